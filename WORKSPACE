@@ -1,0 +1,2 @@
+# Dependencies are declared in MODULE.bazel.
+workspace(name = "drover")

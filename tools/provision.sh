@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Fills folders in the user's cache, once each. Meant to be sourced.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/drover
+conda_tool=$(command -v micromamba || command -v mamba || command -v conda || true)
+
+say() { echo "drover: $*" >&2; }
+digest() { cksum <<<"$1" | cut -d ' ' -f 1; }
+
+# provide NAME KEY COMMAND...
+# Prints the folder for NAME and KEY, after running `COMMAND... FOLDER` if the
+# folder is not complete. The marker is written last, so an interrupted run
+# starts over, and the lock makes a second caller wait for the first.
+provide() (
+  folder=$cache/$1-$(digest "$2")
+  if [[ ! -e $folder/.complete ]]; then
+    mkdir -p "$cache" && exec 9>"$cache/lock" || exit
+    flock -n 9 || { say "waiting for another set-up to finish" && flock 9; } || exit
+  fi
+  if [[ ! -e $folder/.complete ]]; then
+    say "setting up $1 in $folder"
+    rm -rf "$folder"
+    "${@:3}" "$folder" >&2 || { say "could not set up $1" && exit 1; }
+    touch "$folder/.complete"
+  fi
+  echo "$folder"
+)
+
+# conda_env NAME PACKAGE...
+# Prints the folder of an environment with those conda-forge packages.
+conda_env() {
+  CONDA_PKGS_DIRS=$cache/packages provide "$1" "$*" "$conda_tool" create --quiet --yes \
+    --override-channels --channel conda-forge "${@:2}" --prefix
+}
