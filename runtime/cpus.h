@@ -1,0 +1,15 @@
+#ifndef DROVER_RUNTIME_CPUS_H_
+#define DROVER_RUNTIME_CPUS_H_
+
+namespace drover {
+
+// How many threads the process can keep running: the CPUs that the calling
+// thread may use, or the control group's CPU quota (v1 or v2), rounded up, if
+// that is less. At least 1.
+//
+// Reads a few files on every call, since both can change.
+int AvailableCpus();
+
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_CPUS_H_

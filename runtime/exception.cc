@@ -1,0 +1,67 @@
+// An exception rides in its Status as a payload whose bytes we own, and dies
+// with them. Anyone can attach a payload, so its address is looked up in a
+// table of the live ones and never trusted.
+
+#include "drover/runtime/exception.h"
+
+#include <exception>
+#include <map>
+#include <mutex>
+
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "drover/runtime/internal/invoke.h"
+
+namespace drover {
+namespace {
+
+constexpr absl::string_view kPayloadUrl = "drover/exception";
+
+struct Payload {
+  char text[24] = "see drover::ExceptionOf";
+  std::exception_ptr exception = std::current_exception();
+};
+
+struct LivePayloads {
+  std::mutex mutex;
+  std::map<const char*, const Payload*> by_text;
+};
+
+LivePayloads& Live() {
+  static auto* const live = new LivePayloads;
+  return *live;
+}
+
+}  // namespace
+
+absl::Status internal::CurrentExceptionAsStatus(const char* what) {
+  const auto* const payload = new Payload;
+  {
+    const std::lock_guard lock(Live().mutex);
+    Live().by_text.emplace(payload->text, payload);
+  }
+  const auto release = [payload] {
+    {
+      const std::lock_guard lock(Live().mutex);
+      Live().by_text.erase(payload->text);
+    }
+    delete payload;
+  };
+  absl::Status status =
+      absl::UnknownError(absl::StrCat("uncaught exception: ", what));
+  status.SetPayload(kPayloadUrl,
+                    absl::MakeCordFromExternal(payload->text, release));
+  return status;
+}
+
+std::exception_ptr ExceptionOf(const absl::Status& status) {
+  const auto bytes = status.GetPayload(kPayloadUrl);
+  if (!bytes.has_value() || bytes->empty()) return nullptr;
+  const std::lock_guard lock(Live().mutex);
+  const auto found = Live().by_text.find(bytes->chunk_begin()->data());
+  return found == Live().by_text.end() ? nullptr : found->second->exception;
+}
+
+}  // namespace drover

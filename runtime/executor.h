@@ -1,0 +1,103 @@
+// A handle to any executor: what library code should accept.
+//
+//   void Prefetch(drover::Executor executor, Key key) {
+//     executor.Execute([key] { Load(key); }).IgnoreError();
+//   }
+//   Prefetch(pool, key);
+//
+// A handle is cheap to copy and thread-safe. It does not keep its pool running
+// but may outlive it, and then refuses every task with kFailedPrecondition.
+
+#ifndef DROVER_RUNTIME_EXECUTOR_H_
+#define DROVER_RUNTIME_EXECUTOR_H_
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/future_state.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/pool_stats.h"
+#include "drover/runtime/task.h"
+
+namespace drover {
+
+class Executor {
+ public:
+  // For executors. Users get a handle by converting a pool.
+  explicit Executor(internal::Ref<internal::ExecutorCore> core)
+      : core_(std::move(core)) {}
+
+  // Moving copies, so no handle is ever empty.
+  Executor(const Executor&) = default;
+  Executor& operator=(const Executor&) = default;
+
+  // Has `task` run, with no future. Returns kFailedPrecondition after shutdown.
+  // If the executor is full, returns what its rejection policy decides.
+  absl::Status Execute(Task task) const {
+    return core_->Submit(task, internal::Entry::kExecute);
+  }
+
+  // Like Execute, but a full executor returns kResourceExhausted whatever its
+  // policy: this never waits for room, evicts, or runs the task on the calling
+  // thread. A refused task stays in `task`.
+  absl::Status TryExecute(Task& task) const {
+    return core_->Submit(task, internal::Entry::kTry);
+  }
+
+  // Has `f` run, and returns a future for its outcome, be that a refusal. `f`
+  // may take a std::stop_token. If it returns a Status or a StatusOr<T>, the
+  // future is a Future<void> or a Future<T>.
+  template <class F>
+  auto Submit(F&& f) const {
+    static_assert(internal::TaskBody<std::decay_t<F>>,
+                  "Submit() needs a callable that takes nothing or a "
+                  "std::stop_token");
+    using State = internal::FutureState<internal::FutureCore, std::decay_t<F>>;
+    auto* const state = new State(std::in_place, std::forward<F>(f));
+    auto future = internal::FutureAccess::Adopt<typename State::Value>(state);
+    Execute(internal::TaskAccess::ForFuture(state)).IgnoreError();
+    return future;
+  }
+
+  PoolStats Stats() const { return core_->Stats(); }
+  PoolState state() const { return core_->state(); }
+
+  // Whether both refer to the same executor.
+  friend bool operator==(const Executor& a, const Executor& b) {
+    return a.core_.get() == b.core_.get();
+  }
+
+ private:
+  friend class Pool;
+  friend internal::ExecutorCore* internal::CoreOf(const Executor& executor);
+
+  internal::Ref<internal::ExecutorCore> core_;
+};
+
+// What the six executors have in common, for code that is generic over the one
+// it owns.
+template <class E>
+concept ExecutorService =
+    std::convertible_to<E&, Executor> &&
+    requires(E& executor, Task& task, int (*f)(), absl::Duration timeout) {
+      { executor.Execute(f) } -> std::same_as<absl::Status>;
+      { executor.TryExecute(task) } -> std::same_as<absl::Status>;
+      { executor.Submit(f) } -> std::same_as<Future<int>>;
+      { executor.Shutdown() };
+      { executor.ShutdownNow() } -> std::same_as<std::vector<Task>>;
+      { executor.AwaitTermination(timeout) } -> std::same_as<absl::Status>;
+      { executor.state() } -> std::same_as<PoolState>;
+      { executor.Stats() } -> std::same_as<PoolStats>;
+    };
+
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_EXECUTOR_H_

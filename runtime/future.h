@@ -1,0 +1,173 @@
+// The outcome of a task, once there is one.
+//
+//   drover::Future<int> count = pool.Submit([] { return Count(); });
+//   drover::Future<std::string> text = std::move(count).Then(pool, Format);
+//   absl::StatusOr<std::string> result = text.Get();
+//
+// Every future becomes ready, with one of:
+//
+//   the task's value or error    an exception is kUnknown; see exception.h
+//   kResourceExhausted           the task was refused, discarded or evicted
+//   kCancelled                   it was cancelled, or destroyed without running
+//   kFailedPrecondition          it was submitted after shutdown
+//
+// The task's callable is destroyed before that. Destroying a future neither
+// blocks nor cancels; an error that is never read goes to the pool's error
+// handler.
+//
+// IsReady, WaitFor and Cancel may be called from any threads, also while one
+// thread is in Get.
+
+#ifndef DROVER_RUNTIME_FUTURE_H_
+#define DROVER_RUNTIME_FUTURE_H_
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "drover/runtime/internal/continuation.h"
+#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/future_state.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/ref.h"
+
+namespace drover {
+
+class Executor;
+
+template <class T>
+class Future;
+
+namespace internal {
+
+ExecutorCore* CoreOf(const Executor& executor);
+
+// The error for a future that has no result to give, because it was `read` or
+// else because it has no task.
+absl::Status NoResultError(bool read);
+
+class FutureAccess {
+ public:
+  // Takes the reader's reference to `core`, whose value is a `T`.
+  template <class T>
+  static Future<T> Adopt(FutureCore* core) {
+    return Future<T>(Ref<FutureCore>::Adopt(core));
+  }
+};
+
+}  // namespace internal
+
+template <class T>
+class Future {
+ public:
+  using Result =
+      std::conditional_t<std::is_void_v<T>, absl::Status, absl::StatusOr<T>>;
+
+  // A future with no task, as is one that has been moved from. It is ready,
+  // with kFailedPrecondition.
+  Future() = default;
+
+  Future(Future&& other) noexcept
+      : core_(std::move(other.core_)),
+        read_(std::exchange(other.read_, false)) {}
+
+  Future& operator=(Future&& other) noexcept {
+    Future old(std::move(other));
+    std::swap(core_, old.core_);
+    std::swap(read_, old.read_);
+    return *this;
+  }
+
+  ~Future() {
+    if (core_ && !read_) core_->Abandon();
+  }
+
+  // Waits for the result and moves it out. A second call is
+  // kFailedPrecondition.
+  //
+  // A worker that waits for an unstarted task of its own pool runs that task,
+  // and any that it continues, so nesting cannot exhaust a pool. Where no wait
+  // could ever end, Get returns kFailedPrecondition and leaves the future as it
+  // was: in the task's own body, and in an earlier task of the same
+  // single-thread executor.
+  Result Get() {
+    if (!core_ || read_) return internal::NoResultError(read_);
+    if (!core_->IsReady()) {
+      if (absl::Status waited = core_->Await(); !waited.ok()) return waited;
+    }
+    read_ = true;
+    if constexpr (!std::is_void_v<T>) {
+      if (core_->status().ok()) {
+        return Result(
+            std::in_place,
+            *std::move(*static_cast<std::optional<T>*>(core_->value())));
+      }
+    }
+    return std::move(core_->status());
+  }
+
+  // Whether Get would return at once.
+  bool IsReady() const { return !core_ || core_->IsReady(); }
+
+  // Waits at most `timeout`, running nothing, and returns IsReady().
+  bool WaitFor(absl::Duration timeout) const {
+    return IsReady() || core_->WaitUntil(internal::DeadlineIn(timeout));
+  }
+
+  // Returns true if this kept the task from starting, or a periodic one from
+  // starting again.
+  //
+  // If the task was not running, its callable is gone and the future is ready
+  // on return, and the futures that it continues are cancelled too. A running
+  // task gets a stop request, and the future waits for it to return.
+  bool Cancel() { return core_ && core_->Cancel(); }
+
+  // Submits `f` to `executor` when this future has a value. `f` takes the value
+  // (nothing for void), and may take a std::stop_token after it. An error skips
+  // `f` and passes to the returned future.
+  template <class F>
+  auto Then(const Executor& executor, F&& f) && {
+    if constexpr (std::is_void_v<T>) {
+      return Continue<>(executor, std::forward<F>(f));
+    } else {
+      return Continue<T>(executor, std::forward<F>(f));
+    }
+  }
+
+ private:
+  friend class internal::FutureAccess;
+
+  explicit Future(internal::Ref<internal::FutureCore> core)
+      : core_(std::move(core)) {}
+
+  template <class... Argument, class F>
+  auto Continue(const Executor& executor, F&& f) {
+    static_assert(internal::TaskBody<std::decay_t<F>, Argument...>,
+                  "Then() needs a callable that takes the future's value, or "
+                  "nothing for Future<void>");
+    using State = internal::FutureState<internal::Continuation, std::decay_t<F>,
+                                        Argument...>;
+    auto* const state = new State(std::in_place, std::forward<F>(f),
+                                  internal::Ref<internal::ExecutorCore>::Share(
+                                      internal::CoreOf(executor)));
+    if (core_ && !read_) {
+      state->Follow(std::move(core_));
+    } else {
+      state->Fail(internal::NoResultError(read_), internal::IfUnread::kReport,
+                  internal::CoreOf(executor));
+    }
+    return internal::FutureAccess::Adopt<typename State::Value>(state);
+  }
+
+  internal::Ref<internal::FutureCore> core_;
+  bool read_ = false;
+};
+
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_FUTURE_H_

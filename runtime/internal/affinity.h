@@ -1,0 +1,21 @@
+// The set of CPUs that the calling thread may run on.
+
+#ifndef DROVER_RUNTIME_INTERNAL_AFFINITY_H_
+#define DROVER_RUNTIME_INTERNAL_AFFINITY_H_
+
+#include <vector>
+
+namespace drover::internal {
+
+// CPUs are numbered below this, the most that Linux can be built for.
+inline constexpr int kMaxCpus = 8192;
+
+int AffinityCount();
+std::vector<int> GetAffinity();
+
+// Returns 0 or an errno value.
+int SetAffinity(const std::vector<int>& cpus);
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_AFFINITY_H_

@@ -1,0 +1,38 @@
+#ifndef DROVER_RUNTIME_INTERNAL_BACKOFF_H_
+#define DROVER_RUNTIME_INTERNAL_BACKOFF_H_
+
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+// Paces a retry loop: ever longer pauses, and then the processor is offered to
+// other threads, since the one we are waiting for may have been preempted.
+class Backoff {
+ public:
+  // After losing a race. The winner is left alone with the cache line for long
+  // enough to get some use out of it.
+  void Contended() {
+    Pause(kFirstContendedStep + step_);
+    if (step_ < kLastStep - kFirstContendedStep) ++step_;
+  }
+
+  // While another thread is in the middle of a short operation.
+  void Wait() {
+    if (step_ > kLastStep) return YieldThread();
+    Pause(step_++);
+  }
+
+ private:
+  static constexpr int kFirstContendedStep = 4;
+  static constexpr int kLastStep = 7;
+
+  static void Pause(int step) {
+    for (int i = 0; i < 1 << step; ++i) CpuRelax();
+  }
+
+  int step_ = 0;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_BACKOFF_H_

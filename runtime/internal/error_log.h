@@ -1,0 +1,27 @@
+#ifndef DROVER_RUNTIME_INTERNAL_ERROR_LOG_H_
+#define DROVER_RUNTIME_INTERNAL_ERROR_LOG_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "drover/runtime/internal/clock.h"
+
+namespace drover::internal {
+
+// Writes errors to standard error, one line each: ten at once, and then one a
+// second. A line says how many were left out before it. Thread-safe.
+class ErrorLog {
+ public:
+  void Write(absl::string_view source, const absl::Status& error);
+
+ private:
+  // When the lines so far would have ended, had they been a second apart.
+  std::atomic<Nanos> busy_until_{0};
+  std::atomic<uint64_t> omitted_{0};
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_ERROR_LOG_H_

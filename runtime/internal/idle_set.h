@@ -1,0 +1,152 @@
+// The workers of one pool that have nothing to run.
+//
+// Invariant: while work is waiting and a worker sleeps, some worker is
+// searching, or some thread is about to call WakeOne.
+//
+// A worker is busy, searching or asleep. Four rules keep the invariant:
+//
+//   1. A producer publishes its work, then calls WakeOne if WantsWorker.
+//   2. A searcher that gives up enlists, looks for work once more, and only
+//      then sleeps.
+//   3. The last searcher to stop searching for any other reason looks for
+//      more work, and acts as its producer if there is some.
+//   4. A woken worker counts as searching from the moment it is chosen.
+//
+// Publishing, looking and every access to `word_` are sequentially consistent.
+// So if a producer's load sees a searcher, that searcher's later look (2 or 3)
+// sees the work, and if it sees nobody idle, so does the look of every worker
+// that enlists afterwards. Otherwise it wakes a sleeper, who is a searcher (4).
+//
+// The latest sleeper wakes first, so that under light load the others sleep on
+// and reach their keep-alive.
+
+#ifndef DROVER_RUNTIME_INTERNAL_IDLE_SET_H_
+#define DROVER_RUNTIME_INTERNAL_IDLE_SET_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/futex.h"
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+class IdleSet {
+ public:
+  // One worker's place in the set.
+  class Sleeper {
+    friend class IdleSet;
+
+    FutexWord listed_{0};  // Written under `mutex_`, as the links are.
+    Sleeper* newer_ = nullptr;
+    Sleeper* older_ = nullptr;
+  };
+
+  // Whether new work would go unnoticed although a worker could take it.
+  bool WantsWorker() const {
+    const uint64_t word = word_.load(std::memory_order_seq_cst);
+    return word != 0 && Searching(word) == 0;
+  }
+
+  // Sees to it that a worker is searching. Returns false if none sleeps.
+  bool WakeOne() {
+    Sleeper* sleeper = nullptr;
+    {
+      const MutexLock lock(mutex_);
+      if (Searching(word_.load(std::memory_order_seq_cst)) != 0) return true;
+      sleeper = newest_;
+      if (sleeper == nullptr) return false;
+      Unlist(*sleeper);
+    }
+    FutexWakeOne(&sleeper->listed_);
+    return true;
+  }
+
+  void WakeAll() {
+    const MutexLock lock(mutex_);
+    while (Sleeper* sleeper = newest_) {
+      Unlist(*sleeper);
+      FutexWakeOne(&sleeper->listed_);
+    }
+  }
+
+  // A vacancy is a worker that has yet to be started. While there is one,
+  // WantsWorker answers as if somebody slept.
+  void SetVacancy(bool vacancy) {
+    if (vacancy) {
+      word_.fetch_or(kVacancy, std::memory_order_seq_cst);
+    } else {
+      word_.fetch_and(~kVacancy, std::memory_order_seq_cst);
+    }
+  }
+
+  // Busy to searching.
+  void StartSearching() {
+    word_.fetch_add(kSearcher, std::memory_order_seq_cst);
+  }
+
+  // Searching to busy. Returns whether rule 3 applies to the caller.
+  [[nodiscard]] bool StopSearching() {
+    const uint64_t word =
+        word_.fetch_sub(kSearcher, std::memory_order_seq_cst) - kSearcher;
+    return word != 0 && Searching(word) == 0;
+  }
+
+  uint32_t searching() const {
+    return Searching(word_.load(std::memory_order_relaxed));
+  }
+
+  // Searching to asleep, though the thread runs on until it calls Sleep.
+  void Enlist(Sleeper& sleeper) {
+    const MutexLock lock(mutex_);
+    sleeper.newer_ = nullptr;
+    sleeper.older_ = newest_;
+    if (newest_ != nullptr) newest_->newer_ = &sleeper;
+    newest_ = &sleeper;
+    sleeper.listed_.store(1, std::memory_order_relaxed);
+    word_.fetch_add(kSleeper - kSearcher, std::memory_order_seq_cst);
+  }
+
+  // Blocks until the worker is woken or `deadline` passes.
+  static void Sleep(const Sleeper& sleeper, Nanos deadline) {
+    while (sleeper.listed_.load(std::memory_order_relaxed) != 0 &&
+           FutexWait(sleeper.listed_, 1, deadline)) {
+    }
+  }
+
+  // Asleep to searching, unless a waker has done that. Follows every Enlist.
+  void Withdraw(Sleeper& sleeper) {
+    // Acquire: pairs with the release in Unlist.
+    if (sleeper.listed_.load(std::memory_order_acquire) == 0) return;
+    const MutexLock lock(mutex_);
+    if (sleeper.listed_.load(std::memory_order_relaxed) != 0) Unlist(sleeper);
+  }
+
+ private:
+  static constexpr uint64_t kSearcher = 1;
+  static constexpr uint64_t kSleeper = uint64_t{1} << 32;
+  static constexpr uint64_t kVacancy = uint64_t{1} << 63;
+
+  static uint32_t Searching(uint64_t word) {
+    return static_cast<uint32_t>(word);
+  }
+
+  void Unlist(Sleeper& sleeper) {
+    (sleeper.newer_ != nullptr ? sleeper.newer_->older_ : newest_) =
+        sleeper.older_;
+    if (sleeper.older_ != nullptr) sleeper.older_->newer_ = sleeper.newer_;
+    word_.fetch_sub(kSleeper - kSearcher, std::memory_order_seq_cst);
+    // Release: the sleeper, in Withdraw, sees that it is counted as searching
+    // and whatever the waker published.
+    sleeper.listed_.store(0, std::memory_order_release);
+  }
+
+  alignas(kFalseSharingRange) Atomic<uint64_t> word_{0};
+  Mutex mutex_;
+  Sleeper* newest_ = nullptr;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_IDLE_SET_H_

@@ -1,0 +1,110 @@
+// Calling users' code: what it may take, return and throw.
+
+#ifndef DROVER_RUNTIME_INTERNAL_INVOKE_H_
+#define DROVER_RUNTIME_INTERNAL_INVOKE_H_
+
+#include <exception>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace drover::internal {
+
+// The exception being handled, as a Status that ExceptionOf can undo.
+absl::Status CurrentExceptionAsStatus(const char* what);
+
+// Returns `body()`, or what it threw. This is the only place that catches, and
+// it is compiled with the user's callable, in the user's exception mode.
+template <class Body>
+absl::Status Catching(Body&& body) {
+#ifdef __cpp_exceptions
+  try {
+    return body();
+  } catch (const std::exception& exception) {
+    return CurrentExceptionAsStatus(exception.what());
+  } catch (...) {
+    return CurrentExceptionAsStatus("not a std::exception");
+  }
+#else
+  return body();
+#endif
+}
+
+// Whether `F` is given a stop token after `Args`. One that can do without, such
+// as the result of std::bind, is not.
+template <class F, class... Args>
+concept TakesToken = !std::is_invocable_v<F&, Args...> &&
+                     std::is_invocable_v<F&, Args..., std::stop_token>;
+
+template <class F, class... Args>
+concept TaskBody = std::is_invocable_v<F&, Args...> || TakesToken<F, Args...>;
+
+template <class F, class... Args>
+using ReturnOf = std::remove_cvref_t<typename std::conditional_t<
+    TakesToken<F, Args...>, std::invoke_result<F&, Args..., std::stop_token>,
+    std::invoke_result<F&, Args...>>::type>;
+
+// Splits what a callable returns into a value and a status.
+template <class Return>
+struct Flatten {
+  using Value = Return;
+
+  template <class Call, class Keep>
+  static absl::Status Apply(Call call, Keep keep) {
+    if constexpr (std::is_void_v<Return>) {
+      call();
+    } else {
+      keep(call());
+    }
+    return absl::OkStatus();
+  }
+};
+
+template <>
+struct Flatten<absl::Status> {
+  using Value = void;
+
+  template <class Call, class Keep>
+  static absl::Status Apply(Call call, Keep /*keep*/) {
+    return call();
+  }
+};
+
+template <class T>
+struct Flatten<absl::StatusOr<T>> {
+  using Value = T;
+
+  template <class Call, class Keep>
+  static absl::Status Apply(Call call, Keep keep) {
+    absl::StatusOr<T> result = call();
+    if (!result.ok()) return std::move(result).status();
+    keep(*std::move(result));
+    return absl::OkStatus();
+  }
+};
+
+// The `T` of the Future<T> for a call of `F` with `Args`.
+template <class F, class... Args>
+using ValueOf = typename Flatten<ReturnOf<std::decay_t<F>, Args...>>::Value;
+
+// Calls `f(args...)`, adding `token()` if it takes one, hands its value to
+// `keep`, and returns its error or its exception.
+template <class F, class Token, class Keep, class... Args>
+absl::Status InvokeBody(F& f, Token token, Keep keep, Args&&... args) {
+  const auto call = [&]() -> decltype(auto) {
+    if constexpr (TakesToken<F, Args...>) {
+      return f(std::forward<Args>(args)..., token());
+    } else {
+      return f(std::forward<Args>(args)...);
+    }
+  };
+  return Catching(
+      [&] { return Flatten<ReturnOf<F, Args...>>::Apply(call, keep); });
+}
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_INVOKE_H_

@@ -1,0 +1,55 @@
+// The primitives that every concurrent protocol in Drover is written in.
+//
+// Protocols name them only through this header, so that a model checker can
+// substitute its own and check the code that ships.
+
+#ifndef DROVER_RUNTIME_INTERNAL_SYNC_H_
+#define DROVER_RUNTIME_INTERNAL_SYNC_H_
+
+#include <cstddef>
+
+#ifdef DROVER_SYNC_HEADER
+#include DROVER_SYNC_HEADER
+#else
+#include <sched.h>
+
+#include <atomic>
+#include <mutex>
+
+namespace drover::internal {
+
+template <class T>
+using Atomic = std::atomic<T>;
+using Mutex = std::mutex;
+using MutexLock = std::lock_guard<Mutex>;
+
+// One step of a busy wait.
+inline void CpuRelax() {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+inline void YieldThread() { sched_yield(); }
+
+// Orders this thread's accesses for a thread that calls HeavyFence (fence.h).
+inline void LightFence() {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+}  // namespace drover::internal
+#endif  // DROVER_SYNC_HEADER
+
+namespace drover::internal {
+
+inline constexpr size_t kCacheLine = 64;
+
+// How far apart to keep data that different threads write. Processors fetch
+// lines in pairs.
+inline constexpr size_t kFalseSharingRange = 2 * kCacheLine;
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_SYNC_H_

@@ -1,0 +1,46 @@
+#ifndef DROVER_RUNTIME_POOL_STATS_H_
+#define DROVER_RUNTIME_POOL_STATS_H_
+
+#include <cstdint>
+
+namespace drover {
+
+// A pool only ever moves forward through these.
+enum class PoolState {
+  kRunning,
+  kShuttingDown,  // Refuses outsiders; has tasks or threads left.
+  kTerminated,
+};
+
+// What a pool is doing and has done. The figures are read without stopping the
+// workers, so they agree with each other only while nothing is changing.
+struct PoolStats {
+  // --- Now ---
+
+  int threads = 0;     // Idle ones included.
+  int active = 0;      // Threads that are inside a task.
+  int64_t queued = 0;  // Tasks that were accepted and have not started.
+  int64_t timers = 0;  // Of `queued`, those that are waiting for their time.
+
+  // --- Since the pool was made ---
+
+  int peak_threads = 0;
+
+  // Each task counts here once, and once as queued, as running, or under one of
+  // the outcomes below. So does each run of a periodic task.
+  int64_t submitted = 0;
+
+  int64_t completed = 0;      // Finished on a thread of the pool.
+  int64_t rejected = 0;       // Refused or discarded on submission.
+  int64_t ran_in_caller = 0;  // Run by the rejection policy.
+  int64_t evicted = 0;        // Dropped to make room for a later task.
+  int64_t cancelled = 0;      // Cancelled before it started.
+  int64_t handed_back = 0;    // Returned by ShutdownNow.
+
+  int64_t failed = 0;  // Of `completed`, those that threw or returned an error.
+  int64_t unhandled_errors = 0;  // Errors that went to the error handler.
+};
+
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_POOL_STATS_H_

@@ -1,0 +1,192 @@
+// A unit of work: any callable, owned, and run at most once.
+//
+//   drover::Task task = [request = std::move(request)] { Serve(*request); };
+//   if (!pool.TryExecute(task).ok()) task();  // Refused, so it is still ours.
+//
+// The callable may be move-only and may take a std::stop_token. If it throws or
+// returns an error, the error goes to the error handler of the pool that ran
+// it; any other result is dropped. One of up to 48 bytes whose move cannot
+// throw is stored without allocating.
+//
+// The tasks that ShutdownNow returns may have a Future. Running such a task
+// gives the future its result, and destroying it unrun gives it kCancelled.
+
+#ifndef DROVER_RUNTIME_TASK_H_
+#define DROVER_RUNTIME_TASK_H_
+
+#include <cstddef>
+#include <cstring>
+#include <new>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/invoke.h"
+
+namespace drover {
+namespace internal {
+class TaskAccess;
+}  // namespace internal
+
+class Task {
+ public:
+  static constexpr size_t kInlineBytes = 48;
+
+  // An empty task, as is one that has been run or moved from.
+  Task() = default;
+
+  template <class F, class Callable = std::decay_t<F>>
+    requires(!std::is_same_v<Callable, Task> && internal::TaskBody<Callable>)
+  Task(F&& f) {  // NOLINT(google-explicit-constructor)
+    if constexpr (kFitsInline<Callable>) {
+      ::new (storage_) Callable(std::forward<F>(f));
+    } else {
+      ::new (storage_) Callable*(new Callable(std::forward<F>(f)));
+    }
+    ops_ = &kOps<Callable>;
+  }
+
+  Task(Task&& other) noexcept { MoveFrom(other); }
+
+  Task& operator=(Task&& other) noexcept {
+    if (this != &other) {
+      const Task old(std::move(*this));
+      MoveFrom(other);
+    }
+    return *this;
+  }
+
+  ~Task() {
+    if (ops_ != nullptr && ops_->destroy != nullptr) ops_->destroy(storage_);
+  }
+
+  explicit operator bool() const { return ops_ != nullptr; }
+
+  // Runs the callable on this thread and destroys it. The task must not be
+  // empty.
+  void operator()();
+
+ private:
+  friend class internal::TaskAccess;
+
+  struct Ops {
+    // Runs the callable and destroys it. Returns whether it succeeded.
+    bool (*run)(void* storage, internal::ExecutorCore* host);
+    // Null if copying the bytes does it.
+    void (*relocate)(void* from, void* to) noexcept;
+    // Null if there is nothing to do.
+    void (*destroy)(void* storage);
+    // Whether the storage holds a FutureCore pointer.
+    bool has_future;
+  };
+
+  template <class F>
+  static constexpr bool kFitsInline =
+      sizeof(F) <= kInlineBytes && alignof(F) <= alignof(void*) &&
+      std::is_nothrow_move_constructible_v<F>;
+
+  template <class F>
+  static F& Stored(void* storage) {
+    if constexpr (kFitsInline<F>) {
+      return *std::launder(static_cast<F*>(storage));
+    } else {
+      return *Stored<F*>(storage);
+    }
+  }
+
+  template <class F>
+  static bool Run(void* storage, internal::ExecutorCore* host) {
+    const absl::Status status = internal::InvokeBody(
+        Stored<F>(storage),
+        [host] { return host ? host->stop_token() : std::stop_token(); },
+        [](auto&& /*value*/) {});
+    Destroy<F>(storage);
+    if (!status.ok()) ReportFailure(host, status);
+    return status.ok();
+  }
+
+  template <class F>
+  static void Relocate(void* from, void* to) noexcept {
+    if constexpr (kFitsInline<F>) {
+      ::new (to) F(std::move(Stored<F>(from)));
+      Destroy<F>(from);
+    }
+  }
+
+  template <class F>
+  static void Destroy(void* storage) {
+    if constexpr (kFitsInline<F>) {
+      Stored<F>(storage).~F();
+    } else {
+      delete &Stored<F>(storage);
+    }
+  }
+
+  template <class F>
+  static constexpr Ops kOps = {
+      &Run<F>,
+      kFitsInline<F> && !std::is_trivially_copyable_v<F> ? &Relocate<F>
+                                                         : nullptr,
+      kFitsInline<F>&& std::is_trivially_destructible_v<F> ? nullptr
+                                                           : &Destroy<F>,
+      false,
+  };
+  static const Ops kFutureOps;
+
+  static void ReportFailure(internal::ExecutorCore* host,
+                            const absl::Status& error);
+
+  void MoveFrom(Task& other) noexcept {
+    ops_ = std::exchange(other.ops_, nullptr);
+    if (ops_ == nullptr) return;
+    if (ops_->relocate != nullptr) {
+      ops_->relocate(other.storage_, storage_);
+    } else {
+      std::memcpy(storage_, other.storage_, kInlineBytes);
+    }
+  }
+
+  // With a queue's sequence word, a task fills one cache line.
+  alignas(void*) std::byte storage_[kInlineBytes] = {};
+  const Ops* ops_ = nullptr;
+};
+
+namespace internal {
+
+// What executors may do with a task.
+class TaskAccess {
+ public:
+  // A task that holds the producer's reference to `future`.
+  static Task ForFuture(FutureCore* future) {
+    Task task;
+    ::new (task.storage_) FutureCore*(future);
+    task.ops_ = &Task::kFutureOps;
+    return task;
+  }
+
+  // The future of `task`, which is not empty, or null.
+  static FutureCore* FutureOf(Task& task) {
+    return task.ops_->has_future ? Task::Stored<FutureCore*>(task.storage_)
+                                 : nullptr;
+  }
+
+  // Like FutureOf, but a task with a future is left empty and its reference
+  // passes to the caller.
+  static FutureCore* TakeFuture(Task& task) {
+    FutureCore* const future = FutureOf(task);
+    if (future != nullptr) task.ops_ = nullptr;
+    return future;
+  }
+
+  // Runs `task` in place on behalf of `host`. Returns whether it succeeded.
+  static bool Run(Task& task, ExecutorCore* host) {
+    return std::exchange(task.ops_, nullptr)->run(task.storage_, host);
+  }
+};
+
+}  // namespace internal
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_TASK_H_

@@ -1,0 +1,71 @@
+// An operating system thread that is set up as asked, and does not take after
+// whichever thread happened to start it.
+
+#ifndef DROVER_RUNTIME_THREAD_H_
+#define DROVER_RUNTIME_THREAD_H_
+
+#include <pthread.h>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace drover {
+
+struct ThreadSpec {
+  // A spec with the calling thread's affinity, niceness and scheduling class.
+  static ThreadSpec LikeThisThread();
+
+  // The thread is named "<prefix>-<number>". Linux keeps 15 bytes, so a long
+  // prefix is shortened.
+  std::string prefix = "drover";
+  int number = 0;
+
+  size_t stack_size = 0;           // In bytes; 0 for the system's default.
+  std::vector<int> affinity = {};  // CPU numbers; empty for the starter's.
+  int niceness = 0;
+  int scheduling_policy = SCHED_OTHER;
+  int scheduling_priority = 0;
+
+  // How late the kernel may end a timed sleep, to batch wake-ups.
+  int timer_slack_ns = 50'000;
+};
+
+class Thread {
+ public:
+  // The argument says which part of the spec could not be applied, if any: a
+  // process may lack the right to lower its niceness, say.
+  using Body = absl::AnyInvocable<void(absl::Status) &&>;
+
+  // Starts a thread that runs `body`. It has the default floating-point
+  // environment, and blocks every signal but those that a fault or a profiler
+  // sends.
+  static absl::StatusOr<Thread> Start(ThreadSpec spec, Body body);
+
+  Thread() = default;
+  Thread(Thread&& other) noexcept
+      : handle_(std::exchange(other.handle_, std::nullopt)) {}
+  Thread& operator=(Thread&& other) noexcept;
+
+  // Detaches the thread if it was not joined.
+  ~Thread();
+
+  // Waits for the thread to end. Does nothing if there is none, or if it is the
+  // calling thread.
+  void Join();
+
+ private:
+  explicit Thread(pthread_t handle) : handle_(handle) {}
+
+  std::optional<pthread_t> handle_;
+};
+
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_THREAD_H_
