@@ -1,0 +1,44 @@
+#ifndef DROVER_QUEUES_INTERNAL_SLOT_H_
+#define DROVER_QUEUES_INTERNAL_SLOT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+// Room for one item, with the word that tells whose turn it is to use it. A
+// slot that is a whole cache line long is aligned to one.
+template <class T>
+class alignas(T) alignas(sizeof(T) + sizeof(uint64_t) == kCacheLine
+                             ? kCacheLine
+                             : alignof(uint64_t)) Slot {
+ public:
+  static_assert(std::is_nothrow_move_constructible_v<T>,
+                "a claimed slot cannot be given back, so moving an item must "
+                "not throw");
+
+  void Put(T&& item) { ::new (storage_) T(std::move(item)); }
+
+  std::optional<T> Take() {
+    T* const item = std::launder(reinterpret_cast<T*>(storage_));
+    std::optional<T> taken(std::move(*item));
+    item->~T();
+    return taken;
+  }
+
+  Atomic<uint64_t>& turn() { return turn_; }
+
+ private:
+  alignas(T) std::byte storage_[sizeof(T)];
+  Atomic<uint64_t> turn_{0};
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_QUEUES_INTERNAL_SLOT_H_

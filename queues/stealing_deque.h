@@ -1,0 +1,144 @@
+// A fixed-size deque of pointers for work stealing, after Chase and Lev. One
+// thread, the owner, pushes and pops at the bottom; any thread steals from the
+// top. It is lock-free in the formal sense.
+//
+//   drover::StealingDeque<Job> deque;
+//   if (!deque.Push(&job)) Run(job);        // Owner.
+//   if (Job* mine = deque.Pop()) ...        // Owner: the newest.
+//   if (Job* loot = deque.Steal()) ...      // Anyone: the oldest.
+//
+// Invariant: the items are those in [top, bottom), and top never falls.
+//
+// A pop lowers the bottom and then reads the top, a steal reads them in the
+// other order, and a race for the last item is decided by advancing the top.
+// That needs a fence on both sides, which costs more than the rest of a push
+// and a pop together. But thieves take the oldest items and the owner spends
+// nearly all its time among the newest. So an item that is pushed on top of
+// kShallow others is marked as deep. The owner pushes and pops it with a
+// LightFence, and the rare thief who gets to it pays for a HeavyFence.
+//
+// A scheduler pushes and then looks for an idle thief to wake, while a thief
+// declares itself idle and then looks at the deque. One of them must see the
+// other. A push on top of at most kShallow items is sequentially consistent, so
+// that holds. Any other lies on a deep item, whose thief fences again after
+// taking it: then either the push reads the new top and fences after all, or
+// that thief can see the push. So a thief that leaves items behind must look
+// for an idle thief to wake, as the owner would.
+
+#ifndef DROVER_QUEUES_STEALING_DEQUE_H_
+#define DROVER_QUEUES_STEALING_DEQUE_H_
+
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "drover/runtime/internal/fence.h"
+#include "drover/runtime/internal/sync.h"
+
+namespace drover {
+
+template <class T, size_t kCapacity = 4096, int64_t kShallow = 5>
+class StealingDeque {
+ public:
+  static_assert(std::has_single_bit(kCapacity));
+
+  // For the owner. Returns false if the deque is full.
+  [[nodiscard]] bool Push(T* item) {
+    static_assert(alignof(T) > kDeep, "the pointer's lowest bit is a mark");
+    const int64_t bottom = bottom_.load(std::memory_order_relaxed);
+    // Acquire: the thief that advanced the top has read the slot we reuse.
+    const int64_t depth = bottom - top_.load(std::memory_order_acquire);
+    if (depth >= static_cast<int64_t>(kCapacity)) return false;
+    // Releases: publish the item to the acquires in StealIf.
+    SlotAt(bottom).store(
+        reinterpret_cast<uintptr_t>(item) | (depth >= shallow_ ? kDeep : 0),
+        std::memory_order_release);
+    bottom_.store(bottom + 1, std::memory_order_release);
+    internal::LightFence();
+    if (bottom - top_.load(std::memory_order_relaxed) <= shallow_)
+        [[unlikely]] {
+      bottom_.store(bottom + 1, std::memory_order_seq_cst);
+    }
+    return true;
+  }
+
+  // For the owner. The newest item, or null.
+  T* Pop() {
+    const int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
+    const uintptr_t entry = SlotAt(last).load(std::memory_order_relaxed);
+    if ((entry & kDeep) != 0) [[likely]] {
+      // Release: a thief that reads this value must see the items below it.
+      bottom_.store(last, std::memory_order_release);
+      internal::LightFence();
+    } else {
+      bottom_.store(last, std::memory_order_seq_cst);
+    }
+    int64_t top = top_.load(std::memory_order_seq_cst);
+    if (top < last) [[likely]] {
+      return ItemOf(entry);
+    }
+    const bool won =
+        top == last &&
+        top_.compare_exchange_strong(top, top + 1, std::memory_order_seq_cst);
+    bottom_.store(last + 1, std::memory_order_release);
+    return won ? ItemOf(entry) : nullptr;
+  }
+
+  // The oldest item, or null if there is none or another thread got it first.
+  T* Steal() {
+    return StealIf([] { return true; });
+  }
+
+  // Like Steal, but only if `wanted()` holds. It is called at a moment when the
+  // item to be stolen is already in the deque.
+  template <class Predicate>
+  T* StealIf(Predicate wanted) {
+    int64_t top = top_.load(std::memory_order_seq_cst);
+    uintptr_t entry = Peek(top);
+    const bool deep = (entry & kDeep) != 0;
+    // An item at the top can be replaced by a shallow one, never by a deep one.
+    if (deep) entry = internal::HeavyFence() ? Peek(top) : 0;
+    if (entry == 0 || !wanted() ||
+        !top_.compare_exchange_strong(top, top + 1,
+                                      std::memory_order_seq_cst)) {
+      return nullptr;
+    }
+    if (deep) static_cast<void>(internal::HeavyFence());
+    return ItemOf(entry);
+  }
+
+  bool empty() const {
+    const int64_t top = top_.load(std::memory_order_seq_cst);
+    return top >= bottom_.load(std::memory_order_seq_cst);
+  }
+
+ private:
+  static constexpr uintptr_t kDeep = 1;
+
+  static T* ItemOf(uintptr_t entry) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<T*>(entry & ~kDeep);
+  }
+
+  internal::Atomic<uintptr_t>& SlotAt(int64_t index) {
+    return slots_[static_cast<size_t>(index) % kCapacity];
+  }
+
+  uintptr_t Peek(int64_t top) {
+    return top < bottom_.load(std::memory_order_seq_cst)
+               ? SlotAt(top).load(std::memory_order_acquire)
+               : 0;
+  }
+
+  alignas(internal::kFalseSharingRange) internal::Atomic<int64_t> top_{0};
+  alignas(internal::kFalseSharingRange) internal::Atomic<int64_t> bottom_{0};
+  // Where there is no HeavyFence, every item is shallow.
+  const int64_t shallow_ =
+      internal::EnableHeavyFence() ? kShallow : static_cast<int64_t>(kCapacity);
+  internal::Atomic<uintptr_t> slots_[kCapacity] = {};
+};
+
+}  // namespace drover
+
+#endif  // DROVER_QUEUES_STEALING_DEQUE_H_
