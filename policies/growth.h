@@ -1,0 +1,46 @@
+// Whether a task that finds every thread busy waits or gets a new thread.
+//
+// The policy is asked when the pool has its core threads, is below its max, and
+// has room in its queue. It runs on the submitting thread, on several at once.
+//
+//   struct GrowWhenHalfFull {
+//     bool ShouldGrow(const drover::Pressure& pressure) const {
+//       return pressure.waiting >= pressure.capacity / 2;
+//     }
+//   };
+//
+// A pool first asks with a cheap overestimate of `waiting`, and asks again with
+// the true figure if the answer is yes. So a yes must stay a yes as it rises.
+
+#ifndef DROVER_POLICIES_GROWTH_H_
+#define DROVER_POLICIES_GROWTH_H_
+
+#include <concepts>
+#include <cstdint>
+
+namespace drover {
+
+struct Pressure {
+  int threads;
+  int64_t waiting;   // Tasks ahead of this one in the queue.
+  int64_t capacity;  // Of the queue; may be kUnbounded.
+};
+
+template <class P>
+concept GrowthPolicy = requires(const P& policy, const Pressure& pressure) {
+  { policy.ShouldGrow(pressure) } -> std::same_as<bool>;
+};
+
+// For throughput: the pool grows only once its queue is full.
+struct QueueFirst {
+  bool ShouldGrow(const Pressure& /*pressure*/) const { return false; }
+};
+
+// For latency: tasks wait only once the pool is at its max.
+struct GrowFirst {
+  bool ShouldGrow(const Pressure& /*pressure*/) const { return true; }
+};
+
+}  // namespace drover
+
+#endif  // DROVER_POLICIES_GROWTH_H_

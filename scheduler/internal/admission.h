@@ -1,0 +1,118 @@
+// A pool's count of its threads and of its unfinished tasks.
+//
+// Invariant: while a task is unfinished, the pool has a thread.
+//
+// One word holds the threads, the tasks ever admitted, and whether the pool is
+// closed. Admitting a task and retiring a thread each change it by a
+// compare-and-swap, so neither acts on a count that the other has outdated: a
+// task is never admitted on the strength of an idle thread that then leaves.
+//
+// Workers count released tasks on another cache line. That count only rises, so
+// an old reading of it overestimates what is unfinished, which is the safe side
+// for admitting. Submitters read it afresh only before they would say no.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_ADMISSION_H_
+#define DROVER_SCHEDULER_INTERNAL_ADMISSION_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "drover/runtime/internal/backoff.h"
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+struct Census {
+  // Tasks that no thread is free for. Negative if threads are idle.
+  int64_t waiting() const { return unfinished - threads; }
+
+  int threads;
+  int64_t unfinished;
+  bool closed;
+};
+
+enum class Verdict : uint8_t {
+  kAdmit,
+  kGrowToCore,  // Give the task a new thread, up to the core size.
+  kGrowToMax,
+  kFull,
+  kClosed,
+};
+
+class Admission {
+ public:
+  // Admits a task if `judge(census)` says so, and returns the verdict. One
+  // other than kAdmit rests on a census that does not overestimate.
+  template <class Judge>
+  Verdict TryAdmit(Judge judge) {
+    for (Backoff backoff;; backoff.Contended()) {
+      uint64_t word = word_.load(std::memory_order_seq_cst);
+      // Acquire and release: room comes with what its last user did.
+      Verdict verdict =
+          judge(CensusOf(word, released_seen_.load(std::memory_order_acquire)));
+      if (verdict != Verdict::kAdmit) {
+        const uint64_t released = released_.load(std::memory_order_seq_cst);
+        released_seen_.store(released, std::memory_order_release);
+        verdict = judge(CensusOf(word, released));
+      }
+      if (verdict != Verdict::kAdmit ||
+          word_.compare_exchange_strong(word, word + kTask,
+                                        std::memory_order_seq_cst)) {
+        return verdict;
+      }
+    }
+  }
+
+  // For a caller who knows that a thread will stay.
+  void AdmitRegardless() { word_.fetch_add(kTask, std::memory_order_seq_cst); }
+
+  // Frees the room of one admitted task.
+  void Release() { released_.fetch_add(1, std::memory_order_seq_cst); }
+
+  void AddThread(bool with_task) {
+    word_.fetch_add(kThread + (with_task ? kTask : 0),
+                    std::memory_order_seq_cst);
+  }
+
+  // Removes a thread if `allowed(census)`, which must keep the invariant.
+  template <class Allowed>
+  bool TryRemoveThread(Allowed allowed) {
+    for (;;) {
+      uint64_t word = word_.load(std::memory_order_seq_cst);
+      if (!allowed(CensusOf(word, released_.load(std::memory_order_seq_cst)))) {
+        return false;
+      }
+      if (word_.compare_exchange_strong(word, word - kThread,
+                                        std::memory_order_seq_cst)) {
+        return true;
+      }
+    }
+  }
+
+  void Close() { word_.fetch_or(kClosed, std::memory_order_seq_cst); }
+
+  Census census() const {
+    const uint64_t word = word_.load(std::memory_order_seq_cst);
+    return CensusOf(word, released_.load(std::memory_order_seq_cst));
+  }
+
+ private:
+  static constexpr uint64_t kThread = 1;
+  static constexpr uint64_t kClosed = 1 << 16;
+  static constexpr int kTaskShift = 17;  // The top bits, so that they can wrap.
+  static constexpr uint64_t kTask = 1 << kTaskShift;
+
+  static Census CensusOf(uint64_t word, uint64_t released) {
+    return {static_cast<int>(word & (kClosed - 1)),
+            static_cast<int64_t>(word - released * kTask) >> kTaskShift,
+            (word & kClosed) != 0};
+  }
+
+  alignas(kFalseSharingRange) Atomic<uint64_t> word_{0};
+  Atomic<uint64_t> released_seen_{0};
+  alignas(kFalseSharingRange) Atomic<uint64_t> released_{0};
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_ADMISSION_H_

@@ -1,0 +1,82 @@
+// Tasks that are waiting for a thread: a queue, and a list in front of it.
+//
+// Admission bounds the live tasks, but a queue also holds the stale entries of
+// tasks that a waiter has run, and a preallocated one may have been sized for
+// fewer threads than there are now. Both are put right by moving tasks from the
+// head of the queue to the list and dropping the stale ones on the way.
+//
+// Invariant: every task in the list is older than every task in the queue.
+//
+// The list is nearly always empty, and then a pop takes no lock.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_BACKLOG_H_
+#define DROVER_SCHEDULER_INTERNAL_BACKLOG_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/internal/task_queue.h"
+
+namespace drover::internal {
+
+class Backlog {
+ public:
+  // If `strict`, every pop locks, so that the tasks that are popped are exactly
+  // the oldest even beside CloseAndDrain.
+  Backlog(std::unique_ptr<TaskQueue> queue, bool strict)
+      : queue_(std::move(queue)), strict_(strict) {}
+
+  // Fails, leaving `task` as it was, if closed or out of memory.
+  bool Push(Task& task) { return queue_->TryPush(task) || PushAfterAll(task); }
+
+  std::optional<Task> Pop() {
+    if (strict_ || listed_.load(std::memory_order_seq_cst)) [[unlikely]] {
+      return PopLocked();
+    }
+    return queue_->TryPop();
+  }
+
+  // The queue first: a task that has left it is covered by `listed_`.
+  bool empty() const {
+    return queue_->empty() && !listed_.load(std::memory_order_seq_cst);
+  }
+
+  // Notes that an entry has gone stale, and now and then clears those out.
+  // `live` is at least the number of other entries.
+  void NoteStale(int64_t live);
+
+  // Closes the queue and returns every entry, oldest first.
+  std::vector<Task> CloseAndDrain();
+
+  TaskQueue& queue() const { return *queue_; }
+
+ private:
+  bool PushAfterAll(Task& task);
+  std::optional<Task> PopLocked();
+
+  // Moves up to `limit` entries to the list, and drops the stale ones in it.
+  void Sift(int64_t limit);
+
+  const std::unique_ptr<TaskQueue> queue_;
+  const bool strict_;
+  // Set while the list has tasks, or tasks are on their way to it.
+  std::atomic<bool> listed_{false};
+
+  alignas(kFalseSharingRange) std::atomic<int64_t> stale_{0};
+  std::atomic<int64_t> next_sift_{0};
+  std::mutex mutex_;
+  std::list<Task> list_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_BACKLOG_H_

@@ -1,0 +1,203 @@
+#include "drover/scheduler/internal/crew.h"
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <limits>
+#include <mutex>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/futex.h"
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/pool_stats.h"
+#include "drover/runtime/task.h"
+#include "drover/runtime/thread.h"
+#include "drover/scheduler/internal/preset.h"
+
+namespace drover::internal {
+namespace {
+
+constinit thread_local const Crew* this_crew = nullptr;
+
+ThreadSpec SpecFor(Preset preset, const PoolOptions& options) {
+  ThreadSpec spec = ThreadSpec::LikeThisThread();
+  spec.prefix = options.name;
+  spec.stack_size = options.thread.stack_size;
+  if (!options.thread.affinity.empty()) spec.affinity = options.thread.affinity;
+  spec.niceness = options.thread.niceness.value_or(spec.niceness);
+  if (HasTimers(preset)) spec.timer_slack_ns = 1;
+  return spec;
+}
+
+}  // namespace
+
+Crew::Crew(Employer& employer, const Blueprint& blueprint,
+           const PoolOptions& options, Admission& admission, IdleSet& idle)
+    : employer_(employer),
+      blueprint_(blueprint),
+      options_(options.thread),
+      spec_(SpecFor(blueprint.preset, options)),
+      admission_(admission),
+      idle_(idle) {}
+
+Crew::~Crew() {
+  for (Worker* worker = workers(); worker != nullptr;) {
+    delete std::exchange(worker, worker->next);
+  }
+}
+
+absl::StatusOr<bool> Crew::Hire(int ceiling, bool insider, Task* first) {
+  // The new thread may be done with the pool before this call is.
+  const auto employer = Ref<Employer>::Share(&employer_);
+  ThreadSpec spec = spec_;
+
+  std::unique_lock lock(mutex_);
+  if (!Accepts(insider) || threads() + hiring_ >= ceiling) return false;
+  Worker& worker = TakeVacantWorker();
+  ++hiring_;
+  UpdateVacancy();
+  spec.number = next_number_;
+  next_number_ = (next_number_ + 1) % std::numeric_limits<int>::max();
+  lock.unlock();
+
+  absl::StatusOr<Thread> thread = blueprint_.start_thread(
+      std::move(spec), [this, &worker, employer](const absl::Status& setup) {
+        ThreadMain(worker, setup);
+      });
+
+  lock.lock();
+  const bool hired = thread.ok() && Accepts(insider);
+  if (thread.ok()) {
+    // If the pool has closed meanwhile, the thread finds nothing to do.
+    worker.thread = *std::move(thread);
+    admission_.AddThread(/*with_task=*/hired && first != nullptr);
+    CountThreads(+1);
+  } else {
+    Vacate(worker);
+    idle_.SetVacancy(false);  // Or every push would try again.
+  }
+  --hiring_;
+  lock.unlock();
+  changed_.NotifyAll();
+  if (!thread.ok()) return thread.status();
+
+  if (hired && first != nullptr) {
+    if (FutureCore* future = TaskAccess::FutureOf(*first)) {
+      future->Enqueue(&employer_, /*local=*/false);
+    }
+    worker.first_task = std::move(*first);
+  }
+  // Release: pairs with the acquire in ThreadMain.
+  worker.may_start.store(1, std::memory_order_release);
+  FutexWakeOne(&worker.may_start);
+  return hired;
+}
+
+void Crew::AwaitHires() {
+  changed_.Await([&] { return hiring_ == 0; }, kNever);
+}
+
+bool Crew::TryRetire(absl::FunctionRef<bool(const Census&)> allowed) {
+  const std::lock_guard lock(mutex_);
+  if (!admission_.TryRemoveThread(allowed)) return false;
+  CountThreads(-1);
+  UpdateVacancy();
+  return true;
+}
+
+void Crew::HireOnDemandUpTo(int threads) {
+  const std::lock_guard lock(mutex_);
+  on_demand_ = threads;
+  UpdateVacancy();
+}
+
+void Crew::Close(bool halt) {
+  {
+    const std::lock_guard lock(mutex_);
+    admission_.Close();
+    if (halt) halted_ = true;
+    state_ = occupied_ == 0 ? PoolState::kTerminated : PoolState::kShuttingDown;
+  }
+  changed_.NotifyAll();
+}
+
+bool Crew::AwaitTermination(Nanos deadline) {
+  return changed_.Await([&] { return state() == PoolState::kTerminated; },
+                        deadline);
+}
+
+void Crew::Join() {
+  std::unique_lock lock(mutex_);
+  Thread last = std::move(last_exited_);
+  lock.unlock();
+  last.Join();
+}
+
+bool Crew::OwnsThisThread() const { return this_crew == this; }
+
+void Crew::ThreadMain(Worker& worker, const absl::Status& setup) {
+  this_crew = this;
+  while (worker.may_start.load(std::memory_order_acquire) == 0) {
+    FutexWait(worker.may_start, 0, kNever);
+  }
+  if (!setup.ok()) employer_.Report(setup);
+  RunHook(options_.on_start);
+  employer_.Work(worker);
+  RunHook(options_.on_exit);
+
+  std::unique_lock lock(mutex_);
+  Thread previous = std::exchange(last_exited_, std::move(worker.thread));
+  Vacate(worker);
+  lock.unlock();
+  changed_.NotifyAll();
+  previous.Join();
+}
+
+void Crew::RunHook(const std::function<void()>& hook) {
+  if (!hook) return;
+  const absl::Status thrown = Catching([&] {
+    hook();
+    return absl::OkStatus();
+  });
+  if (!thrown.ok()) employer_.Report(thrown);
+}
+
+bool Crew::Accepts(bool insider) const {
+  return state() == PoolState::kRunning ||
+         (insider && !halted() && threads() > 0);
+}
+
+Worker& Crew::TakeVacantWorker() {
+  if (vacant_ == nullptr) {
+    vacant_ = employer_.NewWorker().release();
+    vacant_->next = workers();
+    workers_ = vacant_;
+  }
+  ++occupied_;
+  vacant_->may_start.store(0, std::memory_order_relaxed);
+  return *std::exchange(vacant_, vacant_->next_vacant);
+}
+
+void Crew::Vacate(Worker& worker) {
+  worker.next_vacant = std::exchange(vacant_, &worker);
+  if (--occupied_ == 0 && state() == PoolState::kShuttingDown) {
+    state_ = PoolState::kTerminated;
+  }
+}
+
+void Crew::CountThreads(int change) {
+  threads_ += change;
+  peak_ = std::max(peak_threads(), threads());
+}
+
+void Crew::UpdateVacancy() {
+  if (on_demand_ > 0) idle_.SetVacancy(threads() + hiring_ < on_demand_);
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,129 @@
+// A pool's threads: starting them, retiring them, and knowing when they are
+// all gone.
+//
+// A thread counts in the Admission only once it exists, so no task is ever
+// accepted on the strength of a thread that then fails to start.
+//
+// A thread that exits joins the one that exited before it, and the pool's
+// destructor joins the last.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_CREW_H_
+#define DROVER_SCHEDULER_INTERNAL_CREW_H_
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/event_count.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/pool_stats.h"
+#include "drover/runtime/task.h"
+#include "drover/runtime/thread.h"
+#include "drover/scheduler/internal/admission.h"
+#include "drover/scheduler/internal/blueprint.h"
+#include "drover/scheduler/internal/worker.h"
+#include "drover/scheduler/pool_options.h"
+
+namespace drover::internal {
+
+// The pool, as its crew sees it.
+class Employer : public ExecutorCore {
+ public:
+  virtual std::unique_ptr<Worker> NewWorker() = 0;
+
+  // Runs tasks until the worker has retired.
+  virtual void Work(Worker& worker) = 0;
+
+ protected:
+  using ExecutorCore::ExecutorCore;
+};
+
+class Crew {
+ public:
+  // Takes the threads' attributes from `options` and the calling thread.
+  Crew(Employer& employer, const Blueprint& blueprint,
+       const PoolOptions& options, Admission& admission, IdleSet& idle);
+  ~Crew();
+
+  // Starts a thread if fewer than `ceiling` exist or are being started, and
+  // returns whether it did. If there is a `first` task, it is admitted with the
+  // thread and runs on it. A closed pool starts threads only for an `insider`:
+  // work that it has already accepted.
+  absl::StatusOr<bool> Hire(int ceiling, bool insider, Task* first = nullptr);
+
+  // Returns once the threads that are being started count or have failed.
+  void AwaitHires();
+
+  // Stops counting the calling thread, if `allowed`.
+  bool TryRetire(absl::FunctionRef<bool(const Census&)> allowed);
+
+  // Has the idle set report a vacancy while there are fewer threads than this.
+  void HireOnDemandUpTo(int threads);
+
+  // Closes the admission. After a `halt` not even insiders get a thread.
+  void Close(bool halt);
+
+  PoolState state() const { return state_.load(std::memory_order_seq_cst); }
+  bool halted() const { return halted_.load(std::memory_order_seq_cst); }
+
+  // Returns whether the pool terminated by `deadline`.
+  bool AwaitTermination(Nanos deadline);
+
+  // After termination: waits for the threads themselves to end.
+  void Join();
+
+  // Whether the calling thread is one of these, even if only running a hook or
+  // a thread_local destructor.
+  bool OwnsThisThread() const;
+
+  // Every worker there has been, newest first, linked by `next`.
+  Worker* workers() const { return workers_.load(std::memory_order_seq_cst); }
+
+  // These two are on no cache line that a submission writes.
+  int threads() const { return threads_.load(std::memory_order_seq_cst); }
+  int peak_threads() const { return peak_.load(std::memory_order_relaxed); }
+
+ private:
+  void ThreadMain(Worker& worker, const absl::Status& setup);
+  void RunHook(const std::function<void()>& hook);
+
+  // These need `mutex_`.
+  bool Accepts(bool insider) const;
+  Worker& TakeVacantWorker();
+  void Vacate(Worker& worker);
+  void CountThreads(int change);
+  void UpdateVacancy();
+
+  Employer& employer_;
+  const Blueprint& blueprint_;
+  const ThreadOptions& options_;
+  const ThreadSpec spec_;
+  Admission& admission_;
+  IdleSet& idle_;
+
+  std::atomic<Worker*> workers_{nullptr};
+  std::atomic<PoolState> state_{PoolState::kRunning};
+  std::atomic<bool> halted_{false};
+  std::atomic<int> threads_{0};
+  std::atomic<int> peak_{0};
+  std::atomic<int> hiring_{0};  // Being started, and not yet in `threads_`.
+  EventCount changed_;          // `hiring_` fell, or the pool terminated.
+
+  std::mutex mutex_;  // Guards the rest, and writes to the atomics above.
+  Worker* vacant_ = nullptr;
+  int occupied_ =
+      0;  // Workers with a thread that is starting, live or exiting.
+  int on_demand_ = 0;
+  int next_number_ = 0;
+  Thread last_exited_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_CREW_H_

@@ -1,0 +1,89 @@
+// One worker's side of fork/join.
+//
+// Join pushes its second branch, runs the first, and pops the second to call it
+// directly. If a thief has taken it, the joiner waits, and meanwhile steals
+// from that thief alone.
+//
+// Invariant: a worker's deque is empty when it steals, since thieves take the
+// oldest branch first. So while a thief runs a branch, all that its deque holds
+// descends from that branch. A joiner therefore runs only descendants of what
+// it is waiting for: its stack follows the user's recursion, and nothing
+// unrelated can delay it or want a lock that it holds.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_FORKER_H_
+#define DROVER_SCHEDULER_INTERNAL_FORKER_H_
+
+#include <atomic>
+
+#include "drover/queues/stealing_deque.h"
+#include "drover/runtime/internal/event_count.h"
+#include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/thread_context.h"
+
+namespace drover::internal {
+
+class Forker;
+class PoolCore;
+
+// Work on its joiner's stack that another worker may run.
+class Branch {
+ protected:
+  explicit Branch(void (*run)(Branch&)) : run_(run) {}
+
+ private:
+  friend class Forker;
+
+  bool done() const { return state_.load(std::memory_order_seq_cst) == this; }
+
+  void (*const run_)(Branch&);
+  const RunScope* const scope_ = this_thread.running;
+  // Null, then the Forker of the thief, then `this` once it is done.
+  std::atomic<void*> state_{nullptr};
+};
+
+class Forker {
+ public:
+  Forker(PoolCore& pool, const IdleSet& idle) : pool_(pool), idle_(idle) {}
+
+  // Offers `branch` to thieves. Returns false if the deque is full.
+  [[nodiscard]] bool Fork(Branch& branch) {
+    if (!deque_.Push(&branch)) [[unlikely]] {
+      return false;
+    }
+    if (idle_.WantsWorker() || progress_.armed()) [[unlikely]] {
+      Announce();
+    }
+    return true;
+  }
+
+  // Takes back the latest branch. Returns false if it was stolen.
+  [[nodiscard]] bool Reclaim() { return deque_.Pop() != nullptr; }
+
+  // Returns once the stolen `branch` is done.
+  void Await(const Branch& branch);
+
+  // For other workers.
+  bool has_branches() const { return !deque_.empty(); }
+  Branch* Steal() { return deque_.Steal(); }
+  void RunStolen(Branch& branch, Forker& victim);
+
+ private:
+  // Wakes whoever might want the branches in the deque.
+  void Announce();
+
+  StealingDeque<Branch> deque_;
+  PoolCore& pool_;
+  const IdleSet& idle_;
+  // Where joiners sleep whose branch this worker stole. Notified when it forks,
+  // and when it finishes a stolen branch.
+  EventCount progress_;
+};
+
+// Null except on the workers of a stealing pool.
+[[gnu::visibility(
+    "default")]] inline constinit thread_local Forker* this_forker = nullptr;
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_FORKER_H_

@@ -1,0 +1,230 @@
+// PoolCore: its life cycle, and what it says about itself.
+
+#include "drover/scheduler/internal/pool_core.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "drover/runtime/internal/affinity.h"
+#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/scheduler/internal/preset.h"
+#include "drover/scheduler/internal/visit.h"
+
+namespace drover::internal {
+namespace {
+
+// Admission keeps the bound, so a queue that can grow is given none. Tasks for
+// idle threads pass through the queue too.
+int64_t QueueSize(const Blueprint& blueprint, const PoolOptions& options) {
+  return blueprint.queue_grows ? kUnbounded
+                               : options.queue_capacity + options.max_threads;
+}
+
+}  // namespace
+
+PoolCore::PoolCore(Blueprint blueprint, PoolOptions options)
+    : Employer(IsSerial(blueprint.preset)),
+      blueprint_(std::move(blueprint)),
+      settings_(blueprint_, std::move(options)),
+      closed_error_(
+          ErrorAbout(absl::StatusCode::kFailedPrecondition, "is shut down")),
+      backlog_(
+          blueprint_.make_queue(QueueSize(blueprint_, settings_.initial())),
+          /*strict=*/serial()),
+      crew_(*this, blueprint_, settings_.initial(), admission_, idle_),
+      evicted_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
+                                "evicted this task for a later one")),
+      no_memory_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
+                                  "is out of memory for its queue")),
+      max_spinners_(static_cast<uint32_t>(std::max(1, AffinityCount() / 2))),
+      gate_(*this) {
+  if (hires_on_demand()) crew_.HireOnDemandUpTo(settings_.limits().core);
+}
+
+void PoolCore::Shutdown() {
+  const auto keep_alive = Ref<PoolCore>::Share(this);
+  Close(/*halt=*/false);
+  OnShutdown();
+}
+
+std::vector<Task> PoolCore::ShutdownNow() {
+  const auto keep_alive = Ref<PoolCore>::Share(this);
+  Close(/*halt=*/true);
+  OnShutdown();
+  // First, so that none of them moves to the backlog after that is drained.
+  std::vector<Task> unqueued = TakeUnqueued();
+  std::vector<Task> tasks;
+  HandBack(backlog_, tasks);
+  for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    if (worker->local != nullptr) HandBack(*worker->local, tasks);
+  }
+  for (Task& task : unqueued) HandBack(task, tasks);
+  idle_.WakeAll();
+  RequestStop();
+  return tasks;
+}
+
+void PoolCore::Close(bool halt) {
+  crew_.Close(halt);
+  gate_.NotifyAll();
+  idle_.WakeAll();
+}
+
+void PoolCore::HandBack(Backlog& backlog, std::vector<Task>& tasks) {
+  for (Task& task : backlog.CloseAndDrain()) {
+    FutureCore* const future = TaskAccess::FutureOf(task);
+    if (future != nullptr &&
+        !future->word().Dequeue(/*claim=*/false).queued()) {
+      TaskAccess::TakeFuture(task)->DropRef();  // Stale.
+      continue;
+    }
+    HandBack(task, tasks);
+    if (&backlog == &backlog_) {
+      admission_.Release();
+    } else {
+      ++counters_.drained_locally;
+    }
+  }
+}
+
+void PoolCore::HandBack(Task& task, std::vector<Task>& tasks) {
+  FutureCore* const future = TaskAccess::FutureOf(task);
+  if (future != nullptr) future->set_home(nullptr);
+  if (future != nullptr &&
+      (future->periodic() || future->word().Load().claimed())) {
+    ++counters_.cancelled;
+    task = Task();
+  } else {
+    ++counters_.handed_back;
+    tasks.push_back(std::move(task));
+  }
+}
+
+absl::Status PoolCore::AwaitTermination(absl::Duration timeout) {
+  const auto keep_alive = Ref<PoolCore>::Share(this);
+  if (state() != PoolState::kTerminated && crew_.OwnsThisThread()) {
+    return ErrorAbout(absl::StatusCode::kFailedPrecondition,
+                      "cannot terminate while its own thread waits for that");
+  }
+  if (crew_.AwaitTermination(DeadlineIn(timeout))) return absl::OkStatus();
+  const PoolStats stats = Stats();
+  return ErrorAbout(
+      absl::StatusCode::kDeadlineExceeded,
+      absl::StrCat(
+          state() == PoolState::kRunning ? "was not shut down"
+                                         : "has not terminated",
+          ": ", stats.active, " running and ", stats.queued, " waiting",
+          stats.timers > 0 ? absl::StrCat(" (", stats.timers, " not yet due)")
+                           : "",
+          " on ", stats.threads, stats.threads == 1 ? " thread" : " threads"));
+}
+
+void PoolCore::Dispose() {
+  Shutdown();
+  OnDispose();
+  if (!crew_.OwnsThisThread()) {
+    crew_.AwaitTermination(kNever);
+    crew_.Join();
+  }
+  Visit::AwaitOthers(this);
+  disposed_ = true;
+}
+
+bool PoolCore::Prestart() {
+  return HireSpare(settings_.limits().core, /*insider=*/false);
+}
+
+absl::Status PoolCore::Reconfigure(const PoolOptions& change) {
+  if (state() != PoolState::kRunning) return closed_error_;
+  if (absl::Status status = settings_.Amend(change); !status.ok())
+    return status;
+  StaffWaitingWork();
+  idle_.WakeAll();  // To retire, or to time a new keep-alive.
+  gate_.NotifyAll();
+  OnReconfigure();
+  return absl::OkStatus();
+}
+
+void PoolCore::StaffWaitingWork() {
+  if (hires_on_demand()) {
+    // Again if a concurrent Reconfigure has overtaken this one.
+    for (int told = -1; told != settings_.limits().core;) {
+      told = settings_.limits().core;
+      crew_.HireOnDemandUpTo(told);
+    }
+  }
+  while (admission_.census().waiting() > 0 && Prestart()) {
+  }
+  if (NeedsWorker()) Announce();
+}
+
+void PoolCore::Report(const absl::Status& error) {
+  const auto keep_alive = Ref<PoolCore>::Share(this);
+  const PoolOptions& options = settings_.initial();
+  ++counters_.unhandled_errors;
+  // What the handler refers to may have died with the pool.
+  if (!options.on_error || (disposed_ && state() == PoolState::kTerminated)) {
+    return log_.Write(Describe(options), error);
+  }
+  const absl::Status thrown = Catching([&] {
+    options.on_error(error);
+    return absl::OkStatus();
+  });
+  if (!thrown.ok()) {
+    log_.Write(Describe(options), error);
+    log_.Write(absl::StrCat("the error handler of ", Describe(options)),
+               thrown);
+  }
+}
+
+PoolStats PoolCore::Stats() const {
+  PoolStats stats = {
+      .peak_threads = crew_.peak_threads(),
+      .rejected = counters_.rejected,
+      .ran_in_caller = counters_.ran_in_caller,
+      .evicted = counters_.evicted,
+      .cancelled = counters_.cancelled,
+      .handed_back = counters_.handed_back,
+  };
+  int64_t unfinished = -counters_.drained_locally;
+  int64_t running = 0;
+  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    stats.completed += worker->completed.value();
+    stats.failed += worker->failed.value();
+    const int64_t depth = worker->running.value();
+    running += depth;
+    stats.active += depth + worker->helping.value() > 0 ? 1 : 0;
+    unfinished += worker->local_balance.value();
+  }
+  const Census census = admission_.census();
+  stats.threads = census.threads;
+  AddStats(stats);
+  stats.queued =
+      std::max<int64_t>(unfinished + census.unfinished - running, 0) +
+      stats.timers;
+  stats.submitted = stats.queued + running + stats.completed + stats.rejected +
+                    stats.ran_in_caller + stats.evicted + stats.cancelled +
+                    stats.handed_back;
+  stats.unhandled_errors = counters_.unhandled_errors;
+  return stats;
+}
+
+absl::Status PoolCore::ErrorAbout(absl::StatusCode code,
+                                  absl::string_view what) const {
+  return {code, absl::StrCat(Describe(settings_.initial()), " ", what)};
+}
+
+absl::Status PoolCore::NoThreadError(const absl::Status& cause) const {
+  return ErrorAbout(absl::StatusCode::kResourceExhausted,
+                    absl::StrCat("has no thread: ", cause.message()));
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,226 @@
+// PoolCore: how a task gets in.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/future_word.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/internal/preset.h"
+#include "drover/scheduler/internal/visit.h"
+
+namespace drover::internal {
+
+// The JDK's rules, in their order.
+inline Verdict PoolCore::Judge(const Census& census, Limits limits) const {
+  if (!Accepting(census.closed)) return Verdict::kClosed;
+  const int64_t waiting = census.waiting();
+  // While it drains, a pool uses the threads it has before it starts more.
+  if (census.threads < limits.core && (!census.closed || waiting >= 0)) {
+    return Verdict::kGrowToCore;
+  }
+  if (waiting < 0) return Verdict::kAdmit;
+  // Clamped so that the admission's old readings are refreshed before they
+  // wrap.
+  const bool has_room = census.threads > 0 &&
+                        waiting < std::min(limits.capacity(), int64_t{1} << 40);
+  if (census.threads < limits.max &&
+      (!has_room ||
+       blueprint_.should_grow({census.threads, waiting, limits.capacity()}))) {
+    return Verdict::kGrowToMax;
+  }
+  return has_room ? Verdict::kAdmit : Verdict::kFull;
+}
+
+inline Verdict PoolCore::TryAdmit(Limits limits) {
+  return admission_.TryAdmit(
+      [&](const Census& census) { return Judge(census, limits); });
+}
+
+absl::Status PoolCore::Submit(Task& task, Entry entry) {
+  if (!task) [[unlikely]] {
+    return absl::InvalidArgumentError(
+        "the Task is empty: it was already run or moved from");
+  }
+  const bool local = OnOwnWorker() && this_worker->local != nullptr;
+  if (!local && TryAdmit(settings_.limits()) != Verdict::kAdmit) [[unlikely]] {
+    return Enter(gate_, task, entry);
+  }
+  absl::Status status =
+      local ? EnqueueLocally(*this_worker, task) : EnqueueAdmitted(task);
+  if (!status.ok()) [[unlikely]] {
+    Refuse(task, status, entry);
+  }
+  return status;
+}
+
+bool PoolCore::Enqueue(Task& task, Backlog& backlog) {
+  FutureCore* const future = TaskAccess::FutureOf(task);
+  if (future != nullptr) future->Enqueue(this, /*local=*/&backlog != &backlog_);
+  if (backlog.Push(task)) [[likely]] {
+    return true;
+  }
+  if (future == nullptr || future->word().Dequeue(/*claim=*/false).queued()) {
+    return false;
+  }
+  TaskAccess::TakeFuture(task)->DropRef();  // A waiter has it after all.
+  return true;
+}
+
+absl::Status PoolCore::EnqueueAdmitted(Task& task) {
+  const Visit visit(this);
+  if (!Enqueue(task, backlog_)) [[unlikely]] {
+    ReleaseUnrun();
+    return PushError(backlog_);
+  }
+  Announce();
+  return absl::OkStatus();
+}
+
+absl::Status PoolCore::EnqueueLocally(Worker& worker, Task& task) {
+  if (crew_.halted()) return closed_error_;
+  if (!Enqueue(task, *worker.local)) return PushError(*worker.local);
+  worker.local_balance.Add(1);
+  Announce();
+  return absl::OkStatus();
+}
+
+absl::Status PoolCore::PushError(const Backlog& backlog) const {
+  return backlog.queue().closed() ? closed_error_ : no_memory_error_;
+}
+
+void PoolCore::ReleaseUnrun() {
+  admission_.Release();
+  gate_.NotifyOne();
+  // A worker may have stayed for this task.
+  if (state() != PoolState::kRunning) idle_.WakeAll();
+}
+
+void PoolCore::WakeOrHire() {
+  if (!idle_.WakeOne() && hires_on_demand()) {
+    HireSpare(settings_.limits().core, /*insider=*/true);
+  }
+}
+
+bool PoolCore::HireSpare(int ceiling, bool insider) {
+  const auto keep_alive = Ref<PoolCore>::Share(this);
+  const absl::StatusOr<bool> hired = crew_.Hire(ceiling, insider);
+  if (!hired.ok()) Report(hired.status());
+  gate_.NotifyOne();  // A thread is room.
+  return hired.value_or(false);
+}
+
+absl::Status PoolCore::Enter(Gate& gate, Task& task, Entry entry) {
+  // Users' code runs from here on, and may destroy the pool object.
+  const auto keep_alive = Ref<PoolCore>::Share(this);
+  Attempt attempt = gate.TryEnter(task, /*over_bound=*/false);
+  if (!attempt) {
+    attempt =
+        entry == Entry::kTry ? gate.refusal() : Overflowed(gate, task, entry);
+  }
+  if (task) Refuse(task, *attempt, entry);
+  return *std::move(attempt);
+}
+
+absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
+  const bool keeps_order = serial() || HasTimers(blueprint_.preset);
+  GateOverflow overflow(
+      gate, task,
+      {.caller_runs_for = keeps_order ? nullptr : this,
+       .may_wait = entry == Entry::kExecute && !crew_.OwnsThisThread(),
+       .may_exceed = blueprint_.queue_grows});
+  absl::Status status = blueprint_.on_full(overflow);
+  if (overflow.ran_in_caller()) ++counters_.ran_in_caller;
+  if (overflow.taken()) ++counters_.rejected;
+  if (task && status.ok()) {
+    ++counters_.rejected;
+    Drop(task, gate.refusal(), IfUnread::kIgnore);
+  }
+  return status;
+}
+
+void PoolCore::Refuse(Task& task, const absl::Status& reason, Entry entry) {
+  ++counters_.rejected;
+  if (entry != Entry::kTry) Drop(task, reason, IfUnread::kReport);
+}
+
+void PoolCore::Drop(Task& task, const absl::Status& reason,
+                    IfUnread if_unread) {
+  if (FutureCore* const future = TaskAccess::TakeFuture(task)) {
+    future->Drop(reason, if_unread, this);
+  } else {
+    task = Task();
+  }
+}
+
+void PoolCore::Evict(FutureCore& future) {
+  ++counters_.evicted;
+  future.Fail(evicted_error_);
+}
+
+PoolCore::TaskGate::TaskGate(PoolCore& pool)
+    : Gate(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
+                           "is full: no thread is free and the queue has no "
+                           "room")),
+      pool_(pool) {}
+
+Attempt PoolCore::TaskGate::TryEnter(Task& task, bool over_bound) {
+  for (;;) {
+    Limits limits = pool_.settings_.limits();
+    if (over_bound) limits.bound = Limits::kNoBound;
+    Verdict verdict = pool_.TryAdmit(limits);
+    if (verdict == Verdict::kGrowToCore || verdict == Verdict::kGrowToMax) {
+      const absl::StatusOr<bool> hired = pool_.crew_.Hire(
+          verdict == Verdict::kGrowToCore ? limits.core : limits.max,
+          pool_.OnOwnWorker(), &task);
+      if (hired.value_or(false)) return absl::OkStatus();
+
+      // Make do with the threads there are.
+      verdict = pool_.TryAdmit({.core = 0, .max = 0, .bound = limits.bound});
+      if (!hired.ok()) {
+        if (verdict == Verdict::kFull && pool_.crew_.threads() == 0) {
+          return pool_.NoThreadError(hired.status());
+        }
+        pool_.Report(hired.status());
+      } else if (verdict == Verdict::kFull) {
+        pool_.crew_.AwaitHires();
+        continue;
+      }
+    }
+    if (verdict == Verdict::kAdmit) return pool_.EnqueueAdmitted(task);
+    if (verdict == Verdict::kClosed) return pool_.closed_error_;
+    return std::nullopt;
+  }
+}
+
+Attempt PoolCore::TaskGate::ReplaceOldest(Task& task) {
+  if (!pool_.Accepting(pool_.admission_.census().closed)) {
+    return pool_.closed_error_;
+  }
+  if (pool_.settings_.limits().bound == 0) return refusal();
+  std::optional<Task> oldest = pool_.backlog_.Pop();
+  if (!oldest) return std::nullopt;
+
+  FutureCore* const future = TaskAccess::TakeFuture(*oldest);
+  if (future == nullptr) {
+    ++pool_.counters_.evicted;
+    return pool_.EnqueueAdmitted(task);  // In the room of the oldest.
+  }
+  const FutureWord::Snapshot before = future->word().Dequeue(/*claim=*/true);
+  Attempt attempt;
+  if (before.queued()) attempt = pool_.EnqueueAdmitted(task);
+  if (before.queued() && !before.claimed()) {
+    pool_.Evict(*future);
+  } else {
+    if (before.queued()) ++pool_.counters_.cancelled;
+    future->DropRef();
+  }
+  return attempt;
+}
+
+}  // namespace drover::internal

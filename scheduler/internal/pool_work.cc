@@ -1,0 +1,195 @@
+// PoolCore: what a worker does. idle_set.h has the rules that it follows when
+// there is nothing to do.
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/future_word.h"
+#include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/internal/spinner.h"
+#include "drover/runtime/internal/thread_context.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/internal/pool_core.h"
+
+namespace drover::internal {
+
+std::unique_ptr<Worker> PoolCore::NewWorker() {
+  return std::make_unique<Worker>();
+}
+
+void PoolCore::Work(Worker& worker) {
+  this_thread.executor = this;
+  this_worker = &worker;
+  worker.spinner = Spinner();
+  worker.idle_since = kNever;
+  // Those that went to sleep as keepers have a keep-alive to watch now.
+  if (crew_.threads() > settings_.threads_to_keep() &&
+      settings_.threads_to_keep() < settings_.limits().core) {
+    idle_.WakeAll();
+  }
+  if (worker.first_task) {
+    RunTask(worker, worker.first_task, /*local=*/false);
+  } else {
+    StartSearching(worker);
+  }
+
+  for (int64_t streak = 1; !TryRetireSurplus(worker);) {
+    if (RunNext(worker)) {
+      ++streak;
+      continue;
+    }
+    if (streak > 0) worker.idle_since = kNever;
+    StartSearching(worker);
+    if (!Spin(worker, std::exchange(streak, 0)) && !Park(worker)) break;
+  }
+
+  this_thread.executor = nullptr;
+  // Leave as the last searcher would, in case a producer was counting on us.
+  StartSearching(worker);
+  StopSearching(worker);
+  // Others may have stayed for a task that we ran.
+  if (state() != PoolState::kRunning) idle_.WakeAll();
+}
+
+bool PoolCore::RunNext(Worker& worker) { return RunFrom(worker, backlog_); }
+
+bool PoolCore::RunFrom(Worker& worker, Backlog& backlog) {
+  std::optional<Task> task = backlog.Pop();
+  if (!task) return false;
+  StopSearching(worker);
+  RunTask(worker, *task, /*local=*/&backlog != &backlog_);
+  return true;
+}
+
+void PoolCore::RunTask(Worker& worker, Task& task, bool local) {
+  FutureCore* const future = TaskAccess::TakeFuture(task);
+  if (future == nullptr) {
+    worker.running.Add(1);
+    return CountCompleted(worker, local, TaskAccess::Run(task, this));
+  }
+  const FutureWord::Snapshot before = future->word().Dequeue(/*claim=*/true);
+  if (before.queued() && !before.claimed()) {
+    return RunClaimed(worker, *future, local);
+  }
+  if (before.queued()) {
+    Release(worker, local);
+    ++counters_.cancelled;
+  }
+  future->DropRef();
+}
+
+Nanos PoolCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
+  if (!seen.queued()) return kNever;
+  if (!future.word().ClaimQueued(seen)) return 0;
+  future.AddRef();  // The queue keeps its own, with the stale entry.
+  Worker& worker = *this_worker;
+  const bool local = seen.queued_locally();
+  RunClaimed(worker, future, local);
+  if (local) {
+    worker.local->NoteStale(kUnbounded / 2);  // Nobody else adds to it.
+  } else {
+    backlog_.NoteStale(admission_.census().unfinished);
+  }
+  return 0;
+}
+
+void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local) {
+  worker.running.Add(1);
+  CountCompleted(worker, local, future.Run(this));
+  future.Complete();
+}
+
+void PoolCore::Release(Worker& worker, bool local) {
+  if (local) return worker.local_balance.Add(-1);
+  admission_.Release();
+  gate_.NotifyOne();
+}
+
+void PoolCore::CountCompleted(Worker& worker, bool local, bool succeeded) {
+  Release(worker, local);
+  worker.running.Add(-1);
+  if (!succeeded) worker.failed.Add(1);
+  worker.completed.Add(1);
+}
+
+void PoolCore::StartSearching(Worker& worker) {
+  if (!std::exchange(worker.searching, true)) idle_.StartSearching();
+}
+
+void PoolCore::StopSearching(Worker& worker) {
+  if (worker.searching) {
+    worker.searching = false;
+    if (idle_.StopSearching() && NeedsWorker()) WakeOrHire();
+  }
+}
+
+bool PoolCore::TryRetireSurplus(Worker& worker) {
+  const int max = settings_.limits().max;
+  return crew_.threads() > max &&
+         (worker.local == nullptr || worker.local->empty()) &&
+         crew_.TryRetire(
+             [max](const Census& census) { return census.threads > max; });
+}
+
+bool PoolCore::TryRetireIdle() {
+  const int kept = settings_.threads_to_keep();
+  return crew_.TryRetire([kept](const Census& census) {
+    return census.waiting() < 0 && (census.closed || census.threads > kept);
+  });
+}
+
+// `streak` is how many tasks the worker has just run without a break.
+bool PoolCore::Spin(Worker& worker, int64_t streak) {
+  const PoolState before = state();
+  if (idle_.searching() > max_spinners_ ||
+      (before != PoolState::kRunning && streak == 0)) {
+    return false;
+  }
+  return worker.spinner.SpinUntil(
+      [&] { return HasWork() || state() != before; });
+}
+
+// Returns false if the worker has retired.
+bool PoolCore::Park(Worker& worker) {
+  const Nanos now = Now();
+  worker.idle_since = std::min(worker.idle_since, now);
+  // Whoever changes what is read below wakes the enlisted afterwards.
+  idle_.Enlist(worker.sleeper);
+  const Nanos alarm = SetAlarm(worker);
+  bool retired = false;
+  if (!HasWork() && crew_.threads() <= settings_.limits().max) {
+    if (alarm == kNever &&
+        (state() != PoolState::kRunning || ExpiryOf(worker) <= now)) {
+      retired = Expire(worker);
+      worker.idle_since = now;
+    }
+    if (!retired) {
+      const Nanos expiry = ExpiryOf(worker);
+      IdleSet::Sleep(worker.sleeper, alarm != kNever ? alarm : expiry);
+    }
+  }
+  idle_.Withdraw(worker.sleeper);
+  ClearAlarm(worker);
+  return !retired;
+}
+
+// When the worker will have something to give up: its thread, or memory.
+Nanos PoolCore::ExpiryOf(Worker& worker) const {
+  const bool surplus =
+      crew_.threads() > settings_.threads_to_keep() ||
+      backlog_.queue().has_extra_spare() ||
+      (worker.local != nullptr && worker.local->queue().has_extra_spare());
+  return surplus ? After(worker.idle_since, settings_.keep_alive()) : kNever;
+}
+
+bool PoolCore::Expire(Worker& worker) {
+  backlog_.queue().ReleaseSpare();
+  if (worker.local != nullptr) worker.local->queue().ReleaseSpare();
+  return TryRetireIdle();
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,71 @@
+#ifndef DROVER_SCHEDULER_INTERNAL_SETTINGS_H_
+#define DROVER_SCHEDULER_INTERNAL_SETTINGS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/unbounded.h"
+#include "drover/scheduler/internal/blueprint.h"
+#include "drover/scheduler/pool_options.h"
+
+namespace drover::internal {
+
+// What admission needs of the options. It is one word, so that a submission
+// sees all of a change or none.
+struct alignas(uint64_t) Limits {
+  static constexpr uint32_t kNoBound = UINT32_MAX;
+
+  int64_t capacity() const { return bound == kNoBound ? kUnbounded : bound; }
+
+  int16_t core;
+  int16_t max;
+  uint32_t bound;
+};
+
+// The options in force. Thread-safe.
+class Settings {
+ public:
+  // Dies if `options` do not suit `blueprint`.
+  Settings(const Blueprint& blueprint, PoolOptions options);
+
+  // All or nothing.
+  absl::Status Amend(const PoolOptions& change);
+
+  PoolOptions current() const { return *Current(); }
+
+  // For the fields that never change.
+  const PoolOptions& initial() const { return *initial_; }
+
+  Limits limits() const { return limits_.load(); }
+  int threads_to_keep() const { return threads_to_keep_.load(); }
+  Nanos keep_alive() const { return keep_alive_.load(); }
+  int64_t max_timers() const { return max_timers_.load(); }
+
+ private:
+  using Shared = std::shared_ptr<const PoolOptions>;
+
+  Shared Current() const;
+
+  // Returns false if the options are no longer `expected`.
+  bool TryReplace(const Shared& expected, const Shared& options);
+
+  const Blueprint& blueprint_;
+  const Shared initial_;
+
+  std::atomic<Limits> limits_;
+  std::atomic<int> threads_to_keep_;
+  std::atomic<Nanos> keep_alive_;
+  std::atomic<int64_t> max_timers_;
+
+  // Options hold users' callbacks, so they are copied outside the lock.
+  mutable std::mutex mutex_;
+  Shared current_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_SETTINGS_H_

@@ -1,0 +1,32 @@
+#ifndef DROVER_SCHEDULER_INTERNAL_STEALING_CORE_H_
+#define DROVER_SCHEDULER_INTERNAL_STEALING_CORE_H_
+
+#include <memory>
+
+#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/internal/worker.h"
+
+namespace drover::internal {
+
+// A pool in which each worker has a backlog for its own submissions and a deque
+// for its forks, and an idle worker takes from the others'. Neither passes
+// admission, so that path writes nothing that all workers share.
+class StealingCore final : public PoolCore {
+ public:
+  using PoolCore::PoolCore;
+
+ private:
+  struct Thief;
+
+  std::unique_ptr<Worker> NewWorker() override;
+  void Work(Worker& worker) override;
+  bool RunNext(Worker& worker) override;
+  bool HasWork() const override;
+
+  bool StealFromAny(Thief& self);
+  bool StealFrom(Thief& self, Thief& victim);
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_STEALING_CORE_H_

@@ -1,0 +1,75 @@
+// A pool's queue policy, behind an interface so that the engine is not a
+// template.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_TASK_QUEUE_H_
+#define DROVER_SCHEDULER_INTERNAL_TASK_QUEUE_H_
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "drover/runtime/task.h"
+
+namespace drover::internal {
+
+// See the Queue concept, and LockFreeQueue for the spare memory.
+class TaskQueue {
+ public:
+  virtual ~TaskQueue() = default;
+
+  virtual bool grows() const = 0;
+  virtual bool TryPush(Task& task) = 0;
+  virtual std::optional<Task> TryPop() = 0;
+  virtual bool empty() const = 0;
+  virtual void Close() = 0;
+  virtual bool closed() const = 0;
+
+  virtual bool has_extra_spare() const = 0;
+  virtual void ReleaseSpare() = 0;
+};
+
+template <class Q>
+class TaskQueueOf final : public TaskQueue {
+ public:
+  explicit TaskQueueOf(int64_t capacity) : queue_(capacity) {
+    // Enough for the default capacity: 4 MiB.
+    if constexpr (kKeepsSpare) queue_.KeepSpare(65'536);
+  }
+
+  bool grows() const override { return Q::kGrows; }
+
+  bool TryPush(Task& task) override {
+#ifdef __cpp_exceptions
+    try {
+      return queue_.TryPush(std::move(task));
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+#else
+    return queue_.TryPush(std::move(task));
+#endif
+  }
+
+  std::optional<Task> TryPop() override { return queue_.TryPop(); }
+  bool empty() const override { return queue_.empty(); }
+  void Close() override { queue_.Close(); }
+  bool closed() const override { return queue_.closed(); }
+
+  bool has_extra_spare() const override {
+    if constexpr (kKeepsSpare) return queue_.has_extra_spare();
+    return false;
+  }
+
+  void ReleaseSpare() override {
+    if constexpr (kKeepsSpare) queue_.ReleaseSpare();
+  }
+
+ private:
+  static constexpr bool kKeepsSpare = requires(Q& q) { q.ReleaseSpare(); };
+
+  Q queue_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_TASK_QUEUE_H_

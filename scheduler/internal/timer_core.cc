@@ -1,0 +1,270 @@
+#include "drover/scheduler/internal/timer_core.h"
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/task.h"
+#include "drover/runtime/unbounded.h"
+#include "drover/scheduler/internal/visit.h"
+
+namespace drover::internal {
+
+absl::Status TimerCore::Submit(Task& task, Entry entry) {
+  if (AnyDue()) {
+    QueueDueTimers(kUnbounded);
+    Announce();
+  }
+  return PoolCore::Submit(task, entry);
+}
+
+Nanos TimerCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
+  if (seen.queued()) return PoolCore::RunAwaited(future, seen);
+  std::unique_lock lock(mutex_);
+  const Nanos due = future.due();
+  lock.unlock();
+  if (due > Now()) return due;
+  QueueDueTimers(kUnbounded);
+  Announce();
+  return kNever;  // Queueing the timer has changed its future.
+}
+
+void TimerCore::Schedule(Timer& timer, Nanos now) {
+  if (const Attempt armed = TryArm(timer, /*over_bound=*/false, now);
+      armed && armed->ok()) [[likely]] {
+    return;
+  }
+  Task task = TaskAccess::ForFuture(&timer);
+  Enter(timer_gate_, task, Entry::kExecute).IgnoreError();
+}
+
+void TimerCore::Refuse(Timer& timer, absl::string_view problem) {
+  ++counters_.rejected;
+  timer.Drop(Invalid(settings_.initial(), problem), IfUnread::kReport, this);
+}
+
+// Returns nothing if there is no room, or no thread.
+Attempt TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
+  const Visit visit(this);
+  {
+    const std::lock_guard lock(mutex_);
+    const bool closed = state() != PoolState::kRunning;
+    if (!Accepting(closed) || (closed && timer.periodic()) ||
+        (disposing_ && timer.deadline() > now)) {
+      return closed_error_;
+    }
+    if (crew_.threads() == 0 ||
+        (!over_bound && unfinished_timers_ >= settings_.max_timers())) {
+      return std::nullopt;
+    }
+    ++unfinished_timers_;
+    AddRef();
+    timer.pool_ = this;
+    timer.set_home(this);
+    wheel_.Insert(timer, now);
+    PublishNextDeadline();
+  }
+  if (Unwatched()) Announce();
+  return absl::OkStatus();
+}
+
+bool TimerCore::Rearm(Timer& timer, Nanos deadline, Nanos now) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (state() != PoolState::kRunning || !timer.word().Unclaim()) return false;
+    timer.set_deadline(deadline);
+    wheel_.Insert(timer, now);
+    PublishNextDeadline();
+  }
+  // Unless it is inside a Get, this worker will see to the deadline itself, as
+  // a searcher does. Waking another would be a waste.
+  if (this_worker->running.value() == 0) {
+    StartSearching(*this_worker);
+  } else if (Unwatched()) {
+    Announce();
+  }
+  return true;
+}
+
+void TimerCore::Forget(Timer& timer) {
+  std::unique_lock lock(mutex_);
+  --unfinished_timers_;
+  const bool linked = timer.linked();
+  if (linked) {
+    wheel_.Remove(timer);
+    PublishNextDeadline();
+    ++cancelled_;
+  }
+  const bool watcher_may_retire =
+      linked && wheel_.size() == 0 &&
+      (state() != PoolState::kRunning ||
+       crew_.threads() > settings_.threads_to_keep());
+  lock.unlock();
+  if (linked) timer.DropRef();  // The wheel's. The caller has another.
+  if (watcher_may_retire) idle_.WakeAll();
+  timer_gate_.NotifyOne();
+}
+
+bool TimerCore::RunNext(Worker& worker) {
+  if (AnyDue()) {
+    // As a searcher, it will call on another worker if it leaves work behind.
+    StartSearching(worker);
+    constexpr int64_t kBatch = 64;  // Bounds how long the lock is held.
+    QueueDueTimers(kBatch);
+  }
+  return PoolCore::RunNext(worker);
+}
+
+bool TimerCore::AnyDue() const {
+  const Nanos next = next_deadline_;
+  return next != kNever && next <= Now();
+}
+
+// The caller must announce them.
+void TimerCore::QueueDueTimers(int64_t limit) {
+  const std::lock_guard lock(mutex_);
+  const Nanos now = Now();
+  for (; limit > 0; --limit) {
+    auto* const timer = static_cast<Timer*>(wheel_.PopDue(now));
+    if (timer == nullptr) break;
+    admission_.AdmitRegardless();
+    Task task = TaskAccess::ForFuture(timer);
+    if (!Enqueue(task, backlog_)) {  // Out of memory. It stays due.
+      static_cast<void>(TaskAccess::TakeFuture(task));
+      wheel_.Insert(*timer, now);
+      ReleaseUnrun();
+      break;
+    }
+  }
+  PublishNextDeadline();
+}
+
+void TimerCore::PublishNextDeadline() {
+  const Nanos next = wheel_.next_deadline();
+  if (next != next_deadline_.load(std::memory_order_relaxed)) {
+    next_deadline_ = next;
+  }
+}
+
+Nanos TimerCore::SetAlarm(Worker& worker) {
+  if (!Unwatched()) return kNever;
+  const std::lock_guard lock(mutex_);
+  if (!Unwatched()) return kNever;
+  watcher_ = &worker;
+  return watched_ = next_deadline_.load();
+}
+
+void TimerCore::ClearAlarm(Worker& worker) {
+  if (watched_ == kNever) return;
+  const std::lock_guard lock(mutex_);
+  if (watcher_ != &worker) return;
+  watcher_ = nullptr;
+  watched_ = kNever;
+}
+
+bool TimerCore::TryRetireIdle() {
+  const std::lock_guard lock(mutex_);
+  return !Unwatched() && PoolCore::TryRetireIdle();
+}
+
+void TimerCore::OnShutdown() {
+  timer_gate_.NotifyAll();
+  CancelIf([](const Timer& timer) { return timer.periodic(); });
+}
+
+void TimerCore::OnDispose() {
+  {
+    const std::lock_guard lock(mutex_);
+    disposing_ = true;
+  }
+  const Nanos now = Now();
+  CancelIf([now](const Timer& timer) { return timer.deadline() > now; });
+}
+
+void TimerCore::CancelIf(absl::FunctionRef<bool(const Timer&)> doomed) {
+  std::vector<Task> cancelled;  // By being destroyed, once the lock is free.
+  {
+    const std::lock_guard lock(mutex_);
+    wheel_.ForEach([&](TimerNode& node) {
+      auto& timer = static_cast<Timer&>(node);
+      if (!doomed(timer)) return;
+      wheel_.Remove(timer);
+      cancelled.push_back(TaskAccess::ForFuture(&timer));
+      ++cancelled_;
+    });
+    PublishNextDeadline();
+  }
+  idle_.WakeAll();
+}
+
+std::vector<Task> TimerCore::TakeUnqueued() {
+  std::vector<Task> tasks;
+  const std::lock_guard lock(mutex_);
+  while (TimerNode* const node = wheel_.PopDue(kNever)) {
+    tasks.push_back(TaskAccess::ForFuture(static_cast<Timer*>(node)));
+  }
+  PublishNextDeadline();
+  return tasks;
+}
+
+void TimerCore::AddStats(PoolStats& stats) const {
+  const std::lock_guard lock(mutex_);
+  stats.timers = wheel_.size();
+  stats.cancelled += cancelled_;
+}
+
+TimerCore::TimerGate::TimerGate(TimerCore& pool)
+    : Gate(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
+                           "has max_timers unfinished timers")),
+      pool_(pool) {}
+
+Attempt TimerCore::TimerGate::TryEnter(Task& task, bool over_bound) {
+  auto& timer = static_cast<Timer&>(*TaskAccess::FutureOf(task));
+  for (;;) {
+    const bool had_thread = pool_.crew_.threads() > 0;
+    const Attempt attempt = pool_.TryArm(timer, over_bound, Now());
+    if (attempt && attempt->ok())
+      static_cast<void>(TaskAccess::TakeFuture(task));
+    if (attempt || (had_thread && !over_bound && pool_.IsFull()))
+      return attempt;
+    const absl::StatusOr<bool> hired = pool_.crew_.Hire(1, /*insider=*/false);
+    if (!hired.ok()) return pool_.NoThreadError(hired.status());
+    pool_.crew_.AwaitHires();
+  }
+}
+
+bool TimerCore::IsFull() const {
+  const std::lock_guard lock(mutex_);
+  return unfinished_timers_ >= settings_.max_timers();
+}
+
+// The oldest timer is the one that is due first.
+Attempt TimerCore::TimerGate::ReplaceOldest(Task& task) {
+  std::unique_lock lock(pool_.mutex_);
+  if (!pool_.Accepting(pool_.state() != PoolState::kRunning)) {
+    return pool_.closed_error_;
+  }
+  auto* const oldest = static_cast<Timer*>(pool_.wheel_.PopEarliest());
+  if (oldest == nullptr) return refusal();  // They have all come due.
+  pool_.PublishNextDeadline();
+  lock.unlock();
+
+  Attempt attempt = TryEnter(task, /*over_bound=*/true);
+  pool_.idle_.WakeAll();  // The watcher may be waiting for the oldest.
+  if (oldest->word().Claim()) {
+    pool_.Evict(*oldest);
+  } else {
+    ++pool_.counters_.cancelled;
+    oldest->DropRef();
+  }
+  return attempt;
+}
+
+}  // namespace drover::internal

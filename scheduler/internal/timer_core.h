@@ -1,0 +1,104 @@
+// A pool with timers, and no thread for them.
+//
+// A timer waits in the wheel until it is due. Then whoever notices moves it to
+// the backlog, where it is a task like any other. Submitters of plain tasks
+// notice too, so the backlog is in order of deadlines.
+//
+// Invariant: while the wheel has timers the pool has a thread, and if any
+// worker sleeps then one will wake by the earliest deadline, or one is
+// searching.
+//
+// The sleeper with that alarm is the watcher. A deadline that nobody watches
+// counts as work under the rules in idle_set.h, and setting the alarm is how a
+// worker does that work.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_TIMER_CORE_H_
+#define DROVER_SCHEDULER_INTERNAL_TIMER_CORE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/internal/gate.h"
+#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/internal/timer.h"
+#include "drover/scheduler/internal/timer_wheel.h"
+
+namespace drover::internal {
+
+class TimerCore final : public PoolCore {
+ public:
+  using PoolCore::PoolCore;
+
+  absl::Status Submit(Task& task, Entry entry) override;
+  Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
+
+  // Takes the producer's reference to `timer`. A refusal goes to its future.
+  void Schedule(Timer& timer, Nanos now);
+
+  // Like Schedule, for a timer whose arguments are wrong.
+  void Refuse(Timer& timer, absl::string_view problem);
+
+  // Puts a periodic timer that has run back in the wheel, and unclaims it.
+  // Returns false if it is not to run again.
+  bool Rearm(Timer& timer, Nanos deadline, Nanos now);
+
+  // Stops counting a timer that is finished, and unlinks a cancelled one.
+  void Forget(Timer& timer);
+
+ private:
+  class TimerGate final : public Gate {
+   public:
+    explicit TimerGate(TimerCore& pool);
+    Attempt TryEnter(Task& task, bool over_bound) override;
+    Attempt ReplaceOldest(Task& task) override;
+
+   private:
+    TimerCore& pool_;
+  };
+
+  bool RunNext(Worker& worker) override;
+  bool HasWork() const override { return PoolCore::HasWork() || AnyDue(); }
+  bool NeedsWorker() const override { return HasWork() || Unwatched(); }
+  Nanos SetAlarm(Worker& worker) override;
+  void ClearAlarm(Worker& worker) override;
+  bool TryRetireIdle() override;
+  void OnShutdown() override;
+  void OnDispose() override;
+  void OnReconfigure() override { timer_gate_.NotifyAll(); }
+  std::vector<Task> TakeUnqueued() override;
+  void AddStats(PoolStats& stats) const override;
+
+  bool IsFull() const;
+  bool AnyDue() const;
+  bool Unwatched() const { return next_deadline_ < watched_; }
+
+  Attempt TryArm(Timer& timer, bool over_bound, Nanos now);
+  void QueueDueTimers(int64_t limit);
+  void CancelIf(absl::FunctionRef<bool(const Timer&)> doomed);
+
+  // After any change to the wheel, with `mutex_` held.
+  void PublishNextDeadline();
+
+  // Written under `mutex_`.
+  std::atomic<Nanos> next_deadline_{kNever};
+  std::atomic<Nanos> watched_{kNever};
+
+  mutable std::mutex mutex_;
+  const Worker* watcher_ = nullptr;
+  int64_t unfinished_timers_ = 0;
+  int64_t cancelled_ = 0;  // While in the wheel.
+  bool disposing_ = false;
+  TimerWheel wheel_;
+
+  TimerGate timer_gate_{*this};
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_TIMER_CORE_H_

@@ -1,0 +1,57 @@
+// Keeps a pool alive for the last few instructions of a submission.
+//
+// Once a task is in the queue it may run, and lead to the pool's destruction,
+// while its submitter has yet to check for a sleeping worker. Taking a
+// reference would double the atomic operations of a submission. Instead each
+// thread publishes which pool it is visiting, with plain stores to a cache line
+// of its own, and the pool's destructor waits for its visitors to leave.
+//
+// The destructor cannot miss a visit, because the visit begins before the push
+// and the push happens before anything that the task causes.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_VISIT_H_
+#define DROVER_SCHEDULER_INTERNAL_VISIT_H_
+
+#include <atomic>
+
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+class Visit {
+ public:
+  explicit Visit(const void* pool)
+      : record_(own_record_ != nullptr ? *own_record_ : Register()),
+        outer_(record_.pool.load(std::memory_order_relaxed)) {
+    record_.pool.store(pool, std::memory_order_release);
+  }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+  // Release: pairs with the acquire in AwaitOthers.
+  ~Visit() { record_.pool.store(outer_, std::memory_order_release); }
+
+  // Returns once no other thread is visiting `pool`.
+  static void AwaitOthers(const void* pool);
+
+ private:
+  // Records form a list that only grows, and pass from dead threads to new
+  // ones.
+  struct alignas(kFalseSharingRange) Record {
+    std::atomic<const void*> pool{nullptr};
+    std::atomic<bool> taken{true};
+    Record* next = nullptr;
+  };
+
+  static Record& Register();
+
+  static inline constinit std::atomic<Record*> records_{nullptr};
+  static inline constinit thread_local Record* own_record_ = nullptr;
+
+  Record& record_;
+  const void* const outer_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_VISIT_H_

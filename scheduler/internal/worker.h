@@ -1,0 +1,67 @@
+#ifndef DROVER_SCHEDULER_INTERNAL_WORKER_H_
+#define DROVER_SCHEDULER_INTERNAL_WORKER_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/futex.h"
+#include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/internal/spinner.h"
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/task.h"
+#include "drover/runtime/thread.h"
+#include "drover/scheduler/internal/backlog.h"
+
+namespace drover::internal {
+
+// A count that one thread writes and any may read.
+class Tally {
+ public:
+  void Add(int64_t amount) {
+    // Release: a reader that sees a task counted sees what the task did.
+    count_.store(count_.load(std::memory_order_relaxed) + amount,
+                 std::memory_order_release);
+  }
+  int64_t value() const { return count_.load(std::memory_order_acquire); }
+
+ private:
+  std::atomic<int64_t> count_{0};
+};
+
+// The state of one worker thread. It lives as long as the pool and passes from
+// a thread that has retired to the next, so others may look at it at any time.
+struct Worker {
+  virtual ~Worker() = default;
+
+  // Set before the worker is published.
+  Worker* next = nullptr;    // In the list of all the pool's workers.
+  Backlog* local = nullptr;  // Where its own submissions go, if not shared.
+
+  // The crew's.
+  alignas(kFalseSharingRange) Worker* next_vacant = nullptr;
+  Thread thread;
+  Task first_task;
+  FutexWord may_start{0};
+
+  IdleSet::Sleeper sleeper;
+
+  // The thread's own.
+  Spinner spinner;
+  bool searching = false;
+  Nanos idle_since = kNever;  // kNever unless it has slept since its last task.
+
+  Tally running;  // Tasks on its stack.
+  Tally helping;  // Stolen branches on its stack.
+  Tally completed;
+  Tally failed;
+  Tally local_balance;  // Local tasks that it pushed, less those it finished.
+};
+
+// The calling thread's worker, while `this_thread.executor` is set.
+[[gnu::visibility(
+    "default")]] inline constinit thread_local Worker* this_worker = nullptr;
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_WORKER_H_

@@ -1,0 +1,53 @@
+#include "drover/scheduler/pool.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/internal/blueprint.h"
+#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/pool_options.h"
+
+namespace drover {
+
+Pool::Pool(internal::PoolCore* core)
+    : executor_(internal::Ref<internal::ExecutorCore>::Adopt(core)) {}
+
+Pool::Pool(internal::Blueprint blueprint, PoolOptions options)
+    : Pool(new internal::PoolCore(std::move(blueprint), std::move(options))) {}
+
+Pool::~Pool() { core().Dispose(); }
+
+void Pool::Shutdown() { core().Shutdown(); }
+
+std::vector<Task> Pool::ShutdownNow() { return core().ShutdownNow(); }
+
+absl::Status Pool::AwaitTermination(absl::Duration timeout) {
+  return core().AwaitTermination(timeout);
+}
+
+bool Pool::Prestart() { return core().Prestart(); }
+
+int Pool::PrestartAll() {
+  // Bounded, since threads may expire as fast as they start.
+  const int core_threads = options().core_threads;
+  int started = 0;
+  while (started < core_threads && Prestart()) ++started;
+  return started;
+}
+
+absl::Status Pool::Reconfigure(const PoolOptions& options) {
+  return core().Reconfigure(options);
+}
+
+PoolOptions Pool::options() const { return core().options(); }
+
+internal::PoolCore& Pool::core() const {
+  return static_cast<internal::PoolCore&>(*executor_.core_);
+}
+
+}  // namespace drover

@@ -1,0 +1,108 @@
+// What all six executors can do. Each of them is a Pool.
+//
+// A pool has no threads until it is first used. Every member is thread-safe.
+
+#ifndef DROVER_SCHEDULER_POOL_H_
+#define DROVER_SCHEDULER_POOL_H_
+
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/pool_stats.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/pool_options.h"
+
+namespace drover {
+namespace internal {
+struct Blueprint;
+class PoolCore;
+}  // namespace internal
+
+class Pool {
+ public:
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  // Shuts down, cancels the timers that are not yet due, and waits for all
+  // other tasks and for the threads. On one of the pool's own threads it does
+  // not wait, and the pool drains in the background.
+  virtual ~Pool();
+
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  operator const Executor&() const { return executor_; }
+
+  // --- Submitting: see Executor ---
+
+  absl::Status Execute(Task task) {
+    return executor_.core_->Submit(task, internal::Entry::kExecute);
+  }
+
+  absl::Status TryExecute(Task& task) { return executor_.TryExecute(task); }
+
+  template <class F>
+  auto Submit(F&& f) {
+    return executor_.Submit(std::forward<F>(f));
+  }
+
+  // --- Ending ---
+
+  // Returns at once. From now on outsiders are refused, and blocked submitters
+  // give up. Accepted tasks still run, and may add more. One-shot timers still
+  // fire, and periodic ones are cancelled.
+  void Shutdown();
+
+  // Refuses everyone, sends running tasks a stop request, and returns the tasks
+  // that never started: oldest first within each queue, then one-shot timers by
+  // deadline. Those that the caller does not run are cancelled.
+  std::vector<Task> ShutdownNow();
+
+  // Waits until the pool is terminated, but does not shut it down. After
+  // `timeout`, returns kDeadlineExceeded with what is running and waiting. On
+  // one of the pool's own threads, returns kFailedPrecondition.
+  absl::Status AwaitTermination(absl::Duration timeout);
+
+  // --- Tuning ---
+
+  // Starts a thread if there are fewer than core_threads. Returns whether it
+  // did.
+  bool Prestart();
+
+  // Starts all the core threads that are missing, and returns how many.
+  int PrestartAll();
+
+  // Changes the numbers that `options` sets, all together or not at all. No
+  // task is disturbed: waiting ones get new core threads at once, and threads
+  // above a lowered max leave when they finish their task.
+  //
+  // The name, the callbacks and the thread options stay as they were made, and
+  // so does the capacity of a preallocated queue.
+  absl::Status Reconfigure(const PoolOptions& options);
+
+  // --- Observing ---
+
+  // The options in force, with nothing left out.
+  PoolOptions options() const;
+
+  PoolState state() const { return executor_.state(); }
+  PoolStats Stats() const { return executor_.Stats(); }
+
+ protected:
+  // Takes the reference to a new core.
+  explicit Pool(internal::PoolCore* core);
+
+  // With the plain engine.
+  Pool(internal::Blueprint blueprint, PoolOptions options);
+
+  internal::PoolCore& core() const;
+
+ private:
+  Executor executor_;
+};
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_POOL_H_

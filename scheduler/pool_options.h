@@ -1,0 +1,71 @@
+#ifndef DROVER_SCHEDULER_POOL_OPTIONS_H_
+#define DROVER_SCHEDULER_POOL_OPTIONS_H_
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "drover/policies/thread_factory.h"
+#include "drover/runtime/unbounded.h"  // IWYU pragma: export
+
+namespace drover {
+
+// The numbers behind a pool. Behaviour is chosen by policies, which are types.
+//
+//   drover::ThreadPool<> pool({.name = "rpc", .core_threads = 4,
+//                              .max_threads = 16, .queue_capacity = 1000});
+//
+// A number that is left out takes the executor's own default, and in
+// Reconfigure it keeps its value. Those given here are ThreadPool's.
+struct PoolOptions {
+  // What a number holds if it was left out.
+  static constexpr int kUnset = std::numeric_limits<int>::min() + 1;
+  static constexpr absl::Duration kUnsetDuration = absl::Seconds(kUnset);
+
+  static constexpr int kMaxThreads = 32'767;
+  static constexpr int64_t kMaxCapacity = std::numeric_limits<int32_t>::max();
+
+  // Appears in thread names and errors. By default "drover".
+  std::string name = {};
+
+  // Up to this many threads, every task gets a new one. By default
+  // AvailableCpus(), or `max_threads` if that is less.
+  int core_threads = kUnset;
+
+  // By default `core_threads`, and at least 1.
+  int max_threads = kUnset;
+
+  // How many tasks may wait for a thread: from 0 to kMaxCapacity, or
+  // kUnbounded. By default 65,536.
+  int64_t queue_capacity = kUnset;
+
+  // How long a thread idles before the keep-alive policy may let it go. Memory
+  // that the queue kept from a burst goes then too. By default 60 s.
+  absl::Duration keep_alive = kUnsetDuration;
+
+  // For scheduled executors: how many timers may be unfinished at once. From 1
+  // to kMaxCapacity, or kUnbounded. By default 16,777,216.
+  int64_t max_timers = kUnset;
+
+  // Gets the errors that nobody else will see: those of tasks with no future,
+  // of futures that are destroyed unread, of periodic tasks, and of starting a
+  // thread. It is called on any thread, on several at once, with no lock held.
+  //
+  // Without one, and once the pool is destroyed and its threads are gone, such
+  // errors go to standard error at a limited rate.
+  std::function<void(const absl::Status&)> on_error = {};
+
+  ThreadOptions thread = {};
+
+  // kInvalidArgument, naming the field, unless these suit a ThreadPool. Each
+  // executor has a static Validate that adds its own rules, and its constructor
+  // dies with the same message.
+  absl::Status Validate() const;
+};
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_POOL_OPTIONS_H_
