@@ -1,0 +1,68 @@
+// Drover's executors with their default options, and the fixed pool again with
+// each other queue.
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "bench/pool_rows.h"
+#include "drover/drover.h"
+#include "drover/queues/boost_queue.h"
+
+namespace drover::bench {
+namespace {
+
+// One adapter for all, since they differ only in how they are made.
+class Adapter {
+ public:
+  template <class F>
+  void Execute(F f) {
+    pool_->Execute(f).IgnoreError();  // The count of tasks would show it.
+  }
+
+  template <class F>
+  Future<int64_t> Submit(F f) {
+    return pool_->Submit(f);
+  }
+
+  static int64_t Get(Future<int64_t>& future) { return future.Get().value(); }
+
+ protected:
+  explicit Adapter(std::unique_ptr<Pool> pool) : pool_(std::move(pool)) {}
+
+ private:
+  std::unique_ptr<Pool> pool_;
+};
+
+template <class P>
+struct Sized : Adapter {
+  explicit Sized(int threads)
+      : Adapter(std::make_unique<P>(PoolOptions{.max_threads = threads})) {}
+};
+
+template <class P>
+struct Single : Adapter {
+  explicit Single(int /*threads*/) : Adapter(std::make_unique<P>()) {}
+};
+
+constexpr Side kUs = Side::kDrover;
+constexpr int kSingleRows = kOneWorkerRow | kRoundTripRow | kQuietRows;
+
+const bool kEntered[] = {
+    EnterPool<Sized<FixedPool<>>>("fixed", kUs),
+    EnterPool<Sized<WorkStealingPool<>>>("stealing", kUs),
+    EnterPool<Sized<ScheduledPool<>>>("scheduled", kUs),
+    EnterPool<Sized<CachedPool<>>>("cached", kUs),
+    EnterPool<Single<SingleThreadExecutor<>>, kSingleRows>("single", kUs),
+    EnterPool<Single<SingleThreadScheduledExecutor<>>, kSingleRows>(
+        "single scheduled", kUs),
+    EnterPool<Sized<FixedPool<RingQueue<Task>>>, kBusyRows>("fixed, RingQueue",
+                                                            kUs),
+    EnterPool<Sized<FixedPool<MutexQueue<Task>>>, kBusyRows>(
+        "fixed, MutexQueue", kUs),
+    EnterPool<Sized<FixedPool<BoostQueue<Task>>>, kBusyRows>(
+        "fixed, BoostQueue", kUs),
+};
+
+}  // namespace
+}  // namespace drover::bench

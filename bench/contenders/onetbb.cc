@@ -1,0 +1,132 @@
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <future>
+#include <memory>
+#include <new>
+#include <optional>
+#include <utility>
+
+#include <oneapi/tbb/concurrent_queue.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+#include "bench/fork_join_rows.h"
+#include "bench/pool_rows.h"
+#include "bench/queue_rows.h"
+
+namespace drover::bench {
+namespace {
+
+// An arena of `threads`, of which `reserved` are callers and the rest workers.
+// The workers are joined at the end, so they cannot spin into the next trial.
+class Arena {
+ protected:
+  Arena(int threads, int reserved)
+      : limit_(tbb::global_control::max_allowed_parallelism,
+               static_cast<size_t>(threads + 1 - reserved)),
+        arena_(threads, static_cast<unsigned>(reserved)) {}
+
+  ~Arena() {
+    arena_.terminate();
+    tbb::finalize(scheduler_, std::nothrow);
+  }
+
+  tbb::task_scheduler_handle scheduler_{tbb::attach{}};
+  tbb::global_control limit_;
+  tbb::task_arena arena_;
+};
+
+// oneTBB has no futures, so it gets the standard ones.
+struct TbbPool : Arena {
+  explicit TbbPool(int threads) : Arena(threads, 0) {}
+
+  void Execute(auto f) { arena_.enqueue(std::move(f)); }
+
+  std::future<int64_t> Submit(auto f) {
+    struct Job {
+      void operator()() const { task(); }
+      mutable std::packaged_task<int64_t()> task;
+    } job{std::packaged_task<int64_t()>(f)};
+    std::future<int64_t> future = job.task.get_future();
+    Execute(std::move(job));
+    return future;
+  }
+
+  static int64_t Get(std::future<int64_t>& future) { return future.get(); }
+};
+
+// The least that a round trip can cost with oneTBB: the waiter never sleeps.
+struct TbbSpunFlag : TbbPool {
+  using TbbPool::TbbPool;
+
+  std::atomic<int64_t>* Submit(auto f) {
+    result.store(-1, std::memory_order_relaxed);
+    Execute([this, f] { result.store(f(), std::memory_order_release); });
+    return &result;
+  }
+
+  static int64_t Get(std::atomic<int64_t>* flag) {
+    while (flag->load(std::memory_order_acquire) < 0) {
+    }
+    return *flag;
+  }
+
+  alignas(128) std::atomic<int64_t> result{0};
+};
+
+struct TbbForkJoin : Arena {
+  explicit TbbForkJoin(int threads) : Arena(threads, 1) {}
+
+  int64_t Run(auto f) { return arena_.execute(f); }
+  static void Both(auto a, auto b) { tbb::parallel_invoke(a, b); }
+
+  static void Each(int n, const auto& f) { Halve<TbbForkJoin>(0, n, f); }
+};
+
+struct TbbTaskGroup : TbbForkJoin {
+  using TbbForkJoin::TbbForkJoin;
+
+  static void Both(auto a, auto b) {
+    tbb::task_group group;
+    group.run(b);
+    group.run_and_wait(a);
+  }
+
+  static void Each(int n, const auto& f) {
+    if (n == 1) return f(0);
+    tbb::task_group group;
+    for (int i = 1; i < n; ++i) group.run([&f, i] { f(i); });
+    group.run_and_wait([&f] { f(0); });
+  }
+};
+
+class TbbQueue {
+ public:
+  explicit TbbQueue(int64_t capacity) { queue_.set_capacity(capacity); }
+
+  bool TryPush(int64_t item) { return queue_.try_push(item); }
+
+  std::optional<int64_t> TryPop() {
+    int64_t item = 0;
+    return queue_.try_pop(item) ? std::optional(item) : std::nullopt;
+  }
+
+ private:
+  tbb::concurrent_bounded_queue<int64_t> queue_;
+};
+
+const bool kEntered[] = {
+    EnterPool<TbbPool>("oneTBB", Side::kPeer),
+    EnterPool<TbbSpunFlag, kRoundTripRow>("oneTBB, spun flag",
+                                          Side::kReference),
+    EnterForkJoin<TbbForkJoin>("oneTBB", Side::kPeer),
+    EnterForkJoin<TbbTaskGroup>("oneTBB, task_group", Side::kPeer),
+    EnterQueue<TbbQueue>("oneTBB", Side::kPeer),
+};
+
+}  // namespace
+}  // namespace drover::bench

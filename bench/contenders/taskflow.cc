@@ -1,0 +1,53 @@
+#include <cstddef>
+#include <cstdint>
+#include <future>
+#include <utility>
+
+#include <taskflow/taskflow.hpp>
+
+#include "bench/fork_join_rows.h"
+#include "bench/pool_rows.h"
+
+namespace drover::bench {
+namespace {
+
+class Taskflow {
+ public:
+  explicit Taskflow(int threads) : executor_(static_cast<size_t>(threads)) {
+    current_ = &executor_;
+  }
+
+  void Execute(auto f) { executor_.silent_async(std::move(f)); }
+  std::future<int64_t> Submit(auto f) { return executor_.async(std::move(f)); }
+  static int64_t Get(std::future<int64_t>& future) { return future.get(); }
+
+  int64_t Run(auto f) { return Submit(f).get(); }
+
+  // The last branch runs in place, as Taskflow's documentation advises.
+  static void Both(auto a, auto b) {
+    tf::TaskGroup group = current_->task_group();
+    group.silent_async(a);
+    b();
+    group.corun();
+  }
+
+  static void Each(int n, const auto& f) {
+    if (n == 1) return f(0);
+    tf::TaskGroup group = current_->task_group();
+    for (int i = 1; i < n; ++i) group.silent_async([&f, i] { f(i); });
+    f(0);
+    group.corun();
+  }
+
+ private:
+  static inline tf::Executor* current_ = nullptr;
+  tf::Executor executor_;
+};
+
+const bool kEntered[] = {
+    EnterPool<Taskflow>("Taskflow", Side::kPeer),
+    EnterForkJoin<Taskflow>("Taskflow", Side::kPeer),
+};
+
+}  // namespace
+}  // namespace drover::bench

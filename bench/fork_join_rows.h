@@ -1,0 +1,134 @@
+// The rows about recursive parallelism. A contender is a type with:
+//
+//   explicit Runtime(int threads);
+//   int64_t Run(F f);               // Calls `f` where it can fork, and waits.
+//   static void Both(A a, B b);     // Calls the two, perhaps in parallel.
+//   static void Each(int n, F f);   // Likewise f(0) to f(n - 1).
+//
+// No workload has a cutoff.
+
+#ifndef DROVER_BENCH_FORK_JOIN_ROWS_H_
+#define DROVER_BENCH_FORK_JOIN_ROWS_H_
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <string>
+
+#include "bench/measure.h"
+#include "bench/row.h"
+#include "benchmark/benchmark.h"
+
+namespace drover::bench {
+
+// Each, for a runtime that does it best with Both.
+template <class Runtime, class F>
+void Halve(int begin, int end, const F& f) {
+  if (end - begin == 1) return f(begin);
+  const int middle = (begin + end) / 2;
+  Runtime::Both([=, &f] { Halve<Runtime>(begin, middle, f); },
+                [=, &f] { Halve<Runtime>(middle, end, f); });
+}
+
+template <class Runtime>
+int64_t Fib(int n) {
+  benchmark::DoNotOptimize(n);  // Or the serial version is folded away.
+  if (n < 2) return n;
+  int64_t a = 0;
+  int64_t b = 0;
+  Runtime::Both([&a, n] { a = Fib<Runtime>(n - 1); },
+                [&b, n] { b = Fib<Runtime>(n - 2); });
+  return a + b;
+}
+
+template <class Runtime>
+int64_t Skynet(int64_t first, int64_t leaves) {
+  benchmark::DoNotOptimize(first);
+  if (leaves == 1) return first;
+  std::array<int64_t, 10> sums;
+  Runtime::Each(10, [&](int i) {
+    sums[static_cast<size_t>(i)] =
+        Skynet<Runtime>(first + i * (leaves / 10), leaves / 10);
+  });
+  return std::accumulate(sums.begin(), sums.end(), int64_t{0});
+}
+
+// The usual board of one column number for each row, copied at each step.
+struct Board {
+  bool Allows(int column) const {
+    for (int row = 0; row < rows; ++row) {
+      const int offset = columns[static_cast<size_t>(row)] - column;
+      if (offset == 0 || offset == rows - row || offset == row - rows) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  Board With(int column) const {
+    Board next = *this;
+    next.columns[static_cast<size_t>(next.rows++)] =
+        static_cast<uint8_t>(column);
+    return next;
+  }
+
+  int size;
+  int rows = 0;
+  std::array<uint8_t, 12> columns = {};
+};
+
+template <class Runtime>
+int64_t Queens(const Board& board) {
+  if (board.rows == board.size) return 1;
+  std::array<int, 12> free = {};
+  size_t count = 0;
+  for (int column = 0; column < board.size; ++column) {
+    if (board.Allows(column)) free[count++] = column;
+  }
+  if (count == 0) return 0;
+  std::array<int64_t, 12> ways = {};
+  Runtime::Each(static_cast<int>(count), [&](int i) {
+    const auto index = static_cast<size_t>(i);
+    ways[index] = Queens<Runtime>(board.With(free[index]));
+  });
+  return std::accumulate(ways.begin(), ways.end(), int64_t{0});
+}
+
+template <class Runtime, class Work>
+Figure ForkJoinRow(const Config& config, Work work, int64_t expected) {
+  Runtime runtime(config.threads);
+  runtime.Run([&] { return Fib<Runtime>(config.smoke ? 10 : 27); });
+  const Stopwatch watch;
+  const int64_t result = runtime.Run(work);
+  return Checked(watch.nanos() / 1e6, result, expected);
+}
+
+template <class Runtime>
+bool EnterForkJoin(const std::string& name, Side side) {
+  const auto enter = [&](const char* row, Figure (*trial)(const Config&)) {
+    Entries().push_back({row, name, side, trial});
+  };
+  enter("fib", [](const Config& c) {
+    return ForkJoinRow<Runtime>(
+        c, [&] { return Fib<Runtime>(c.smoke ? 20 : 32); },
+        c.smoke ? 6'765 : 2'178'309);
+  });
+  enter("skynet", [](const Config& c) {
+    const int64_t leaves = c.smoke ? 10'000 : 1'000'000;
+    return ForkJoinRow<Runtime>(
+        c, [=] { return Skynet<Runtime>(0, leaves); },
+        leaves * (leaves - 1) / 2);
+  });
+  enter("queens", [](const Config& c) {
+    return ForkJoinRow<Runtime>(
+        c, [&] { return Queens<Runtime>({.size = c.smoke ? 8 : 12}); },
+        c.smoke ? 92 : 14'200);
+  });
+  return true;
+}
+
+}  // namespace drover::bench
+
+#endif  // DROVER_BENCH_FORK_JOIN_ROWS_H_

@@ -1,0 +1,88 @@
+#include "bench/measure.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <ctime>
+#include <thread>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "drover/runtime/thread.h"
+
+namespace drover::bench {
+
+int64_t TaskCounter::AwaitTotal(int64_t count) const {
+  for (const Stopwatch waited;;) {
+    int64_t total = 0;
+    for (size_t i = 0; i < enrolled_; ++i) total += counts_[i].value;
+    if (total >= count || waited.nanos() > 60e9) return total;
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
+  }
+}
+
+void TaskCounter::Enrol() {
+  own_counter_ = id_;
+  own_count_ = &counts_.at(enrolled_++).value;
+}
+
+Figure Checked(double figure, int64_t result, int64_t expected) {
+  if (result == expected) return figure;
+  return absl::InternalError(
+      absl::StrCat("the result was ", result, ", not ", expected));
+}
+
+double Median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+double ProcessCpuNanos() {
+  timespec time = {};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+}
+
+double HeapBytes() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd);
+}
+
+void Pin(const std::vector<int>& cpus, int index) {
+  cpu_set_t set = {};
+  CPU_SET(static_cast<size_t>(cpus[static_cast<size_t>(index) % cpus.size()]),
+          &set);
+  sched_setaffinity(0, sizeof(set), &set);
+}
+
+std::vector<int> UsableCpus() { return ThreadSpec::LikeThisThread().affinity; }
+
+double CacheLineRoundTripNanos() {
+  constexpr int kTrips = 10'000;
+  const std::vector<int> cpus = UsableCpus();
+  if (cpus.size() < 2) return 0;
+  alignas(128) std::atomic<int> ball{0};
+  double nanos = 0;
+  const auto play = [&](int side) {
+    Pin(cpus, side);
+    Stopwatch watch;
+    for (int turn = side; turn < 2 * kTrips + 2; turn += 2) {
+      while (ball.load(std::memory_order_acquire) != turn) {
+      }
+      if (turn == 2) watch = Stopwatch();  // Both players have arrived.
+      ball.store(turn + 1, std::memory_order_release);
+    }
+    if (side == 0) nanos = watch.nanos() / kTrips;
+  };
+  std::thread other(play, 1);
+  std::thread(play, 0).join();
+  other.join();
+  return nanos;
+}
+
+}  // namespace drover::bench
