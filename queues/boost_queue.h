@@ -9,7 +9,8 @@
 // It has no size and cannot be closed, so a count stands in front of it. A push
 // raises the count first and a pop lowers it first, so a pop may have to wait
 // for a push that is under way. For that reason this adapter, unlike the queue
-// inside it, is not lock-free in the formal sense.
+// inside it, is not lock-free in the formal sense. And while other calls are
+// under way, the count can say full or empty a moment before that is so.
 
 #ifndef DROVER_QUEUES_BOOST_QUEUE_H_
 #define DROVER_QUEUES_BOOST_QUEUE_H_
@@ -17,6 +18,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -44,7 +46,8 @@ class BoostQueue {
 
   [[nodiscard]] bool TryPush(T&& item) {
     // Allocate first: once counted, the item has to arrive.
-    auto box = std::make_unique<std::optional<T>>();
+    std::unique_ptr<std::optional<T>> box(new (std::nothrow) std::optional<T>);
+    if (box == nullptr) return false;
     int64_t word = word_.load();
     do {
       if ((word & kClosed) != 0 || word / kItem >= capacity_) return false;

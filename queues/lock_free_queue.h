@@ -60,43 +60,19 @@ class LockFreeQueue {
   }
 
   [[nodiscard]] bool TryPush(T&& item) {
-    for (internal::Backoff backoff;;) {
-      const uint64_t word = tail_.word.load(std::memory_order_seq_cst);
-      if ((word & kClosed) != 0 || IsFullAt(word / kStep)) return false;
-      if ((word & (kHasBlock | kBusy)) != kHasBlock) {
-        if (!TryHold(tail_, word)) {
-          backoff.Wait();
-        } else if (!AppendBlock()) {
-          return false;
-        }
-      } else if (Block* const block = TryClaim(tail_, word)) {
-        internal::Slot<T>& slot = block->slots[word / kStep % kBlockSize];
-        slot.Put(std::move(item));
-        // Release: publishes the item to the acquire in Take.
-        slot.turn().store(word / kStep + 1, std::memory_order_release);
-        return true;
-      } else {
-        backoff.Contended();
-      }
-    }
+    const Claim claim = ClaimToPush();
+    if (claim.block == nullptr) return false;
+    internal::Slot<T>& slot = claim.block->slots[claim.position % kBlockSize];
+    slot.Put(std::move(item));
+    // Release: publishes the item to the acquire in Take.
+    slot.turn().store(claim.position + 1, std::memory_order_release);
+    return true;
   }
 
   std::optional<T> TryPop() {
-    for (internal::Backoff backoff;;) {
-      const uint64_t word = head_.word.load(std::memory_order_seq_cst);
-      if (IsEmptyAt(word / kStep)) return std::nullopt;
-      if ((word & (kHasBlock | kBusy)) != kHasBlock) {
-        if (TryHold(head_, word)) {
-          LeaveBlock();
-        } else {
-          backoff.Wait();
-        }
-      } else if (Block* const block = TryClaim(head_, word)) {
-        return Take(*block, word / kStep);
-      } else {
-        backoff.Contended();
-      }
-    }
+    const Claim claim = ClaimToPop();
+    if (claim.block == nullptr) return std::nullopt;
+    return Take(*claim.block, claim.position);
   }
 
   bool empty() const {
@@ -155,6 +131,65 @@ class LockFreeQueue {
     mutable internal::Atomic<uint64_t> other{0};
   };
 
+  struct Claim {
+    Block* block = nullptr;  // Null if nothing was claimed.
+    uint64_t position = 0;
+  };
+
+  // Each of these makes one attempt in line, and leaves the rest to a loop.
+  Claim ClaimToPush() {
+    const uint64_t word = tail_.word.load(std::memory_order_seq_cst);
+    if (word % kStep != kHasBlock || IsFullAt(word / kStep)) [[unlikely]] {
+      return KeepClaimingToPush(/*lost=*/false);
+    }
+    const Claim claim = TryClaim(tail_, word);
+    return claim.block != nullptr ? claim : KeepClaimingToPush(/*lost=*/true);
+  }
+
+  Claim ClaimToPop() {
+    const uint64_t word = head_.word.load(std::memory_order_seq_cst);
+    if (IsEmptyAt(word / kStep)) return {};
+    if (word % kStep != kHasBlock) [[unlikely]] {
+      return KeepClaimingToPop(/*lost=*/false);
+    }
+    const Claim claim = TryClaim(head_, word);
+    return claim.block != nullptr ? claim : KeepClaimingToPop(/*lost=*/true);
+  }
+
+  [[gnu::noinline]] Claim KeepClaimingToPush(bool lost) {
+    for (internal::Backoff backoff;;) {
+      if (lost) backoff.Contended();
+      const uint64_t word = tail_.word.load(std::memory_order_seq_cst);
+      if ((word & kClosed) != 0 || IsFullAt(word / kStep)) return {};
+      lost = word % kStep == kHasBlock;
+      if (lost) {
+        if (const Claim claim = TryClaim(tail_, word); claim.block)
+          return claim;
+      } else if (!TryHold(tail_, word)) {
+        backoff.Wait();
+      } else if (!AppendBlock()) {
+        return {};
+      }
+    }
+  }
+
+  [[gnu::noinline]] Claim KeepClaimingToPop(bool lost) {
+    for (internal::Backoff backoff;;) {
+      if (lost) backoff.Contended();
+      const uint64_t word = head_.word.load(std::memory_order_seq_cst);
+      if (IsEmptyAt(word / kStep)) return {};
+      lost = word % kStep == kHasBlock;
+      if (lost) {
+        if (const Claim claim = TryClaim(head_, word); claim.block)
+          return claim;
+      } else if (TryHold(head_, word)) {
+        LeaveBlock();
+      } else {
+        backoff.Wait();
+      }
+    }
+  }
+
   static uint64_t Refresh(const End& end, const End& other) {
     const uint64_t position =
         other.word.load(std::memory_order_seq_cst) / kStep;
@@ -179,18 +214,18 @@ class LockFreeQueue {
            fills(Refresh(tail_, head_));
   }
 
-  // Claims the position in `word`, and returns its block, or null if `word` is
-  // out of date.
-  static Block* TryClaim(End& end, uint64_t word) {
+  // Claims the position in `word`, unless `word` is out of date.
+  static Claim TryClaim(End& end, uint64_t word) {
     // Acquire: pairs with the release of a later block, whose store follows the
     // change to the word that makes this claim fail.
-    Block* const block = end.block.load(std::memory_order_acquire);
-    const bool last = word / kStep % kBlockSize == kBlockSize - 1;
+    const Claim claim = {end.block.load(std::memory_order_acquire),
+                         word / kStep};
+    const bool last = claim.position % kBlockSize == kBlockSize - 1;
     return end.word.compare_exchange_strong(
                word, word + kStep - (last ? kHasBlock : 0),
                std::memory_order_seq_cst)
-               ? block
-               : nullptr;
+               ? claim
+               : Claim();
   }
 
   static bool TryHold(End& end, uint64_t word) {

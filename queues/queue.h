@@ -29,8 +29,9 @@ concept Queue = std::constructible_from<Q, int64_t> &&
                   // may be kUnbounded. If not, it is set aside at construction.
                   { Q::kGrows } -> std::convertible_to<bool>;
 
-                  // Fails if the queue is full, closed or out of memory, and
-                  // then leaves `item` as it was.
+                  // Fails if the queue is full or closed, and then leaves
+                  // `item` as it was. Out of memory, it does the same or throws
+                  // std::bad_alloc.
                   { queue.TryPush(std::move(item)) } -> std::same_as<bool>;
 
                   // The oldest item, or nothing if the queue is empty.

@@ -28,6 +28,7 @@
 #ifndef DROVER_QUEUES_STEALING_DEQUE_H_
 #define DROVER_QUEUES_STEALING_DEQUE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstddef>
@@ -43,46 +44,63 @@ class StealingDeque {
  public:
   static_assert(std::has_single_bit(kCapacity));
 
-  // For the owner. Returns false if the deque is full.
-  [[nodiscard]] bool Push(T* item) {
+  // Where an item was pushed. False if it was not.
+  class Place {
+   public:
+    Place() = default;
+    explicit operator bool() const { return bits_ >= 0; }
+
+   private:
+    friend class StealingDeque;
+    Place(int64_t index, bool deep) : bits_(2 * index + (deep ? 1 : 0)) {}
+    int64_t index() const { return bits_ >> 1; }
+    bool deep() const { return (bits_ & 1) != 0; }
+
+    int64_t bits_ = -2;
+  };
+
+  // For the owner. Fails if the deque is full.
+  [[nodiscard]] Place Push(T* item) {
     static_assert(alignof(T) > kDeep, "the pointer's lowest bit is a mark");
+    const int64_t shallow = shallow_;
     const int64_t bottom = bottom_.load(std::memory_order_relaxed);
     // Acquire: the thief that advanced the top has read the slot we reuse.
     const int64_t depth = bottom - top_.load(std::memory_order_acquire);
-    if (depth >= static_cast<int64_t>(kCapacity)) return false;
-    // Releases: publish the item to the acquires in StealIf.
-    SlotAt(bottom).store(
-        reinterpret_cast<uintptr_t>(item) | (depth >= shallow_ ? kDeep : 0),
-        std::memory_order_release);
+    if (depth >= static_cast<int64_t>(kCapacity)) [[unlikely]] {
+      return {};
+    }
+    const bool deep = depth >= shallow;
+    // Releases: publish the item to the acquires in Peek.
+    SlotAt(bottom).store(reinterpret_cast<uintptr_t>(item) + (deep ? kDeep : 0),
+                         std::memory_order_release);
     bottom_.store(bottom + 1, std::memory_order_release);
     internal::LightFence();
-    if (bottom - top_.load(std::memory_order_relaxed) <= shallow_)
-        [[unlikely]] {
+    if (bottom - top_.load(std::memory_order_relaxed) <= shallow) [[unlikely]] {
       bottom_.store(bottom + 1, std::memory_order_seq_cst);
     }
-    return true;
+    return Place(bottom, deep);
   }
 
   // For the owner. The newest item, or null.
   T* Pop() {
     const int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
     const uintptr_t entry = SlotAt(last).load(std::memory_order_relaxed);
-    if ((entry & kDeep) != 0) [[likely]] {
+    return PopAt(Place(last, (entry & kDeep) != 0)) ? ItemOf(entry) : nullptr;
+  }
+
+  // A quicker Pop, for an owner who knows the `place` of the last item that it
+  // pushed and has not tried to pop. Returns false if that was stolen.
+  [[nodiscard]] bool PopAt(Place place) {
+    const int64_t index = place.index();
+    if (place.deep()) [[likely]] {
       // Release: a thief that reads this value must see the items below it.
-      bottom_.store(last, std::memory_order_release);
+      bottom_.store(index, std::memory_order_release);
       internal::LightFence();
     } else {
-      bottom_.store(last, std::memory_order_seq_cst);
+      bottom_.store(index, std::memory_order_seq_cst);
     }
-    int64_t top = top_.load(std::memory_order_seq_cst);
-    if (top < last) [[likely]] {
-      return ItemOf(entry);
-    }
-    const bool won =
-        top == last &&
-        top_.compare_exchange_strong(top, top + 1, std::memory_order_seq_cst);
-    bottom_.store(last + 1, std::memory_order_release);
-    return won ? ItemOf(entry) : nullptr;
+    const int64_t top = top_.load(std::memory_order_seq_cst);
+    return top < index || PopLast(index, top);
   }
 
   // The oldest item, or null if there is none or another thread got it first.
@@ -123,6 +141,15 @@ class StealingDeque {
 
   internal::Atomic<uintptr_t>& SlotAt(int64_t index) {
     return slots_[static_cast<size_t>(index) % kCapacity];
+  }
+
+  // Races the thieves for the only item, and leaves the deque empty.
+  [[gnu::cold]] bool PopLast(int64_t index, int64_t top) {
+    const bool won =
+        top == index &&
+        top_.compare_exchange_strong(top, top + 1, std::memory_order_seq_cst);
+    bottom_.store(std::max(top, index + 1), std::memory_order_release);
+    return won;
   }
 
   uintptr_t Peek(int64_t top) {

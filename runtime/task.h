@@ -6,7 +6,8 @@
 // The callable may be move-only and may take a std::stop_token. If it throws or
 // returns an error, the error goes to the error handler of the pool that ran
 // it; any other result is dropped. One of up to 48 bytes whose move cannot
-// throw is stored without allocating.
+// throw is stored without allocating. Such a move, and destroying what it
+// leaves behind, happen inside queues and must not call into a pool.
 //
 // The tasks that ShutdownNow returns may have a Future. Running such a task
 // gives the future its result, and destroying it unrun gives it kCancelled.

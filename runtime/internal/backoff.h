@@ -1,6 +1,8 @@
 #ifndef DROVER_RUNTIME_INTERNAL_BACKOFF_H_
 #define DROVER_RUNTIME_INTERNAL_BACKOFF_H_
 
+#include <algorithm>
+
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
@@ -10,25 +12,26 @@ namespace drover::internal {
 class Backoff {
  public:
   // After losing a race. The winner is left alone with the cache line for long
-  // enough to get some use out of it.
-  void Contended() {
-    Pause(kFirstContendedStep + step_);
-    if (step_ < kLastStep - kFirstContendedStep) ++step_;
+  // enough to get some use out of it: a microsecond or two.
+  [[gnu::noinline]] void Contended() {
+    Pause(std::min(kFirstContendedStep + step_, kLastStep));
+    step_ = std::min(step_ + 1, kLastStep);
   }
 
   // While another thread is in the middle of a short operation.
-  void Wait() {
+  [[gnu::noinline]] void Wait() {
     if (step_ > kLastStep) return YieldThread();
     Pause(step_++);
   }
 
- private:
-  static constexpr int kFirstContendedStep = 4;
-  static constexpr int kLastStep = 7;
-
+  // Spins for 2^`step` pauses, each of 5 to 50 ns.
   static void Pause(int step) {
     for (int i = 0; i < 1 << step; ++i) CpuRelax();
   }
+
+ private:
+  static constexpr int kFirstContendedStep = 6;
+  static constexpr int kLastStep = 7;
 
   int step_ = 0;
 };

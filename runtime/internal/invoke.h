@@ -4,6 +4,7 @@
 #define DROVER_RUNTIME_INTERNAL_INVOKE_H_
 
 #include <exception>
+#include <new>
 #include <stop_token>
 #include <type_traits>
 #include <utility>
@@ -16,8 +17,8 @@ namespace drover::internal {
 // The exception being handled, as a Status that ExceptionOf can undo.
 absl::Status CurrentExceptionAsStatus(const char* what);
 
-// Returns `body()`, or what it threw. This is the only place that catches, and
-// it is compiled with the user's callable, in the user's exception mode.
+// Returns `body()`, or what it threw. It is compiled with the user's callable,
+// in the user's exception mode.
 template <class Body>
 absl::Status Catching(Body&& body) {
 #ifdef __cpp_exceptions
@@ -31,6 +32,21 @@ absl::Status Catching(Body&& body) {
 #else
   return body();
 #endif
+}
+
+// Calls `body`, and returns false if it ran out of memory.
+template <class Body>
+bool Allocating(Body&& body) {
+#ifdef __cpp_exceptions
+  try {
+    body();
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+#else
+  body();
+#endif
+  return true;
 }
 
 // Whether `F` is given a stop token after `Args`. One that can do without, such

@@ -63,6 +63,22 @@ class Admission {
     }
   }
 
+  // Admits a task if `fits(census)`, where the census may overestimate. Fails
+  // if it loses a race.
+  template <class Fits>
+  bool TryAdmitQuickly(Fits fits) {
+    uint64_t word = word_.load(std::memory_order_seq_cst);
+    if (!fits(CensusOf(word, released_seen_.load(std::memory_order_acquire)))) {
+      return false;
+    }
+    if (word_.compare_exchange_strong(word, word + kTask,
+                                      std::memory_order_seq_cst)) {
+      return true;
+    }
+    Backoff().Contended();
+    return false;
+  }
+
   // For a caller who knows that a thread will stay.
   void AdmitRegardless() { word_.fetch_add(kTask, std::memory_order_seq_cst); }
 

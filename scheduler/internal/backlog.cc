@@ -10,12 +10,11 @@
 #include <vector>
 
 #include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
 namespace {
-
-constexpr int64_t kSiftBatch = 256;
 
 bool IsStale(Task& task) {
   FutureCore* const future = TaskAccess::FutureOf(task);
@@ -25,15 +24,6 @@ bool IsStale(Task& task) {
 }
 
 }  // namespace
-
-void Backlog::NoteStale(int64_t live) {
-  const int64_t stale = stale_.fetch_add(1, std::memory_order_relaxed) + 1;
-  // Waiting for as many again as the list holds keeps the cost of each
-  // constant.
-  if (stale < kSiftBatch + next_sift_.load(std::memory_order_relaxed)) return;
-  stale_.store(0, std::memory_order_relaxed);
-  Sift(live + 2 * stale);
-}
 
 std::vector<Task> Backlog::CloseAndDrain() {
   queue_->Close();
@@ -49,8 +39,8 @@ std::vector<Task> Backlog::CloseAndDrain() {
 }
 
 bool Backlog::PushAfterAll(Task& task) {
-  while (!queue_->grows() && !queue_->closed()) {
-    Sift(kSiftBatch);
+  constexpr int64_t kBatch = 256;
+  while (!queue_->grows() && !queue_->closed() && Sift(kBatch)) {
     if (queue_->TryPush(task)) return true;
   }
   return false;
@@ -65,25 +55,34 @@ std::optional<Task> Backlog::PopLocked() {
   return task;
 }
 
-void Backlog::Sift(int64_t limit) {
+bool Backlog::Sift(int64_t limit) {
+  if (empty()) return true;
   std::list<Task> stale;
+  bool had_memory = true;
   {
     const std::lock_guard lock(mutex_);
     listed_.store(true, std::memory_order_seq_cst);
     for (; limit > 0; --limit) {
+      // The node first, so that no task is ever without a place.
+      had_memory = Allocating([&] { list_.emplace_back(); });
+      if (!had_memory) break;
       std::optional<Task> task = queue_->TryPop();
-      if (!task) break;
-      list_.push_back(*std::move(task));
+      if (!task) {
+        list_.pop_back();
+        break;
+      }
+      list_.back() = *std::move(task);
     }
     for (auto next = list_.begin(); next != list_.end();) {
       const auto task = next++;
       if (IsStale(*task)) stale.splice(stale.end(), list_, task);
     }
-    next_sift_.store(std::ssize(list_), std::memory_order_relaxed);
+
     listed_.store(!list_.empty(), std::memory_order_seq_cst);
   }
   // Unlocked: the last reference to a future takes its value with it.
   for (Task& task : stale) TaskAccess::TakeFuture(task)->DropRef();
+  return had_memory;
 }
 
 }  // namespace drover::internal

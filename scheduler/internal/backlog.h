@@ -22,6 +22,7 @@
 #include <utility>
 #include <vector>
 
+#include "drover/queues/lock_free_queue.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/task_queue.h"
@@ -33,26 +34,33 @@ class Backlog {
   // If `strict`, every pop locks, so that the tasks that are popped are exactly
   // the oldest even beside CloseAndDrain.
   Backlog(std::unique_ptr<TaskQueue> queue, bool strict)
-      : queue_(std::move(queue)), strict_(strict) {}
+      : queue_(std::move(queue)),
+        default_(queue_->as_default()),
+        strict_(strict) {}
 
   // Fails, leaving `task` as it was, if closed or out of memory.
-  bool Push(Task& task) { return queue_->TryPush(task) || PushAfterAll(task); }
+  bool Push(Task& task) {
+    if (default_ != nullptr) return default_->TryPush(std::move(task));
+    return queue_->TryPush(task) || PushAfterAll(task);
+  }
 
   std::optional<Task> Pop() {
     if (strict_ || listed_.load(std::memory_order_seq_cst)) [[unlikely]] {
       return PopLocked();
     }
+    if (default_ != nullptr) return default_->TryPop();
     return queue_->TryPop();
   }
 
   // The queue first: a task that has left it is covered by `listed_`.
   bool empty() const {
-    return queue_->empty() && !listed_.load(std::memory_order_seq_cst);
+    return (default_ != nullptr ? default_->empty() : queue_->empty()) &&
+           !listed_.load(std::memory_order_seq_cst);
   }
 
-  // Notes that an entry has gone stale, and now and then clears those out.
-  // `live` is at least the number of other entries.
-  void NoteStale(int64_t live);
+  // Moves up to `limit` entries to the list, and drops the stale ones in it.
+  // Returns false if it stopped short for lack of memory.
+  bool Sift(int64_t limit);
 
   // Closes the queue and returns every entry, oldest first.
   std::vector<Task> CloseAndDrain();
@@ -63,17 +71,13 @@ class Backlog {
   bool PushAfterAll(Task& task);
   std::optional<Task> PopLocked();
 
-  // Moves up to `limit` entries to the list, and drops the stale ones in it.
-  void Sift(int64_t limit);
-
   const std::unique_ptr<TaskQueue> queue_;
+  LockFreeQueue<Task>* const default_;
   const bool strict_;
   // Set while the list has tasks, or tasks are on their way to it.
   std::atomic<bool> listed_{false};
 
-  alignas(kFalseSharingRange) std::atomic<int64_t> stale_{0};
-  std::atomic<int64_t> next_sift_{0};
-  std::mutex mutex_;
+  alignas(kFalseSharingRange) std::mutex mutex_;
   std::list<Task> list_;
 };
 

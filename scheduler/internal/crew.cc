@@ -25,6 +25,9 @@ namespace {
 
 constinit thread_local const Crew* this_crew = nullptr;
 
+// With no message, since that would take memory.
+absl::Status NoMemory() { return absl::ResourceExhaustedError(""); }
+
 ThreadSpec SpecFor(Preset preset, const PoolOptions& options) {
   ThreadSpec spec = ThreadSpec::LikeThisThread();
   spec.prefix = options.name;
@@ -55,21 +58,28 @@ Crew::~Crew() {
 absl::StatusOr<bool> Crew::Hire(int ceiling, bool insider, Task* first) {
   // The new thread may be done with the pool before this call is.
   const auto employer = Ref<Employer>::Share(&employer_);
-  ThreadSpec spec = spec_;
-
   std::unique_lock lock(mutex_);
   if (!Accepts(insider) || threads() + hiring_ >= ceiling) return false;
+  if (vacant_ == nullptr && !Allocating([this] { AddVacantWorker(); })) {
+    idle_.SetVacancy(false);
+    return NoMemory();
+  }
   Worker& worker = TakeVacantWorker();
   ++hiring_;
   UpdateVacancy();
-  spec.number = next_number_;
+  const int number = next_number_;
   next_number_ = (next_number_ + 1) % std::numeric_limits<int>::max();
   lock.unlock();
 
-  absl::StatusOr<Thread> thread = blueprint_.start_thread(
-      std::move(spec), [this, &worker, employer](const absl::Status& setup) {
-        ThreadMain(worker, setup);
-      });
+  absl::StatusOr<Thread> thread = NoMemory();
+  Allocating([&] {
+    ThreadSpec spec = spec_;
+    spec.number = number;
+    thread = blueprint_.start_thread(
+        std::move(spec), [this, &worker, employer](const absl::Status& setup) {
+          ThreadMain(worker, setup);
+        });
+  });
 
   lock.lock();
   const bool hired = thread.ok() && Accepts(insider);
@@ -173,12 +183,13 @@ bool Crew::Accepts(bool insider) const {
          (insider && !halted() && threads() > 0);
 }
 
+void Crew::AddVacantWorker() {
+  vacant_ = employer_.NewWorker().release();
+  vacant_->next = workers();
+  workers_ = vacant_;
+}
+
 Worker& Crew::TakeVacantWorker() {
-  if (vacant_ == nullptr) {
-    vacant_ = employer_.NewWorker().release();
-    vacant_->next = workers();
-    workers_ = vacant_;
-  }
   ++occupied_;
   vacant_->may_start.store(0, std::memory_order_relaxed);
   return *std::exchange(vacant_, vacant_->next_vacant);

@@ -95,6 +95,7 @@ class Crew {
 
   // These need `mutex_`.
   bool Accepts(bool insider) const;
+  void AddVacantWorker();
   Worker& TakeVacantWorker();
   void Vacate(Worker& worker);
   void CountThreads(int change);

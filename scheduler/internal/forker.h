@@ -46,19 +46,20 @@ class Forker {
  public:
   Forker(PoolCore& pool, const IdleSet& idle) : pool_(pool), idle_(idle) {}
 
-  // Offers `branch` to thieves. Returns false if the deque is full.
-  [[nodiscard]] bool Fork(Branch& branch) {
-    if (!deque_.Push(&branch)) [[unlikely]] {
-      return false;
-    }
-    if (idle_.WantsWorker() || progress_.armed()) [[unlikely]] {
+  using Place = StealingDeque<Branch>::Place;
+
+  // Offers `branch` to thieves. Fails if the deque is full.
+  [[nodiscard]] Place Fork(Branch& branch) {
+    const IdleSet& idle = idle_;
+    const Place place = deque_.Push(&branch);
+    if (idle.WantsWorker() || progress_.armed()) [[unlikely]] {
       Announce();
     }
-    return true;
+    return place;
   }
 
   // Takes back the latest branch. Returns false if it was stolen.
-  [[nodiscard]] bool Reclaim() { return deque_.Pop() != nullptr; }
+  [[nodiscard]] bool Reclaim(Place place) { return deque_.PopAt(place); }
 
   // Returns once the stolen `branch` is done.
   void Await(const Branch& branch);

@@ -28,9 +28,9 @@ absl::Status Gate::WaitToEnter(Task& task, Nanos deadline) {
 
 absl::Status GateOverflow::RunInCaller() {
   if (!task_) return absl::OkStatus();
-  if (rules_.caller_runs_for == nullptr) return Refusal();
+  if (!rules_.may_run_here) return Refusal();
   ran_in_caller_ = true;
-  TaskAccess::Run(task_, rules_.caller_runs_for);
+  rules_.run_here();
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "drover/policies/rejection.h"
@@ -53,7 +54,8 @@ class Gate {
 class GateOverflow final : public Overflow {
  public:
   struct Rules {
-    ExecutorCore* caller_runs_for;  // Null if the caller may not run the task.
+    absl::FunctionRef<void()> run_here;
+    bool may_run_here;
     bool may_wait;
     bool may_exceed;  // Instead of waiting.
   };

@@ -72,17 +72,17 @@ class JoinFrame final : public Branch {
   };
 };
 
-// Calls `first` while `frame` is on offer in `forker`, if there is one. If it
+// Calls `first` while `frame` is on offer at `place`, if there is one. If it
 // throws, sees the frame's branch through before the stack under it unwinds.
 template <class A, class B>
 [[gnu::always_inline]] inline BranchResult<A> CallFirst(
     A& first, [[maybe_unused]] JoinFrame<B>& frame,
-    [[maybe_unused]] Forker* forker) {
+    [[maybe_unused]] Forker* forker, [[maybe_unused]] Forker::Place place) {
 #ifdef __cpp_exceptions
   try {
     return CallBranch(first);
   } catch (...) {
-    if (forker == nullptr || forker->Reclaim()) {
+    if (!place || forker->Reclaim(place)) {
       JoinFrame<B>::Run(frame);
     } else {
       forker->Await(frame);
@@ -99,10 +99,10 @@ template <class A, class B>
 [[gnu::always_inline]] inline std::tuple<BranchResult<A>, BranchResult<B>>
 JoinAll(A& first, B& second) {
   JoinFrame<B> frame(second);
-  Forker* forker = this_forker;
-  if (forker != nullptr && !forker->Fork(frame)) forker = nullptr;
-  BranchResult<A> result = CallFirst(first, frame, forker);
-  if (forker == nullptr || forker->Reclaim()) [[likely]] {
+  Forker* const forker = this_forker;
+  const auto place = forker != nullptr ? forker->Fork(frame) : Forker::Place();
+  BranchResult<A> result = CallFirst(first, frame, forker, place);
+  if (!place || forker->Reclaim(place)) [[likely]] {
     return {std::move(result), CallBranch(second)};
   }
   forker->Await(frame);

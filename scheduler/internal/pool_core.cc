@@ -44,32 +44,38 @@ PoolCore::PoolCore(Blueprint blueprint, PoolOptions options)
                                 "evicted this task for a later one")),
       no_memory_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
                                   "is out of memory for its queue")),
-      max_spinners_(static_cast<uint32_t>(std::max(1, AffinityCount() / 2))),
+      max_spinners_(static_cast<uint32_t>(std::max(2, AffinityCount() / 2))),
       gate_(*this) {
   if (hires_on_demand()) crew_.HireOnDemandUpTo(settings_.limits().core);
 }
 
 void PoolCore::Shutdown() {
+  if (fork_.forked()) return;
   const auto keep_alive = Ref<PoolCore>::Share(this);
   Close(/*halt=*/false);
   OnShutdown();
 }
 
 std::vector<Task> PoolCore::ShutdownNow() {
+  if (fork_.forked()) return {};
   const auto keep_alive = Ref<PoolCore>::Share(this);
   Close(/*halt=*/true);
   OnShutdown();
   // First, so that none of them moves to the backlog after that is drained.
   std::vector<Task> unqueued = TakeUnqueued();
   std::vector<Task> tasks;
-  HandBack(backlog_, tasks);
-  for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
-    if (worker->local != nullptr) HandBack(*worker->local, tasks);
-  }
+  ForEachBacklog([&](Backlog& backlog) { HandBack(backlog, tasks); });
   for (Task& task : unqueued) HandBack(task, tasks);
   idle_.WakeAll();
   RequestStop();
   return tasks;
+}
+
+void PoolCore::ForEachBacklog(absl::FunctionRef<void(Backlog&)> visit) {
+  visit(backlog_);
+  for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    if (worker->local != nullptr) visit(*worker->local);
+  }
 }
 
 void PoolCore::Close(bool halt) {
@@ -109,6 +115,7 @@ void PoolCore::HandBack(Task& task, std::vector<Task>& tasks) {
 }
 
 absl::Status PoolCore::AwaitTermination(absl::Duration timeout) {
+  if (fork_.forked()) return ForkedError();
   const auto keep_alive = Ref<PoolCore>::Share(this);
   if (state() != PoolState::kTerminated && crew_.OwnsThisThread()) {
     return ErrorAbout(absl::StatusCode::kFailedPrecondition,
@@ -128,6 +135,7 @@ absl::Status PoolCore::AwaitTermination(absl::Duration timeout) {
 }
 
 void PoolCore::Dispose() {
+  if (fork_.forked()) return AddRef();  // All of it is the parent's to finish.
   Shutdown();
   OnDispose();
   if (!crew_.OwnsThisThread()) {
@@ -139,10 +147,12 @@ void PoolCore::Dispose() {
 }
 
 bool PoolCore::Prestart() {
-  return HireSpare(settings_.limits().core, /*insider=*/false);
+  return !fork_.forked() &&
+         HireSpare(settings_.limits().core, /*insider=*/false);
 }
 
 absl::Status PoolCore::Reconfigure(const PoolOptions& change) {
+  if (fork_.forked()) return ForkedError();
   if (state() != PoolState::kRunning) return closed_error_;
   if (absl::Status status = settings_.Amend(change); !status.ok())
     return status;
@@ -168,8 +178,12 @@ void PoolCore::StaffWaitingWork() {
 
 void PoolCore::Report(const absl::Status& error) {
   const auto keep_alive = Ref<PoolCore>::Share(this);
-  const PoolOptions& options = settings_.initial();
   ++counters_.unhandled_errors;
+  Allocating([&] { CallErrorHandler(error); });
+}
+
+void PoolCore::CallErrorHandler(const absl::Status& error) {
+  const PoolOptions& options = settings_.initial();
   // What the handler refers to may have died with the pool.
   if (!options.on_error || (disposed_ && state() == PoolState::kTerminated)) {
     return log_.Write(Describe(options), error);
@@ -185,6 +199,14 @@ void PoolCore::Report(const absl::Status& error) {
   }
 }
 
+int64_t PoolCore::CountUnfinished() const {
+  int64_t count = admission_.census().unfinished - counters_.drained_locally;
+  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    count += worker->local_balance.value();
+  }
+  return count;
+}
+
 PoolStats PoolCore::Stats() const {
   PoolStats stats = {
       .peak_threads = crew_.peak_threads(),
@@ -194,22 +216,18 @@ PoolStats PoolCore::Stats() const {
       .cancelled = counters_.cancelled,
       .handed_back = counters_.handed_back,
   };
-  int64_t unfinished = -counters_.drained_locally;
+
   int64_t running = 0;
   for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
     stats.completed += worker->completed.value();
     stats.failed += worker->failed.value();
-    const int64_t depth = worker->running.value();
-    running += depth;
-    stats.active += depth + worker->helping.value() > 0 ? 1 : 0;
-    unfinished += worker->local_balance.value();
+    running += worker->running.value();
+    stats.active += worker->between_tasks() ? 0 : 1;
   }
-  const Census census = admission_.census();
-  stats.threads = census.threads;
-  AddStats(stats);
+  stats.threads = crew_.threads();
+  if (!fork_.forked()) AddStats(stats);
   stats.queued =
-      std::max<int64_t>(unfinished + census.unfinished - running, 0) +
-      stats.timers;
+      std::max<int64_t>(CountUnfinished() - running, 0) + stats.timers;
   stats.submitted = stats.queued + running + stats.completed + stats.rejected +
                     stats.ran_in_caller + stats.evicted + stats.cancelled +
                     stats.handed_back;
@@ -222,9 +240,16 @@ absl::Status PoolCore::ErrorAbout(absl::StatusCode code,
   return {code, absl::StrCat(Describe(settings_.initial()), " ", what)};
 }
 
+absl::Status PoolCore::ForkedError() const {
+  return ErrorAbout(absl::StatusCode::kFailedPrecondition,
+                    "belongs to the process that forked this one");
+}
+
 absl::Status PoolCore::NoThreadError(const absl::Status& cause) const {
   return ErrorAbout(absl::StatusCode::kResourceExhausted,
-                    absl::StrCat("has no thread: ", cause.message()));
+                    absl::StrCat("has no thread: ", cause.message().empty()
+                                                        ? "out of memory"
+                                                        : cause.message()));
 }
 
 }  // namespace drover::internal

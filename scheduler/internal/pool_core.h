@@ -17,12 +17,14 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/error_log.h"
 #include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/fork.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/future_word.h"
 #include "drover/runtime/internal/idle_set.h"
@@ -136,7 +138,9 @@ class PoolCore : public Employer {
 
   absl::Status ErrorAbout(absl::StatusCode code, absl::string_view what) const;
   absl::Status NoThreadError(const absl::Status& cause) const;
+  absl::Status ForkedError() const;
 
+  const ForkWatch fork_;
   const Blueprint blueprint_;
   Settings settings_;
   const absl::Status closed_error_;
@@ -170,6 +174,7 @@ class PoolCore : public Employer {
   // pool_submit.cc
   Verdict Judge(const Census& census, Limits limits) const;
   Verdict TryAdmit(Limits limits);
+  bool AdmitPlainly();
   absl::Status EnqueueAdmitted(Task& task);
   absl::Status EnqueueLocally(Worker& worker, Task& task);
   absl::Status PushError(const Backlog& backlog) const;
@@ -181,6 +186,8 @@ class PoolCore : public Employer {
   // pool_work.cc
   void RunTask(Worker& worker, Task& task, bool local);
   void RunClaimed(Worker& worker, FutureCore& future, bool local);
+  void NoteStaleEntry(Worker& worker);
+  void RunBetweenTasks(absl::FunctionRef<void()> run);
   void Release(Worker& worker, bool local);
   void CountCompleted(Worker& worker, bool local, bool succeeded);
   bool TryRetireSurplus(Worker& worker);
@@ -194,6 +201,9 @@ class PoolCore : public Employer {
   void HandBack(Backlog& backlog, std::vector<Task>& tasks);
   void HandBack(Task& task, std::vector<Task>& tasks);
   void StaffWaitingWork();
+  void CallErrorHandler(const absl::Status& error);
+  void ForEachBacklog(absl::FunctionRef<void(Backlog&)> visit);
+  int64_t CountUnfinished() const;
 
   // Whether work can appear without passing admission, which starts threads.
   bool hires_on_demand() const {

@@ -37,18 +37,27 @@ inline Verdict PoolCore::Judge(const Census& census, Limits limits) const {
   return has_room ? Verdict::kAdmit : Verdict::kFull;
 }
 
-inline Verdict PoolCore::TryAdmit(Limits limits) {
+[[gnu::noinline]] Verdict PoolCore::TryAdmit(Limits limits) {
   return admission_.TryAdmit(
       [&](const Census& census) { return Judge(census, limits); });
 }
 
-absl::Status PoolCore::Submit(Task& task, Entry entry) {
+// The common case of Judge, with one attempt.
+inline bool PoolCore::AdmitPlainly() {
+  const Limits limits = settings_.limits();
+  return admission_.TryAdmitQuickly([&](const Census& census) {
+    return !census.closed && census.threads >= limits.max &&
+           census.waiting() < limits.bound;
+  }) || TryAdmit(limits) == Verdict::kAdmit;
+}
+
+[[gnu::flatten]] absl::Status PoolCore::Submit(Task& task, Entry entry) {
   if (!task) [[unlikely]] {
     return absl::InvalidArgumentError(
         "the Task is empty: it was already run or moved from");
   }
   const bool local = OnOwnWorker() && this_worker->local != nullptr;
-  if (!local && TryAdmit(settings_.limits()) != Verdict::kAdmit) [[unlikely]] {
+  if (fork_.forked() || (!local && !AdmitPlainly())) [[unlikely]] {
     return Enter(gate_, task, entry);
   }
   absl::Status status =
@@ -90,18 +99,19 @@ absl::Status PoolCore::EnqueueLocally(Worker& worker, Task& task) {
   return absl::OkStatus();
 }
 
-absl::Status PoolCore::PushError(const Backlog& backlog) const {
+[[gnu::noinline]] absl::Status PoolCore::PushError(
+    const Backlog& backlog) const {
   return backlog.queue().closed() ? closed_error_ : no_memory_error_;
 }
 
-void PoolCore::ReleaseUnrun() {
+[[gnu::noinline]] void PoolCore::ReleaseUnrun() {
   admission_.Release();
   gate_.NotifyOne();
   // A worker may have stayed for this task.
   if (state() != PoolState::kRunning) idle_.WakeAll();
 }
 
-void PoolCore::WakeOrHire() {
+[[gnu::noinline]] void PoolCore::WakeOrHire() {
   if (!idle_.WakeOne() && hires_on_demand()) {
     HireSpare(settings_.limits().core, /*insider=*/true);
   }
@@ -115,10 +125,12 @@ bool PoolCore::HireSpare(int ceiling, bool insider) {
   return hired.value_or(false);
 }
 
-absl::Status PoolCore::Enter(Gate& gate, Task& task, Entry entry) {
+[[gnu::noinline]] absl::Status PoolCore::Enter(Gate& gate, Task& task,
+                                               Entry entry) {
   // Users' code runs from here on, and may destroy the pool object.
   const auto keep_alive = Ref<PoolCore>::Share(this);
-  Attempt attempt = gate.TryEnter(task, /*over_bound=*/false);
+  Attempt attempt = fork_.forked() ? ForkedError()
+                                   : gate.TryEnter(task, /*over_bound=*/false);
   if (!attempt) {
     attempt =
         entry == Entry::kTry ? gate.refusal() : Overflowed(gate, task, entry);
@@ -128,10 +140,16 @@ absl::Status PoolCore::Enter(Gate& gate, Task& task, Entry entry) {
 }
 
 absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
-  const bool keeps_order = serial() || HasTimers(blueprint_.preset);
+  const auto run_here = [&] {
+    const auto run = [&] { TaskAccess::Run(task, this); };
+    auto* const own = static_cast<PoolCore*>(this_thread.executor);
+    if (own == nullptr || !this_worker->between_tasks()) return run();
+    own->RunBetweenTasks(run);
+  };
   GateOverflow overflow(
       gate, task,
-      {.caller_runs_for = keeps_order ? nullptr : this,
+      {.run_here = run_here,
+       .may_run_here = !serial() && !HasTimers(blueprint_.preset),
        .may_wait = entry == Entry::kExecute && !crew_.OwnsThisThread(),
        .may_exceed = blueprint_.queue_grows});
   absl::Status status = blueprint_.on_full(overflow);
@@ -144,9 +162,12 @@ absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
   return status;
 }
 
-void PoolCore::Refuse(Task& task, const absl::Status& reason, Entry entry) {
-  ++counters_.rejected;
-  if (entry != Entry::kTry) Drop(task, reason, IfUnread::kReport);
+[[gnu::noinline]] void PoolCore::Refuse(Task& task, const absl::Status& reason,
+                                        Entry entry) {
+  const bool cancelled = absl::IsCancelled(reason);
+  ++(cancelled ? counters_.cancelled : counters_.rejected);
+  if (entry == Entry::kTry) return;
+  Drop(task, reason, cancelled ? IfUnread::kIgnore : IfUnread::kReport);
 }
 
 void PoolCore::Drop(Task& task, const absl::Status& reason,

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 
+#include "drover/runtime/internal/backoff.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/future_word.h"
@@ -57,7 +59,7 @@ void PoolCore::Work(Worker& worker) {
 
 bool PoolCore::RunNext(Worker& worker) { return RunFrom(worker, backlog_); }
 
-bool PoolCore::RunFrom(Worker& worker, Backlog& backlog) {
+[[gnu::flatten]] bool PoolCore::RunFrom(Worker& worker, Backlog& backlog) {
   std::optional<Task> task = backlog.Pop();
   if (!task) return false;
   StopSearching(worker);
@@ -87,20 +89,54 @@ Nanos PoolCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
   if (!future.word().ClaimQueued(seen)) return 0;
   future.AddRef();  // The queue keeps its own, with the stale entry.
   Worker& worker = *this_worker;
-  const bool local = seen.queued_locally();
-  RunClaimed(worker, future, local);
-  if (local) {
-    worker.local->NoteStale(kUnbounded / 2);  // Nobody else adds to it.
-  } else {
-    backlog_.NoteStale(admission_.census().unfinished);
+  if (!seen.queued_locally()) {
+    // It takes no thread but its waiter's, so from here on it needs no room.
+    worker.local_balance.Add(1);
+    Release(worker, /*local=*/false);
   }
+  RunClaimed(worker, future, /*local=*/true);
+  NoteStaleEntry(worker);
   return 0;
 }
 
+// Workers drop stale entries as they reach them, but all may be inside long
+// tasks. Clearing out only after as many as there are live entries keeps the
+// cost of each constant.
+void PoolCore::NoteStaleEntry(Worker& worker) {
+  constexpr int64_t kBatch = 256;
+  if (++worker.stale_entries % kBatch != 0) return;
+  const int64_t live = CountUnfinished();
+  if (worker.stale_entries < live) return;
+  const int64_t limit = live + 2 * std::exchange(worker.stale_entries, 0);
+  ForEachBacklog([limit](Backlog& backlog) { backlog.Sift(limit); });
+}
+
 void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local) {
+  if (state() != PoolState::kRunning && future.periodic()) [[unlikely]] {
+    Release(worker, local);
+    ++counters_.cancelled;
+    return future.Fail(CancelledBeforeStart());
+  }
   worker.running.Add(1);
   CountCompleted(worker, local, future.Run(this));
   future.Complete();
+}
+
+// A worker frees its task's room before it posts the task's continuation, so it
+// must take room again if it is to run that.
+void PoolCore::RunBetweenTasks(absl::FunctionRef<void()> run) {
+  Worker& worker = *this_worker;
+  admission_.AdmitRegardless();
+  worker.local_balance.Add(-1);  // It is no task of this pool's.
+  const Limits limits = settings_.limits();
+  if (admission_.census().waiting() > limits.capacity()) {
+    HireSpare(limits.max, /*insider=*/true);  // Somebody was counting on us.
+  }
+  worker.helping.Add(1);
+  run();
+  worker.helping.Add(-1);
+  worker.local_balance.Add(1);
+  Release(worker, /*local=*/false);
 }
 
 void PoolCore::Release(Worker& worker, bool local) {
@@ -127,7 +163,7 @@ void PoolCore::StopSearching(Worker& worker) {
   }
 }
 
-bool PoolCore::TryRetireSurplus(Worker& worker) {
+inline bool PoolCore::TryRetireSurplus(Worker& worker) {
   const int max = settings_.limits().max;
   return crew_.threads() > max &&
          (worker.local == nullptr || worker.local->empty()) &&
@@ -144,11 +180,15 @@ bool PoolCore::TryRetireIdle() {
 
 // `streak` is how many tasks the worker has just run without a break.
 bool PoolCore::Spin(Worker& worker, int64_t streak) {
+  constexpr int kCatchUpPause = 6;
   const PoolState before = state();
   if (idle_.searching() > max_spinners_ ||
       (before != PoolState::kRunning && streak == 0)) {
     return false;
   }
+  // Having caught up with a busy producer, let it get ahead again. Tasks then
+  // cross between the cores in batches rather than a cache line at a time.
+  if (streak > 2) Backoff::Pause(kCatchUpPause);
   return worker.spinner.SpinUntil(
       [&] { return HasWork() || state() != before; });
 }
@@ -168,8 +208,11 @@ bool PoolCore::Park(Worker& worker) {
       worker.idle_since = now;
     }
     if (!retired) {
+      // Another worker may take the alarm over, and leave this one spare.
       const Nanos expiry = ExpiryOf(worker);
-      IdleSet::Sleep(worker.sleeper, alarm != kNever ? alarm : expiry);
+      const bool may_expire = alarm == kNever || expiry > now;
+      IdleSet::Sleep(worker.sleeper,
+                     may_expire ? std::min(alarm, expiry) : alarm);
     }
   }
   idle_.Withdraw(worker.sleeper);

@@ -44,8 +44,8 @@ bool StealingCore::RunNext(Worker& worker) {
   const uint32_t turn = ++self.turns;
   if (turn % kRound == 0 && RunFrom(self, backlog_)) return true;
   if (turn % (kRound * kRound) == 1 && StealFromAny(self)) return true;
-  return RunFrom(self, self.backlog) || RunFrom(self, backlog_) ||
-         StealFromAny(self);
+  return (!self.backlog.empty() && RunFrom(self, self.backlog)) ||
+         RunFrom(self, backlog_) || StealFromAny(self);
 }
 
 // Starts after the last victim, so that thieves spread out.

@@ -6,8 +6,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
+#include "drover/queues/lock_free_queue.h"
+#include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
@@ -26,6 +29,9 @@ class TaskQueue {
 
   virtual bool has_extra_spare() const = 0;
   virtual void ReleaseSpare() = 0;
+
+  // The queue itself if it is the default one, whose calls are worth inlining.
+  virtual LockFreeQueue<Task>* as_default() = 0;
 };
 
 template <class Q>
@@ -39,15 +45,9 @@ class TaskQueueOf final : public TaskQueue {
   bool grows() const override { return Q::kGrows; }
 
   bool TryPush(Task& task) override {
-#ifdef __cpp_exceptions
-    try {
-      return queue_.TryPush(std::move(task));
-    } catch (const std::bad_alloc&) {
-      return false;
-    }
-#else
-    return queue_.TryPush(std::move(task));
-#endif
+    bool pushed = false;
+    Allocating([&] { pushed = queue_.TryPush(std::move(task)); });
+    return pushed;
   }
 
   std::optional<Task> TryPop() override { return queue_.TryPop(); }
@@ -62,6 +62,11 @@ class TaskQueueOf final : public TaskQueue {
 
   void ReleaseSpare() override {
     if constexpr (kKeepsSpare) queue_.ReleaseSpare();
+  }
+
+  LockFreeQueue<Task>* as_default() override {
+    if constexpr (std::is_same_v<Q, LockFreeQueue<Task>>) return &queue_;
+    return nullptr;
   }
 
  private:

@@ -18,7 +18,7 @@
 namespace drover::internal {
 
 absl::Status TimerCore::Submit(Task& task, Entry entry) {
-  if (AnyDue()) {
+  if (AnyDue() && !fork_.forked()) {
     QueueDueTimers(kUnbounded);
     Announce();
   }
@@ -52,14 +52,14 @@ void TimerCore::Refuse(Timer& timer, absl::string_view problem) {
 
 // Returns nothing if there is no room, or no thread.
 Attempt TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
+  if (fork_.forked()) return ForkedError();
   const Visit visit(this);
   {
     const std::lock_guard lock(mutex_);
     const bool closed = state() != PoolState::kRunning;
-    if (!Accepting(closed) || (closed && timer.periodic()) ||
-        (disposing_ && timer.deadline() > now)) {
+    if (!Accepting(closed) || (closed && timer.periodic()))
       return closed_error_;
-    }
+    if (disposing_ && timer.deadline() > now) return CancelledBeforeStart();
     if (crew_.threads() == 0 ||
         (!over_bound && unfinished_timers_ >= settings_.max_timers())) {
       return std::nullopt;
@@ -85,7 +85,7 @@ bool TimerCore::Rearm(Timer& timer, Nanos deadline, Nanos now) {
   }
   // Unless it is inside a Get, this worker will see to the deadline itself, as
   // a searcher does. Waking another would be a waste.
-  if (this_worker->running.value() == 0) {
+  if (this_worker->between_tasks()) {
     StartSearching(*this_worker);
   } else if (Unwatched()) {
     Announce();
@@ -94,6 +94,7 @@ bool TimerCore::Rearm(Timer& timer, Nanos deadline, Nanos now) {
 }
 
 void TimerCore::Forget(Timer& timer) {
+  if (fork_.forked()) return;
   std::unique_lock lock(mutex_);
   --unfinished_timers_;
   const bool linked = timer.linked();

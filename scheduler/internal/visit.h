@@ -7,7 +7,8 @@
 // of its own, and the pool's destructor waits for its visitors to leave.
 //
 // The destructor cannot miss a visit, because the visit begins before the push
-// and the push happens before anything that the task causes.
+// and the push happens before anything that the task causes. A visit hides
+// the one it is nested in, so code that calls users takes a reference instead.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_VISIT_H_
 #define DROVER_SCHEDULER_INTERNAL_VISIT_H_

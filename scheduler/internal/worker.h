@@ -34,6 +34,8 @@ class Tally {
 struct Worker {
   virtual ~Worker() = default;
 
+  bool between_tasks() const { return running.value() + helping.value() == 0; }
+
   // Set before the worker is published.
   Worker* next = nullptr;    // In the list of all the pool's workers.
   Backlog* local = nullptr;  // Where its own submissions go, if not shared.
@@ -49,10 +51,11 @@ struct Worker {
   // The thread's own.
   Spinner spinner;
   bool searching = false;
+  int64_t stale_entries = 0;  // That it has left since it last cleared out.
   Nanos idle_since = kNever;  // kNever unless it has slept since its last task.
 
   Tally running;  // Tasks on its stack.
-  Tally helping;  // Stolen branches on its stack.
+  Tally helping;  // Other work on its stack, such as stolen branches.
   Tally completed;
   Tally failed;
   Tally local_balance;  // Local tasks that it pushed, less those it finished.

@@ -1,0 +1,29 @@
+#include "drover/runtime/internal/fork.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+namespace {
+
+// Every submission reads it, so it has a cache line to itself.
+struct alignas(kFalseSharingRange) Forks {
+  std::atomic<uint32_t> count{0};
+};
+
+const std::atomic<uint32_t>* CountForks() {
+  static constinit Forks forks;
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { ++forks.count; });
+  return &forks.count;
+}
+
+}  // namespace
+
+ForkWatch::ForkWatch() : forks_(CountForks()), generation_(*forks_) {}
+
+}  // namespace drover::internal
