@@ -12,6 +12,7 @@
 #define DROVER_RUNTIME_EXECUTOR_H_
 
 #include <concepts>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -69,6 +70,15 @@ class Executor {
 
   PoolStats Stats() const { return core_->Stats(); }
   PoolState state() const { return core_->state(); }
+
+  // The calling thread's number, if it is one of this executor's workers: an
+  // index into per-worker scratch space. No two workers have the same one at
+  // once. It is below the greatest max_threads that the pool has had, plus
+  // max_spare_threads if its tasks use BlockingRegion.
+  //
+  // A worker runs other tasks inside Join, Wait and Get, so do not keep the
+  // space in use across those.
+  std::optional<int> WorkerIndex() const { return core_->WorkerIndex(); }
 
   // Whether both refer to the same executor.
   friend bool operator==(const Executor& a, const Executor& b) {

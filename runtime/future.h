@@ -156,7 +156,7 @@ class Future {
                                   internal::Ref<internal::ExecutorCore>::Share(
                                       internal::CoreOf(executor)));
     if (core_ && !read_) {
-      state->Follow(std::move(core_));
+      state->Follow(std::exchange(core_, {}));
     } else {
       state->Fail(internal::NoResultError(read_), internal::IfUnread::kReport,
                   internal::CoreOf(executor));

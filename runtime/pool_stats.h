@@ -19,12 +19,14 @@ struct PoolStats {
 
   int threads = 0;     // Idle ones included.
   int active = 0;      // Threads that are inside a task.
+  int blocked = 0;     // Of `active`, those that are in a BlockingRegion.
   int64_t queued = 0;  // Tasks that were accepted and have not started.
   int64_t timers = 0;  // Of `queued`, those that are waiting for their time.
 
   // --- Since the pool was made ---
 
   int peak_threads = 0;
+  int64_t spares_denied = 0;  // BlockingRegions beyond max_spare_threads.
 
   // Each task counts here once, and once as queued, as running, or under one of
   // the outcomes below. So does each run of a periodic task.

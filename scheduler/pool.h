@@ -5,6 +5,7 @@
 #ifndef DROVER_SCHEDULER_POOL_H_
 #define DROVER_SCHEDULER_POOL_H_
 
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -86,6 +87,9 @@ class Pool {
 
   // The options in force, with nothing left out.
   PoolOptions options() const;
+
+  // See Executor.
+  std::optional<int> WorkerIndex() const { return executor_.WorkerIndex(); }
 
   PoolState state() const { return executor_.state(); }
   PoolStats Stats() const { return executor_.Stats(); }

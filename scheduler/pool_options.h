@@ -50,6 +50,11 @@ struct PoolOptions {
   // to kMaxCapacity, or kUnbounded. By default 16,777,216.
   int64_t max_timers = kUnset;
 
+  // How many threads the pool may have beyond max_threads, to stand in for
+  // workers that are in a BlockingRegion. By default 256; always 0 on a
+  // single-thread executor.
+  int max_spare_threads = kUnset;
+
   // Gets the errors that nobody else will see: those of tasks with no future,
   // of futures that are destroyed unread, of periodic tasks, and of starting a
   // thread. It is called on any thread, on several at once, with no lock held.

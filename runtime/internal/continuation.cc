@@ -12,7 +12,7 @@
 
 namespace drover::internal {
 
-void Continuation::Follow(Ref<FutureCore> input) {
+void Continuation::Follow(const Ref<FutureCore>& input) {
   input->AddRef();
   // Relaxed: published by MarkContinued.
   input_.store(input.get(), std::memory_order_relaxed);
@@ -27,7 +27,7 @@ FutureCore* Continuation::Advance(FutureCore& input, Entry entry) {
   const Ref<ExecutorCore> executor = std::move(executor_);
   const bool failed = !input.status_.ok();
   if (failed ? !word_.Claim() : word_.Load().claimed()) {  // Cancelled.
-    input.ReportUnread();
+    input.OnUnread();
     DropRef();
     return nullptr;
   }

@@ -14,7 +14,7 @@ namespace drover::internal {
 class Continuation : public FutureCore {
  public:
   // Becomes the reader of `input`, which gets the producer's reference to this.
-  void Follow(Ref<FutureCore> input);
+  void Follow(const Ref<FutureCore>& input);
 
  protected:
   explicit Continuation(Ref<ExecutorCore> executor)

@@ -45,6 +45,11 @@ class EventCount {
     return true;
   }
 
+  // Whether Wait would return at once.
+  bool Notified(Ticket ticket) const {
+    return word_.load(std::memory_order_relaxed) != ticket;
+  }
+
   bool armed() const {
     return (word_.load(std::memory_order_seq_cst) & kArmed) != 0;
   }

@@ -63,6 +63,16 @@ absl::Status FutureCore::AwaitAsRunner() {
   return absl::OkStatus();
 }
 
+bool FutureCore::IsQueuedHere(FutureWord::Snapshot seen) const {
+  return seen.queued() && !seen.claimed() &&
+         home_.load(std::memory_order_relaxed) == this_thread.executor;
+}
+
+void FutureCore::RunIfQueuedHere() {
+  const FutureWord::Snapshot seen = word_.Load();
+  if (IsQueuedHere(seen)) this_thread.executor->RunAwaited(*this, seen);
+}
+
 bool FutureCore::WaitUntil(Nanos deadline) {
   for (;;) {
     const FutureWord::Snapshot seen = word_.Load();
@@ -99,7 +109,7 @@ bool FutureCore::Cancel() {
 }
 
 void FutureCore::Abandon() {
-  if (IsReady() || word_.MarkAbandoned().ready()) ReportUnread();
+  if (IsReady() || word_.MarkAbandoned().ready()) OnUnread();
 }
 
 bool FutureCore::Run(ExecutorCore* host) {
@@ -159,12 +169,12 @@ void FutureCore::Publish() {
     const FutureWord::Snapshot before = future->word_.MarkReady();
     if (!before.has_continuation() && !before.abandoned()) return;
     const auto ready = Ref<FutureCore>::Adopt(future);
-    if (before.abandoned()) return ready->ReportUnread();
+    if (before.abandoned()) return ready->OnUnread();
     future = ready->continuation_->Advance(*ready, Entry::kContinuation);
   }
 }
 
-void FutureCore::ReportUnread() {
+void FutureCore::OnUnread() {
   if (if_unread_ == IfUnread::kReport) ReportError(reporter_.get(), status_);
 }
 

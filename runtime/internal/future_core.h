@@ -13,6 +13,7 @@
 namespace drover::internal {
 
 class Continuation;
+class GroupTask;
 
 // Whether an error is worth telling the error handler about if nobody reads it.
 // What the user asked for, such as a cancellation, is not.
@@ -46,6 +47,11 @@ class FutureCore {
   // Waits and runs nothing.
   bool WaitUntil(Nanos deadline);
 
+  // Whether the task is waiting in the calling worker's pool, and running it if
+  // so.
+  bool IsQueuedHere() const { return IsQueuedHere(word_.Load()); }
+  void RunIfQueuedHere();
+
   bool Cancel();
 
   // The reader leaves without the result.
@@ -75,6 +81,8 @@ class FutureCore {
   // Whether the task runs until it is cancelled.
   virtual bool periodic() const { return false; }
 
+  virtual GroupTask* as_group_task() { return nullptr; }
+
   // The thread that has claimed the future calls Run and then Complete, or only
   // Fail. In between, a pool frees the task's room. Complete and Fail use up
   // one reference.
@@ -103,6 +111,10 @@ class FutureCore {
   // Unlinks the task from whatever would have started it, and returns input().
   virtual Ref<FutureCore> Detach() { return {}; }
 
+  // The future is ready and its reader has left.
+  virtual void OnUnread();
+  IfUnread if_unread() const { return if_unread_; }
+
   // Whether `error` is only the task's answer to a stop request.
   bool AnswersStop(const absl::Status& error, const ExecutorCore* host) const;
 
@@ -114,7 +126,7 @@ class FutureCore {
   void SetError(absl::Status error, IfUnread if_unread, ExecutorCore* host);
   Ref<FutureCore> Dismantle();
   void Publish();
-  void ReportUnread();
+  bool IsQueuedHere(FutureWord::Snapshot seen) const;
 
   FutureWord word_;
   IfUnread if_unread_ = IfUnread::kIgnore;

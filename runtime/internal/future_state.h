@@ -47,7 +47,7 @@ class FutureState final : public Base {
     const auto invoke = [this](auto token) {
       return InvokeBody(
           callable_, token,
-          [this](auto&& value) {
+          [&]([[maybe_unused]] auto&& value) {
             if constexpr (!std::is_void_v<Value>) {
               value_.emplace(std::forward<decltype(value)>(value));
             }

@@ -11,7 +11,8 @@
 // worker that pops the task, but a worker that waits for the future may get
 // there first, which leaves a stale entry in the queue.
 //
-// Every change is acquire-release, so each owner sees what earlier ones wrote.
+// Every change is sequentially consistent: each owner sees what earlier ones
+// wrote, and the state can be the condition of an EventCount.
 
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_WORD_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_WORD_H_
@@ -48,7 +49,7 @@ class FutureWord {
 
   // The functions that return a Snapshot return the state before the call.
   Snapshot Load() const {
-    return Snapshot(word_.load(std::memory_order_acquire));
+    return Snapshot(word_.load(std::memory_order_seq_cst));
   }
 
   bool Claim() { return !Set(kClaimed).claimed(); }
@@ -73,8 +74,7 @@ class FutureWord {
   // if anything has changed, since it may be in another pool by now.
   bool ClaimQueued(Snapshot seen) {
     return word_.compare_exchange_strong(
-        seen.bits_, Dequeued(seen.bits_) | kClaimed, std::memory_order_acq_rel,
-        std::memory_order_acquire);
+        seen.bits_, Dequeued(seen.bits_) | kClaimed, std::memory_order_seq_cst);
   }
 
   // Records the wish to cancel, and claims the future if nobody has.
@@ -143,14 +143,14 @@ class FutureWord {
   }
 
   Snapshot Set(uint32_t flag) {
-    return Snapshot(word_.fetch_or(flag, std::memory_order_acq_rel));
+    return Snapshot(word_.fetch_or(flag, std::memory_order_seq_cst));
   }
 
   template <class Change>
   Snapshot Update(Change change) {
     uint32_t bits = word_.load(std::memory_order_relaxed);
     while (!word_.compare_exchange_weak(bits, change(bits),
-                                        std::memory_order_acq_rel,
+                                        std::memory_order_seq_cst,
                                         std::memory_order_relaxed)) {
     }
     return Snapshot(bits);

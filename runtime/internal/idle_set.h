@@ -28,6 +28,7 @@
 
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/futex.h"
+#include "drover/runtime/internal/intrusive_list.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
@@ -35,12 +36,10 @@ namespace drover::internal {
 class IdleSet {
  public:
   // One worker's place in the set.
-  class Sleeper {
+  class Sleeper : public ListLink<Sleeper> {
     friend class IdleSet;
 
     FutexWord listed_{0};  // Written under `mutex_`, as the links are.
-    Sleeper* newer_ = nullptr;
-    Sleeper* older_ = nullptr;
   };
 
   // Whether new work would go unnoticed although a worker could take it.
@@ -55,7 +54,7 @@ class IdleSet {
     {
       const MutexLock lock(mutex_);
       if (Searching(word_.load(std::memory_order_seq_cst)) != 0) return true;
-      sleeper = newest_;
+      sleeper = sleepers_.back();
       if (sleeper == nullptr) return false;
       Unlist(*sleeper);
     }
@@ -65,7 +64,7 @@ class IdleSet {
 
   void WakeAll() {
     const MutexLock lock(mutex_);
-    while (Sleeper* sleeper = newest_) {
+    while (Sleeper* sleeper = sleepers_.back()) {
       Unlist(*sleeper);
       FutexWakeOne(&sleeper->listed_);
     }
@@ -100,10 +99,7 @@ class IdleSet {
   // Searching to asleep, though the thread runs on until it calls Sleep.
   void Enlist(Sleeper& sleeper) {
     const MutexLock lock(mutex_);
-    sleeper.newer_ = nullptr;
-    sleeper.older_ = newest_;
-    if (newest_ != nullptr) newest_->newer_ = &sleeper;
-    newest_ = &sleeper;
+    sleepers_.PushBack(sleeper);
     sleeper.listed_.store(1, std::memory_order_relaxed);
     word_.fetch_add(kSleeper - kSearcher, std::memory_order_seq_cst);
   }
@@ -133,9 +129,7 @@ class IdleSet {
   }
 
   void Unlist(Sleeper& sleeper) {
-    (sleeper.newer_ != nullptr ? sleeper.newer_->older_ : newest_) =
-        sleeper.older_;
-    if (sleeper.older_ != nullptr) sleeper.older_->newer_ = sleeper.newer_;
+    sleepers_.Remove(sleeper);
     word_.fetch_sub(kSleeper - kSearcher, std::memory_order_seq_cst);
     // Release: the sleeper, in Withdraw, sees that it is counted as searching
     // and whatever the waker published.
@@ -144,7 +138,7 @@ class IdleSet {
 
   alignas(kFalseSharingRange) Atomic<uint64_t> word_{0};
   Mutex mutex_;
-  Sleeper* newest_ = nullptr;
+  IntrusiveList<Sleeper> sleepers_;
 };
 
 }  // namespace drover::internal

@@ -1,9 +1,36 @@
 #ifndef DROVER_RUNTIME_INTERNAL_REF_H_
 #define DROVER_RUNTIME_INTERNAL_REF_H_
 
+#include <atomic>
+#include <cstddef>
 #include <utility>
 
 namespace drover::internal {
+
+// The base of a `T` that is deleted with its last reference. It starts with
+// one.
+template <class T>
+class RefCounted {
+ public:
+  RefCounted(const RefCounted&) = delete;
+  RefCounted& operator=(const RefCounted&) = delete;
+
+  void AddRef() { references_.fetch_add(1, std::memory_order_relaxed); }
+
+  void DropRef() {
+    // Acquire-release: the last owner sees what all the others did.
+    if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      delete static_cast<T*>(this);
+    }
+  }
+
+ protected:
+  RefCounted() = default;
+  ~RefCounted() = default;
+
+ private:
+  std::atomic<size_t> references_{1};
+};
 
 // An owning pointer to an object that counts its own references, with AddRef
 // and DropRef.

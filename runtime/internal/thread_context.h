@@ -25,13 +25,16 @@ struct ThreadContext {
 // it can be refused.
 class RunScope {
  public:
-  explicit RunScope(const FutureCore* future)
+  explicit RunScope(FutureCore* future)
       : future_(future), outer_(this_thread.running) {
     this_thread.running = this;
   }
   RunScope(const RunScope&) = delete;
   RunScope& operator=(const RunScope&) = delete;
   ~RunScope() { this_thread.running = outer_; }
+
+  FutureCore* future() const { return future_; }
+  const RunScope* outer() const { return outer_; }
 
   static bool Contains(const FutureCore* future) {
     const RunScope* scope = this_thread.running;
@@ -40,7 +43,7 @@ class RunScope {
   }
 
  private:
-  const FutureCore* const future_;
+  FutureCore* const future_;
   const RunScope* const outer_;
 };
 

@@ -85,7 +85,8 @@ absl::StatusOr<bool> Crew::Hire(int ceiling, bool insider, Task* first) {
   const bool hired = thread.ok() && Accepts(insider);
   if (thread.ok()) {
     // If the pool has closed meanwhile, the thread finds nothing to do.
-    worker.thread = *std::move(thread);
+    worker.thread = std::move(*thread);
+    worker.index = TakeIndex();
     admission_.AddThread(/*with_task=*/hired && first != nullptr);
     CountThreads(+1);
   } else {
@@ -117,6 +118,7 @@ bool Crew::TryRetire(absl::FunctionRef<bool(const Census&)> allowed) {
   const std::lock_guard lock(mutex_);
   if (!admission_.TryRemoveThread(allowed)) return false;
   CountThreads(-1);
+  index_taken_[static_cast<size_t>(this_worker->index)] = false;
   UpdateVacancy();
   return true;
 }
@@ -183,7 +185,15 @@ bool Crew::Accepts(bool insider) const {
          (insider && !halted() && threads() > 0);
 }
 
+// The lowest that is free. There are as many as there are workers.
+int Crew::TakeIndex() {
+  const auto free = std::find(index_taken_.begin(), index_taken_.end(), false);
+  *free = true;
+  return static_cast<int>(free - index_taken_.begin());
+}
+
 void Crew::AddVacantWorker() {
+  index_taken_.push_back(false);
   vacant_ = employer_.NewWorker().release();
   vacant_->next = workers();
   workers_ = vacant_;

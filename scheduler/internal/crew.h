@@ -14,6 +14,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -95,6 +96,7 @@ class Crew {
 
   // These need `mutex_`.
   bool Accepts(bool insider) const;
+  int TakeIndex();
   void AddVacantWorker();
   Worker& TakeVacantWorker();
   void Vacate(Worker& worker);
@@ -122,6 +124,7 @@ class Crew {
       0;  // Workers with a thread that is starting, live or exiting.
   int on_demand_ = 0;
   int next_number_ = 0;
+  std::vector<bool> index_taken_;
   Thread last_exited_;
 };
 

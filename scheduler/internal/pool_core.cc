@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "drover/runtime/cpus.h"
 #include "drover/runtime/internal/affinity.h"
 #include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/invoke.h"
@@ -44,7 +45,7 @@ PoolCore::PoolCore(Blueprint blueprint, PoolOptions options)
                                 "evicted this task for a later one")),
       no_memory_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
                                   "is out of memory for its queue")),
-      max_spinners_(static_cast<uint32_t>(std::max(2, AffinityCount() / 2))),
+      cpus_(AffinityCount()),
       gate_(*this) {
   if (hires_on_demand()) crew_.HireOnDemandUpTo(settings_.limits().core);
 }
@@ -163,6 +164,22 @@ absl::Status PoolCore::Reconfigure(const PoolOptions& change) {
   return absl::OkStatus();
 }
 
+void PoolCore::BeginBlocking() {
+  if (!settings_.CountBlocked(+1)) {
+    ++counters_.spares_denied;
+    return;
+  }
+  StaffWaitingWork();
+  gate_.NotifyOne();  // A thread that may be started is room.
+}
+
+void PoolCore::EndBlocking() {
+  if (!settings_.CountBlocked(-1)) return;
+  StaffWaitingWork();
+  // A busy worker notices that there is one too many when its task ends.
+  if (crew_.threads() > settings_.limits().max) idle_.WakeOne();
+}
+
 void PoolCore::StaffWaitingWork() {
   if (hires_on_demand()) {
     // Again if a concurrent Reconfigure has overtaken this one.
@@ -171,7 +188,8 @@ void PoolCore::StaffWaitingWork() {
       crew_.HireOnDemandUpTo(told);
     }
   }
-  while (admission_.census().waiting() > 0 && Prestart()) {
+  while (admission_.census().waiting() > 0 &&
+         HireSpare(settings_.limits().core, /*insider=*/true)) {
   }
   if (NeedsWorker()) Announce();
 }
@@ -199,6 +217,17 @@ void PoolCore::CallErrorHandler(const absl::Status& error) {
   }
 }
 
+std::optional<int> PoolCore::WorkerIndex() const {
+  return OnOwnWorker() ? std::optional(this_worker->index) : std::nullopt;
+}
+
+int PoolCore::parallelism() const {
+  const Limits limits = settings_.limits();
+  if (limits.core == limits.max) return limits.max;
+  static const int available = AvailableCpus();  // Too slow to ask each time.
+  return std::clamp<int>(available, limits.core, limits.max);
+}
+
 int64_t PoolCore::CountUnfinished() const {
   int64_t count = admission_.census().unfinished - counters_.drained_locally;
   for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
@@ -209,7 +238,9 @@ int64_t PoolCore::CountUnfinished() const {
 
 PoolStats PoolCore::Stats() const {
   PoolStats stats = {
+      .blocked = settings_.blocked(),
       .peak_threads = crew_.peak_threads(),
+      .spares_denied = counters_.spares_denied,
       .rejected = counters_.rejected,
       .ran_in_caller = counters_.ran_in_caller,
       .evicted = counters_.evicted,

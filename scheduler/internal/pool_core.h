@@ -15,6 +15,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -52,6 +53,8 @@ class PoolCore : public Employer {
   void Report(const absl::Status& error) final;
   PoolStats Stats() const final;
   PoolState state() const final { return crew_.state(); }
+  std::optional<int> WorkerIndex() const final;
+  int parallelism() const final;
   Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
 
   // See Pool for these.
@@ -61,6 +64,10 @@ class PoolCore : public Employer {
   bool Prestart();
   absl::Status Reconfigure(const PoolOptions& change);
   PoolOptions options() const { return settings_.current(); }
+
+  // For BlockingRegion, on a worker.
+  void BeginBlocking();
+  void EndBlocking();
 
   // The pool object's destructor.
   void Dispose();
@@ -158,6 +165,7 @@ class PoolCore : public Employer {
     std::atomic<int64_t> handed_back{0};
     std::atomic<int64_t> drained_locally{0};
     std::atomic<int64_t> unhandled_errors{0};
+    std::atomic<int64_t> spares_denied{0};
   } counters_;
 
  private:
@@ -213,7 +221,7 @@ class PoolCore : public Employer {
 
   const absl::Status evicted_error_;
   const absl::Status no_memory_error_;
-  const uint32_t max_spinners_;
+  const int cpus_;  // That the pool's creator could run on.
   alignas(kFalseSharingRange) TaskGate gate_;
   std::atomic<bool> disposed_{false};
   ErrorLog log_;

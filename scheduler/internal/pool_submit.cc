@@ -142,9 +142,8 @@ bool PoolCore::HireSpare(int ceiling, bool insider) {
 absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
   const auto run_here = [&] {
     const auto run = [&] { TaskAccess::Run(task, this); };
-    auto* const own = static_cast<PoolCore*>(this_thread.executor);
-    if (own == nullptr || !this_worker->between_tasks()) return run();
-    own->RunBetweenTasks(run);
+    if (this_worker == nullptr || !this_worker->between_tasks()) return run();
+    this_worker->pool->RunBetweenTasks(run);
   };
   GateOverflow overflow(
       gate, task,

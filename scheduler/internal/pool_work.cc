@@ -26,6 +26,7 @@ std::unique_ptr<Worker> PoolCore::NewWorker() {
 void PoolCore::Work(Worker& worker) {
   this_thread.executor = this;
   this_worker = &worker;
+  worker.pool = this;
   worker.spinner = Spinner();
   worker.idle_since = kNever;
   // Those that went to sleep as keepers have a keep-alive to watch now.
@@ -50,6 +51,7 @@ void PoolCore::Work(Worker& worker) {
   }
 
   this_thread.executor = nullptr;
+  this_worker = nullptr;
   // Leave as the last searcher would, in case a producer was counting on us.
   StartSearching(worker);
   StopSearching(worker);
@@ -182,7 +184,7 @@ bool PoolCore::TryRetireIdle() {
 bool PoolCore::Spin(Worker& worker, int64_t streak) {
   constexpr int kCatchUpPause = 6;
   const PoolState before = state();
-  if (idle_.searching() > max_spinners_ ||
+  if (static_cast<int>(idle_.searching()) > std::max(2, cpus_ / 2) ||
       (before != PoolState::kRunning && streak == 0)) {
     return false;
   }

@@ -51,6 +51,9 @@ void CopySetNumbers(const PoolOptions& from, PoolOptions& to) {
   if (from.max_threads != kUnset) to.max_threads = from.max_threads;
   if (from.queue_capacity != kUnset) to.queue_capacity = from.queue_capacity;
   if (from.max_timers != kUnset) to.max_timers = from.max_timers;
+  if (from.max_spare_threads != kUnset) {
+    to.max_spare_threads = from.max_spare_threads;
+  }
   if (from.keep_alive != PoolOptions::kUnsetDuration) {
     to.keep_alive = from.keep_alive;
   }
@@ -108,6 +111,8 @@ absl::StatusOr<PoolOptions> Checked(Preset preset, PoolOptions options) {
                       IsElastic(preset) ? 0 : 1, kMost),
            OutOfRange("max_threads", options.max_threads, 1, kMost),
            CheckThreadCounts(preset, options.core_threads, options.max_threads),
+           OutOfRange("max_spare_threads", options.max_spare_threads, 0,
+                      IsSerial(preset) ? 0 : kMost),
            CheckBound("queue_capacity", options.queue_capacity, 0),
            CheckBound("max_timers", options.max_timers, 1),
            CheckThread(options.thread),
@@ -130,6 +135,7 @@ absl::StatusOr<PoolOptions> Resolve(Preset preset, PoolOptions options) {
       .queue_capacity = preset == Preset::kCached ? 0 : 65'536,
       .keep_alive = absl::Seconds(60),
       .max_timers = 1 << 24,
+      .max_spare_threads = IsSerial(preset) ? 0 : 256,
   };
   CopySetNumbers(options, numbers);
   FillThreadCounts(preset, numbers);

@@ -1,5 +1,6 @@
 #include "drover/scheduler/internal/settings.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -55,12 +56,30 @@ bool Settings::TryReplace(const Shared& expected, const Shared& options) {
   threads_to_keep_ = threads_to_keep;
   keep_alive_ = ToNanos(options->keep_alive);
   max_timers_ = options->max_timers;
-  limits_ = {static_cast<int16_t>(options->core_threads),
-             static_cast<int16_t>(options->max_threads),
-             options->queue_capacity == kUnbounded
-                 ? Limits::kNoBound
-                 : static_cast<uint32_t>(options->queue_capacity)};
+  PublishLimits();
   return true;
+}
+
+bool Settings::CountBlocked(int change) {
+  const std::lock_guard lock(mutex_);
+  const int before = blocked_.fetch_add(change);
+  PublishLimits();
+  return std::max(before, before + change) <= current_->max_spare_threads;
+}
+
+void Settings::PublishLimits() {
+  const PoolOptions& options = *current_;
+  const int spares = std::min(blocked(), options.max_spare_threads);
+  const auto raised = [spares](int threads) {
+    return static_cast<int16_t>(
+        std::min(threads + spares, PoolOptions::kMaxThreads));
+  };
+  // Even with no core threads, a task gets one if all there are are blocked.
+  limits_ = {raised(std::max(options.core_threads, std::min(spares, 1))),
+             raised(options.max_threads),
+             options.queue_capacity == kUnbounded
+                 ? Limits::kNoBound
+                 : static_cast<uint32_t>(options.queue_capacity)};
 }
 
 }  // namespace drover::internal

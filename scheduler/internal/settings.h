@@ -35,6 +35,11 @@ class Settings {
   // All or nothing.
   absl::Status Amend(const PoolOptions& change);
 
+  // Counts a worker in or out of a blocking region. The limits rise by one for
+  // each, up to max_spare_threads. Returns whether they changed.
+  bool CountBlocked(int change);
+  int blocked() const { return blocked_.load(); }
+
   PoolOptions current() const { return *Current(); }
 
   // For the fields that never change.
@@ -53,6 +58,8 @@ class Settings {
   // Returns false if the options are no longer `expected`.
   bool TryReplace(const Shared& expected, const Shared& options);
 
+  void PublishLimits();
+
   const Blueprint& blueprint_;
   const Shared initial_;
 
@@ -60,6 +67,7 @@ class Settings {
   std::atomic<int> threads_to_keep_;
   std::atomic<Nanos> keep_alive_;
   std::atomic<int64_t> max_timers_;
+  std::atomic<int> blocked_{0};
 
   // Options hold users' callbacks, so they are copied outside the lock.
   mutable std::mutex mutex_;

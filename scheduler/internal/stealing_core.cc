@@ -14,7 +14,7 @@
 namespace drover::internal {
 
 struct StealingCore::Thief final : Worker {
-  Thief(PoolCore& pool, const IdleSet& idle) : forker(pool, idle) {
+  Thief(PoolCore& core, const IdleSet& idle) : forker(core, idle) {
     local = &backlog;
   }
 

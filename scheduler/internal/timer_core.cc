@@ -230,7 +230,7 @@ Attempt TimerCore::TimerGate::TryEnter(Task& task, bool over_bound) {
   auto& timer = static_cast<Timer&>(*TaskAccess::FutureOf(task));
   for (;;) {
     const bool had_thread = pool_.crew_.threads() > 0;
-    const Attempt attempt = pool_.TryArm(timer, over_bound, Now());
+    Attempt attempt = pool_.TryArm(timer, over_bound, Now());
     if (attempt && attempt->ok())
       static_cast<void>(TaskAccess::TakeFuture(task));
     if (attempt || (had_thread && !over_bound && pool_.IsFull()))

@@ -15,6 +15,8 @@
 
 namespace drover::internal {
 
+class PoolCore;
+
 // A count that one thread writes and any may read.
 class Tally {
  public:
@@ -42,6 +44,7 @@ struct Worker {
 
   // The crew's.
   alignas(kFalseSharingRange) Worker* next_vacant = nullptr;
+  int index = 0;
   Thread thread;
   Task first_task;
   FutexWord may_start{0};
@@ -49,6 +52,8 @@ struct Worker {
   IdleSet::Sleeper sleeper;
 
   // The thread's own.
+  PoolCore* pool = nullptr;
+  bool blocking = false;
   Spinner spinner;
   bool searching = false;
   int64_t stale_entries = 0;  // That it has left since it last cleared out.
@@ -61,7 +66,7 @@ struct Worker {
   Tally local_balance;  // Local tasks that it pushed, less those it finished.
 };
 
-// The calling thread's worker, while `this_thread.executor` is set.
+// The calling thread's worker, while it may run tasks.
 [[gnu::visibility(
     "default")]] inline constinit thread_local Worker* this_worker = nullptr;
 

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -161,6 +162,26 @@ TEST(Memory, TasksThatAnotherWorkerAwaitedLeaveNothingBehind) {
                   EXPECT_LT(LiveHeapBytes() - before, 500 * kKiB);
                 })
                 .Get());
+}
+
+TEST(Memory, ForkJoinAllocatesNothingForEachTask) {
+  WorkStealingPool<> pool(3);
+  pool.PrestartAll();
+  const std::function<void(int)> tree = [&](int depth) {
+    if (depth > 0) Join([&] { tree(depth - 1); }, [&] { tree(depth - 1); });
+  };
+  const int64_t before = AllocationCount();
+  EXPECT_OK(pool.Submit([&] { tree(18); }).Get());
+  EXPECT_OK(ParallelFor(pool, 0, 1'000'000, [](int64_t) {}));
+  EXPECT_LT(AllocationCount() - before, 50);
+}
+
+TEST(Memory, GroupKeepsNothingOfFinishedTasks) {
+  WorkStealingPool<> pool(2);
+  TaskGroup group(pool, {.max_in_flight = 100});
+  const int64_t before = LiveHeapBytes();
+  for (int i = 0; i < 50'000; ++i) group.Spawn(Nothing);
+  EXPECT_LT(LiveHeapBytes() - before, 300 * kKiB);
 }
 
 TEST(Memory, LockFreeQueueGivesBackABurst) {

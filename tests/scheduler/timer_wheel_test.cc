@@ -71,7 +71,7 @@ TEST(NextTick, StaysOnWholePeriodsForADay) {
   constexpr Nanos kOrigin = 12'345;
   constexpr Nanos kPeriod = 333'333'333;
   Nanos tick = kOrigin;
-  for (int64_t i = 1; i <= 3 * 86'400; ++i) {
+  for (int64_t i = 1; i <= int64_t{3} * 86'400; ++i) {
     tick = internal::NextTick(kOrigin, kPeriod, tick + i * 7'919 % kPeriod);
     ASSERT_EQ(tick, kOrigin + i * kPeriod);
   }

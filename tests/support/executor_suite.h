@@ -34,7 +34,15 @@ struct Subject {
   std::unique_ptr<Pool> Make(int wanted, With policy = With::kDefaults,
                              PoolOptions options = {}) const {
     options.max_threads = Threads(wanted);
-    return make(policy, std::move(options));
+    return make(policy, options);
+  }
+
+  // Calls `check` with a pool of each size that is worth testing.
+  void AtEachSize(absl::FunctionRef<void(Pool&, int threads)> check) const {
+    for (const int threads : {1, 2, 3, 16}) {
+      SCOPED_TRACE(::testing::Message() << threads << " threads");
+      if (threads == Threads(threads)) check(*Make(threads), threads);
+    }
   }
 
   // A pool of one thread and a queue.
@@ -45,7 +53,7 @@ struct Subject {
     return Make(1, policy, std::move(options));
   }
 
-  std::unique_ptr<Pool> (*make)(With, PoolOptions);
+  std::unique_ptr<Pool> (*make)(With, const PoolOptions&);
   bool serial;
 };
 
@@ -53,7 +61,7 @@ template <template <class...> class Executor, bool kSerial = false>
 struct Kind {
   static_assert(ExecutorService<Executor<>>);
 
-  static std::unique_ptr<Pool> Make(With policy, PoolOptions options) {
+  static std::unique_ptr<Pool> Make(With policy, const PoolOptions& options) {
     switch (policy) {
       case With::kAbort:
         return std::make_unique<Executor<Abort>>(options);

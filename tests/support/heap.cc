@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace drover::testing {
 namespace {
@@ -17,7 +18,8 @@ constinit std::atomic<int64_t> live_bytes = 0;
 constinit thread_local int until_failure = -1;
 
 void* Allocate(size_t size, size_t alignment) noexcept {
-  if (until_failure >= 0 && until_failure-- == 0) return nullptr;
+  if (std::exchange(until_failure, std::max(until_failure - 1, -1)) == 0)
+    return nullptr;
   void* block = nullptr;
   if (posix_memalign(&block, std::max(alignment, sizeof(void*)), size) != 0) {
     return nullptr;

@@ -1,0 +1,216 @@
+#include "drover/scheduler/internal/group.h"
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "drover/runtime/internal/console.h"
+#include "drover/runtime/task.h"
+
+namespace drover::internal {
+
+void GroupTask::OnUnread() {
+  group_->Finish(*this, {std::move(status()), if_unread()});
+}
+
+Group::Group(const Executor& executor, const TaskGroupOptions& options)
+    : executor_(Ref<ExecutorCore>::Share(CoreOf(executor))),
+      max_in_flight_(options.max_in_flight),
+      collect_errors_(options.collect_errors),
+      stop_(options.stop) {
+  if (max_in_flight_ < 1) {
+    Die(absl::StrCat("a TaskGroup's max_in_flight (", max_in_flight_,
+                     ") must be at least 1"));
+  }
+  GroupTask* const maker = maker_scope_ != nullptr
+                               ? maker_scope_->future()->as_group_task()
+                               : nullptr;
+  if (maker == nullptr) return;
+  parent_ = Ref<Group>::Share(maker->group_);
+  const std::lock_guard lock(parent_->mutex_);
+  nested_in_ = maker;
+  maker->nested_.PushBack(*this);
+}
+
+void Group::Add(GroupTask& task) {
+  // Once the task is launched, its end may be the TaskGroup's.
+  const auto keep_alive = Ref<Group>::Share(this);
+  task.group_ = this;
+  task.word().MarkAbandoned();
+  if (max_in_flight_ != kUnbounded && MayWaitForRoom()) {
+    HelpUntil([this] { return unfinished_ < max_in_flight_ || cancelled(); });
+  }
+
+  std::unique_lock lock(mutex_);
+  const bool doomed = cancelled();
+  unfinished_.store(unfinished_.load(std::memory_order_relaxed) + 1,
+                    std::memory_order_relaxed);
+  task.held_ = !doomed && (in_flight_ >= max_in_flight_ || !held_.empty());
+  if (task.held_) return held_.PushBack(task);
+  launched_.PushBack(task);
+  ++in_flight_;
+  lock.unlock();
+  if (doomed) return task.Drop(CancelledBeforeStart());
+  Launch(task, Entry::kExecute);
+}
+
+void Group::Launch(GroupTask& task, Entry entry) {
+  Task wrapped = TaskAccess::ForFuture(&task);
+  executor_->Submit(wrapped, entry).IgnoreError();  // Finish gets it.
+  for (Group* group = this; group != nullptr; group = group->parent_.get()) {
+    group->changed_.NotifyAll();
+  }
+}
+
+void Group::Finish(GroupTask& task, Error error) {
+  const auto keep_alive = Ref<Group>::Share(this);
+  std::unique_lock lock(mutex_);
+  if (!error.status.ok() && !(cancelled() && absl::IsCancelled(error.status))) {
+    // Before the task counts as finished, so that this cannot cancel tasks that
+    // are spawned after Wait has returned.
+    const bool keep = collect_errors_ || errors_.empty();
+    if (keep) errors_.push_back(std::exchange(error, {}));
+    lock.unlock();
+    if (!keep) ReportUnread(error);
+    if (keep && !collect_errors_) Cancel();
+    lock.lock();
+  }
+
+  const bool held = std::exchange(task.held_, false);
+  (held ? held_ : launched_).Remove(task);
+  if (!held) --in_flight_;
+  for (Group* nested = task.nested_.front(); nested;
+       nested = nested->next_in_list()) {
+    nested->nested_in_ = nullptr;
+  }
+  const bool of_interest = --unfinished_ == 0 || max_in_flight_ != kUnbounded;
+  LaunchHeld(lock);
+  lock.unlock();
+  if (of_interest) changed_.NotifyAll();
+  if (held) task.DropRef();  // The producer's, which no Task took.
+  task.DropRef();
+}
+
+// One thread at a time and in a loop, as a launch may finish its task at once.
+void Group::LaunchHeld(std::unique_lock<std::mutex>& lock) {
+  if (launching_held_) return;
+  launching_held_ = true;
+  while (!held_.empty() && in_flight_ < max_in_flight_ && !cancelled_) {
+    GroupTask& task = *held_.front();
+    held_.Remove(task);
+    task.held_ = false;
+    launched_.PushBack(task);
+    ++in_flight_;
+    lock.unlock();
+    Launch(task, Entry::kContinuation);
+    lock.lock();
+  }
+  launching_held_ = false;
+}
+
+void Group::Cancel() {
+  const auto keep_alive = Ref<Group>::Share(this);
+  std::vector<Ref<FutureCore>> tasks;
+  {
+    const std::lock_guard lock(mutex_);
+    if (cancelled_.exchange(true)) return;
+    for (GroupTask* task : {held_.front(), launched_.front()}) {
+      for (; task != nullptr; task = task->next_in_list()) {
+        tasks.push_back(Ref<FutureCore>::Share(task));
+      }
+    }
+  }
+  changed_.NotifyAll();
+  // Latest first, so that no running task ends and makes way for a waiting one.
+  for (; !tasks.empty(); tasks.pop_back()) tasks.back()->Cancel();
+}
+
+Group::Outcome Group::Wait() {
+  if (CalledFromOwnTask()) {
+    return {{absl::FailedPreconditionError(
+                 "Wait() would wait for the task that is calling it"),
+             IfUnread::kReport}};
+  }
+  std::unique_lock lock(mutex_, std::defer_lock);
+  do {  // Again if another thread has spawned meanwhile.
+    if (lock) lock.unlock();
+    HelpUntil([this] { return unfinished_ == 0; });
+    lock.lock();
+  } while (unfinished_ != 0);
+
+  if (errors_.empty() && cancelled()) {
+    errors_.push_back(
+        {absl::CancelledError("the group was cancelled"), IfUnread::kIgnore});
+  }
+  cancelled_.store(false, std::memory_order_relaxed);
+  return std::exchange(errors_, {});
+}
+
+void Group::Close() {
+  if (CalledFromOwnTask()) Die("a TaskGroup was destroyed by its own task");
+  for (const Error& error : Wait()) ReportUnread(error);
+  if (!parent_) return;
+  const std::lock_guard lock(parent_->mutex_);
+  if (nested_in_ != nullptr) nested_in_->nested_.Remove(*this);
+}
+
+void Group::ReportUnread(const Error& error) const {
+  if (error.if_unread == IfUnread::kReport) executor_->Report(error.status);
+}
+
+bool Group::CalledFromOwnTask() const {
+  for (const RunScope* scope = this_thread.running; scope != nullptr;
+       scope = scope->outer()) {
+    const GroupTask* const task = scope->future()->as_group_task();
+    if (task != nullptr && task->group_ == this) return true;
+  }
+  return false;
+}
+
+bool Group::MayWaitForRoom() const {
+  if (this_thread.executor == nullptr && this_thread.running == nullptr) {
+    return true;
+  }
+  return &this_thread == maker_thread_ && this_thread.running == maker_scope_ &&
+         !CalledFromOwnTask();
+}
+
+void Group::HelpUntil(absl::FunctionRef<bool()> done) {
+  const bool can_help = this_thread.executor != nullptr;
+  Ref<FutureCore> runnable;
+  const auto stirred = [&] {
+    if (done()) return true;
+    if (can_help) runnable = FindRunnable();
+    return static_cast<bool>(runnable);
+  };
+  while (!done()) {
+    if (!stirred()) {
+      // Spin on the event, so as to leave the locks to those who are working.
+      const EventCount::Ticket ticket = changed_.Prepare();
+      if (!stirred() && !this_thread.spinner.SpinUntil(
+                            [&] { return changed_.Notified(ticket); })) {
+        changed_.Wait(ticket, kNever);
+      }
+    }
+    if (runnable) std::exchange(runnable, {})->RunIfQueuedHere();
+  }
+}
+
+Ref<FutureCore> Group::FindRunnable() {
+  const std::lock_guard lock(mutex_);
+  for (GroupTask* task = launched_.front(); task; task = task->next_in_list()) {
+    if (task->IsQueuedHere()) return Ref<FutureCore>::Share(task);
+  }
+  for (GroupTask* task = launched_.front(); task; task = task->next_in_list()) {
+    for (Group* nested = task->nested_.front(); nested;
+         nested = nested->next_in_list()) {
+      if (Ref<FutureCore> found = nested->FindRunnable()) return found;
+    }
+  }
+  return {};
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,95 @@
+// The state of a TaskGroup.
+//
+// Groups form a tree: one that is made by a group's task is nested in that task
+// until either ends. A waiter looks for unstarted tasks in its own group and
+// then below it, so it stays busy while running only descendants.
+//
+// Locks are taken from the top of the tree down.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_GROUP_H_
+#define DROVER_SCHEDULER_INTERNAL_GROUP_H_
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <stop_token>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/event_count.h"
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/intrusive_list.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/thread_context.h"
+#include "drover/scheduler/internal/group_task.h"
+#include "drover/scheduler/task_group.h"
+
+namespace drover::internal {
+
+class Group final : public RefCounted<Group>, public ListLink<Group> {
+ public:
+  struct Error {
+    absl::Status status;
+    IfUnread if_unread;
+  };
+  using Outcome = std::vector<Error>;
+
+  Group(const Executor& executor, const TaskGroupOptions& options);
+
+  // Takes both references to a new task.
+  void Add(GroupTask& task);
+
+  // The task is ready.
+  void Finish(GroupTask& task, Error error);
+
+  Outcome Wait();
+  void Cancel();
+
+  // The TaskGroup's destructor.
+  void Close();
+
+  void ReportUnread(const Error& error) const;
+
+  bool cancelled() const { return cancelled_ || stop_.stop_requested(); }
+
+ private:
+  bool CalledFromOwnTask() const;
+  bool MayWaitForRoom() const;
+
+  // Runs descendants, or sleeps, until `done()`.
+  void HelpUntil(absl::FunctionRef<bool()> done);
+  Ref<FutureCore> FindRunnable();
+
+  void Launch(GroupTask& task, Entry entry);
+  void LaunchHeld(std::unique_lock<std::mutex>& lock);
+
+  const Ref<ExecutorCore> executor_;
+  const int64_t max_in_flight_;
+  const bool collect_errors_;
+  const std::stop_token stop_;
+  const ThreadContext* const maker_thread_ = &this_thread;
+  const RunScope* const maker_scope_ = this_thread.running;
+
+  Ref<Group> parent_;
+  GroupTask* nested_in_ = nullptr;  // Guarded by the parent's mutex.
+
+  // A task finished here, or one was launched here or below.
+  EventCount changed_;
+
+  // Written under `mutex_`.
+  std::atomic<int64_t> unfinished_{0};
+  std::atomic<bool> cancelled_{false};
+
+  std::mutex mutex_;
+  IntrusiveList<GroupTask> launched_;
+  IntrusiveList<GroupTask> held_;
+  int64_t in_flight_ = 0;
+  bool launching_held_ = false;
+  Outcome errors_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_GROUP_H_

@@ -1,0 +1,32 @@
+#ifndef DROVER_SCHEDULER_INTERNAL_GROUP_TASK_H_
+#define DROVER_SCHEDULER_INTERNAL_GROUP_TASK_H_
+
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/intrusive_list.h"
+
+namespace drover::internal {
+
+class Group;
+
+// A task of a TaskGroup: a future that has no reader but its group.
+class GroupTask : public FutureCore, public ListLink<GroupTask> {
+ public:
+  GroupTask* as_group_task() final { return this; }
+
+ protected:
+  GroupTask() = default;
+
+ private:
+  friend class Group;
+
+  void OnUnread() final;
+
+  // Guarded by the group's mutex, as the links are.
+  Group* group_ = nullptr;
+  IntrusiveList<Group> nested_;  // The groups that it has made.
+  bool held_ = false;            // Kept back by max_in_flight.
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_GROUP_TASK_H_

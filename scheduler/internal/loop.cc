@@ -1,0 +1,139 @@
+#include "drover/scheduler/internal/loop.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/thread_context.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/join.h"
+
+namespace drover::internal {
+
+void Pacer::Lap(uint64_t items) {
+  // Long enough to hide the cost of a chunk, and short enough that no thread
+  // waits long for the last one, or to hear of an error.
+  constexpr uint64_t kTargetNanos = 20'000;
+  const Nanos now = Now();
+  const auto took = static_cast<uint64_t>(now - std::exchange(last_, now));
+  size_ = std::clamp<uint64_t>(items * kTargetNanos / (took + 1), 1,
+                               std::min(4 * size_, limit_));
+}
+
+struct Loop::Pass {
+  uint64_t count;
+  uint64_t chunk_limit;
+  Chunk chunk;
+};
+
+Loop::Loop(ExecutorCore& executor, const std::stop_token& stop)
+    : executor_(executor),
+      parallelism_(executor.parallelism()),
+      stop_(stop),
+      shutdown_(executor.stop_token()) {}
+
+absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
+                       absl::FunctionRef<void(Loop&)> algorithm) {
+  ExecutorCore& core = *CoreOf(executor);
+  const auto run = [&] {
+    Loop loop(core, stop);
+    loop.Update(Catching([&] {
+      algorithm(loop);
+      return absl::OkStatus();
+    }));
+    return std::move(loop.error_);
+  };
+  return this_thread.executor == &core ? run() : executor.Submit(run).Get();
+}
+
+void Loop::ForChunks(uint64_t count, Chunk chunk) {
+  if (count == 0) return;
+  // Items may turn dear without warning, so no chunk is a large share.
+  const uint64_t share = count / (32 * static_cast<uint64_t>(parallelism_));
+  const Pass pass = {count, std::clamp<uint64_t>(share, 1, Pacer::kLargest),
+                     chunk};
+  if (this_forker != nullptr && this_thread.executor == &executor_) {
+    Pacer pacer(pass.chunk_limit);
+    Halve(pass, 0, count, pacer);
+  } else {
+    Share(pass);
+  }
+}
+
+void Loop::Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer) {
+  if (ShouldStop()) return;
+  if (end - begin <= pacer.size()) {
+    Update(pass.chunk(begin, end));
+    return pacer.Lap(end - begin);
+  }
+  const uint64_t middle = begin + (end - begin) / 2;
+  const Forker* const owner = this_forker;
+  Join([&] { Halve(pass, begin, middle, pacer); },
+       [&] {
+         if (this_forker == owner) return Halve(pass, middle, end, pacer);
+         Pacer thiefs(pass.chunk_limit);
+         Halve(pass, middle, end, thiefs);
+       });
+}
+
+void Loop::Share(const Pass& pass) {
+  std::atomic<uint64_t> cursor{0};
+  const auto work = [&] {
+    Pacer pacer(pass.chunk_limit);
+    uint64_t begin = cursor.load(std::memory_order_relaxed);
+    while (begin < pass.count && !ShouldStop()) {
+      const uint64_t end = begin + std::min(pacer.size(), pass.count - begin);
+      if (cursor.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
+        Update(pass.chunk(begin, end));
+        pacer.Lap(end - begin);
+        begin = cursor.load(std::memory_order_relaxed);
+      }
+    }
+  };
+
+  // This thread can do it all, so a helper that is refused or dropped is no
+  // error. One that has not started by the end is run here, which frees its
+  // room, or cancelled if ShutdownNow has handed it to somebody.
+  std::vector<Ref<FutureCore>> helpers;
+  const absl::Cleanup await_helpers = [&] {
+    for (const Ref<FutureCore>& helper : helpers) {
+      helper->RunIfQueuedHere();
+      helper->Cancel();
+      helper->WaitUntil(kNever);
+    }
+  };
+  const uint64_t wanted =
+      std::min(pass.count, static_cast<uint64_t>(parallelism_)) - 1;
+  helpers.reserve(wanted);
+  while (helpers.size() < wanted) {
+    auto* const helper =
+        new FutureState<FutureCore, std::decay_t<decltype(work)>>(std::in_place,
+                                                                  work);
+    helpers.push_back(Ref<FutureCore>::Adopt(helper));
+    Task task = TaskAccess::ForFuture(helper);
+    if (!executor_.Submit(task, Entry::kTry).ok()) break;
+  }
+  work();
+}
+
+void Loop::Update(absl::Status status) {
+  if (!status.ok() && !failed_.exchange(true)) error_ = std::move(status);
+}
+
+bool Loop::ShouldStop() {
+  if (failed()) return true;
+  if (!stop_.stop_requested() && !shutdown_.stop_requested()) return false;
+  Update(absl::CancelledError("stopped on request"));
+  return true;
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,110 @@
+// Parallel loops, with no grain size to choose.
+//
+//   drover::ParallelFor(pool, 0, height, [&](int64_t y) { Blur(image, y); });
+//   drover::ParallelFor(pool, particles, [](Particle& p) { p.Step(); });
+//   drover::ParallelTransform(pool, paths, sizes, FileSize);
+//
+// What is said here holds for ParallelReduce and ParallelSort too.
+//
+// They work on any executor, from inside or outside it, and are fastest on a
+// WorkStealingPool. The callables are shared by all its threads. A caller from
+// outside submits one task and waits for it, so the rejection policy applies to
+// the call as a whole.
+//
+// They return when no callable is running any more, with the first error or
+// exception of one, or with kCancelled if `stop` or ShutdownNow kept some work
+// from being done. Either ends the call within microseconds, plus the time of
+// the items in hand.
+
+#ifndef DROVER_SCHEDULER_PARALLEL_FOR_H_
+#define DROVER_SCHEDULER_PARALLEL_FOR_H_
+
+#include <cstdint>
+#include <ranges>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/scheduler/internal/loop.h"
+
+namespace drover {
+
+// Calls `f(i)` for each i in [begin, end), which is empty if reversed. `f` may
+// return a Status.
+template <class F>
+absl::Status ParallelFor(const Executor& executor, int64_t begin, int64_t end,
+                         F&& f, const std::stop_token& stop = {}) {
+  static_assert(std::is_invocable_v<F&, int64_t>,
+                "ParallelFor() needs a callable that takes an index");
+  if (begin >= end) return absl::OkStatus();
+  // A plain loop, which the compiler can vectorise.
+  const auto chunk = [&f, begin](uint64_t from, uint64_t to) {
+    return internal::Catching([&] {
+      const int64_t last = internal::IndexAt(begin, to);
+      for (int64_t i = internal::IndexAt(begin, from); i < last; ++i) {
+        absl::Status status =
+            internal::Flatten<internal::ReturnOf<F, int64_t>>::Apply(
+                [&]() -> decltype(auto) { return f(int64_t{i}); },
+                [](auto&& /*value*/) {});
+        if (!status.ok()) return status;
+      }
+      return absl::OkStatus();
+    });
+  };
+  return internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {
+    loop.ForChunks(internal::CountOf(begin, end), chunk);
+  });
+}
+
+// Calls `f(item)` for each item of a random-access range.
+template <internal::IndexableRange R, class F>
+absl::Status ParallelFor(const Executor& executor, R&& range, F&& f,
+                         const std::stop_token& stop = {}) {
+  static_assert(std::is_invocable_v<F&, std::ranges::range_reference_t<R>>,
+                "ParallelFor() needs a callable that takes an item");
+  return ParallelFor(
+      executor, 0, internal::SizeOf(range),
+      [&f, item = internal::Indexer(range)](int64_t i) -> decltype(auto) {
+        return f(item(i));
+      },
+      stop);
+}
+
+// Sets each item of `output` to `f` of that item of `input`. They must be of
+// one size, and may be the same range. `f` may return a StatusOr.
+template <internal::IndexableRange In, internal::IndexableRange Out, class F>
+absl::Status ParallelTransform(const Executor& executor, In&& input,
+                               Out&& output, F&& f,
+                               const std::stop_token& stop = {}) {
+  using Item = std::ranges::range_reference_t<In>;
+  static_assert(std::is_invocable_v<F&, Item>,
+                "ParallelTransform() needs a callable that takes an item");
+  static_assert(std::is_lvalue_reference_v<std::ranges::range_reference_t<Out>>,
+                "threads cannot write neighbouring items of this output, as "
+                "with std::vector<bool>");
+  const int64_t size = internal::SizeOf(input);
+  if (size != internal::SizeOf(output)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("ParallelTransform(): the input has ", size,
+                     " items and the output ", internal::SizeOf(output)));
+  }
+  return ParallelFor(
+      executor, 0, size,
+      [&f, in = internal::Indexer(input),
+       out = internal::Indexer(output)](int64_t i) {
+        return internal::Flatten<internal::ReturnOf<F, Item>>::Apply(
+            [&]() -> decltype(auto) { return f(in(i)); },
+            [&](auto&& value) {
+              out(i) = std::forward<decltype(value)>(value);
+            });
+      },
+      stop);
+}
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_PARALLEL_FOR_H_

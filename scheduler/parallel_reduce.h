@@ -1,0 +1,122 @@
+// Parallel folds. parallel_for.h says how they run and stop.
+//
+//   absl::StatusOr<double> total =
+//       drover::ParallelReduce(pool, prices, 0.0, std::plus<>());
+//
+// `combine(T, T)` must be associative. It need not be commutative, as items
+// keep their order, and `init` is used once, on the left.
+//
+// How the items are grouped depends on their number alone. So a floating-point
+// result is the same to the last bit on every executor, at any thread count,
+// though not the same as that of a serial loop.
+
+#ifndef DROVER_SCHEDULER_PARALLEL_REDUCE_H_
+#define DROVER_SCHEDULER_PARALLEL_REDUCE_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <ranges>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/scheduler/internal/loop.h"
+
+namespace drover {
+
+// Folds `map(i)` over [begin, end). `map` may return a StatusOr.
+template <class T, class Combine, class Map>
+absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
+                                 int64_t end, T init, Combine&& combine,
+                                 Map&& map, const std::stop_token& stop = {}) {
+  static_assert(std::is_invocable_v<Map&, int64_t>,
+                "ParallelReduce() needs a `map` that takes an index");
+  static_assert(std::is_invocable_r_v<T, Combine&, T, T>,
+                "ParallelReduce() needs a `combine` that takes two values of "
+                "the type of `init` and returns one");
+  const uint64_t count = internal::CountOf(begin, end);
+  if (count == 0) return init;
+
+  constexpr uint64_t kMaxBlocks = 1024;
+  const uint64_t blocks = std::min(count, kMaxBlocks);
+  const auto start_of = [=](uint64_t block) {
+    return internal::IndexAt(
+        begin, block * (count / blocks) + std::min(block, count % blocks));
+  };
+  const auto visit = [&map](int64_t i, auto keep) {
+    return internal::Flatten<internal::ReturnOf<Map, int64_t>>::Apply(
+        [&]() -> decltype(auto) { return map(int64_t{i}); },
+        [&](auto&& value) {
+          keep(static_cast<T>(std::forward<decltype(value)>(value)));
+        });
+  };
+
+  // Folds a block from the left, pausing now and then to see whether to stop.
+  const auto fold = [&](internal::Loop& loop, internal::Pacer& pacer,
+                        uint64_t block, std::optional<T>& result) {
+    int64_t i = start_of(block);
+    absl::Status first =
+        visit(i++, [&](T&& value) { result.emplace(std::move(value)); });
+    if (!first.ok()) return first;
+    T sum = std::move(*result);
+    for (const int64_t last = start_of(block + 1);
+         i < last && !loop.ShouldStop();) {
+      const uint64_t items = std::min(pacer.size(), internal::CountOf(i, last));
+      for (const int64_t pause = internal::IndexAt(i, items); i < pause; ++i) {
+        absl::Status status = visit(i, [&](T&& value) {
+          sum = combine(std::move(sum), std::move(value));
+        });
+        if (!status.ok()) return status;
+      }
+      pacer.Lap(items);
+    }
+    result.emplace(std::move(sum));
+    return absl::OkStatus();
+  };
+
+  absl::Status status =
+      internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {
+        std::vector<std::optional<T>> results(blocks);
+        loop.ForChunks(blocks, [&](uint64_t from, uint64_t to) {
+          return internal::Catching([&] {
+            internal::Pacer pacer;
+            absl::Status folded;
+            for (; from < to && folded.ok(); ++from) {
+              folded = fold(loop, pacer, from, results[from]);
+            }
+            return folded;
+          });
+        });
+        if (loop.failed()) return;
+        for (std::optional<T>& result : results) {
+          init = combine(std::move(init), *std::move(result));
+        }
+      });
+  if (!status.ok()) return status;
+  return init;
+}
+
+// Folds `map(item)`, or the items themselves, over a random-access range.
+template <internal::IndexableRange R, class T, class Combine,
+          class Map = std::identity>
+absl::StatusOr<T> ParallelReduce(const Executor& executor, R&& range, T init,
+                                 Combine&& combine, Map&& map = {},
+                                 const std::stop_token& stop = {}) {
+  return ParallelReduce(
+      executor, 0, internal::SizeOf(range), std::move(init), combine,
+      [&map, item = internal::Indexer(range)](int64_t i) {
+        return map(item(i));
+      },
+      stop);
+}
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_PARALLEL_REDUCE_H_

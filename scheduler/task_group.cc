@@ -1,0 +1,41 @@
+#include "drover/scheduler/task_group.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/scheduler/internal/group.h"
+
+namespace drover {
+
+using internal::Group;
+
+TaskGroup::TaskGroup(const Executor& executor, TaskGroupOptions options)
+    : group_(internal::Ref<Group>::Adopt(new Group(executor, options))),
+      on_stop_(std::move(options.stop), OnStop{this}) {}
+
+TaskGroup::~TaskGroup() { group_->Close(); }
+
+absl::Status TaskGroup::Wait() {
+  Group::Outcome outcome = group_->Wait();
+  for (size_t i = 1; i < outcome.size(); ++i) group_->ReportUnread(outcome[i]);
+  return outcome.empty() ? absl::OkStatus() : std::move(outcome[0].status);
+}
+
+std::vector<absl::Status> TaskGroup::WaitForAllErrors() {
+  std::vector<absl::Status> errors;
+  for (Group::Error& error : group_->Wait()) {
+    errors.push_back(std::move(error.status));
+  }
+  return errors;
+}
+
+void TaskGroup::Cancel() { group_->Cancel(); }
+
+bool TaskGroup::cancelled() const { return group_->cancelled(); }
+
+void TaskGroup::Add(internal::GroupTask& task) { group_->Add(task); }
+
+}  // namespace drover

@@ -1,0 +1,103 @@
+// Runs any number of tasks on an executor, and waits for them together.
+//
+//   drover::TaskGroup group(pool);
+//   for (const Shard& shard : shards) group.Spawn([&] { return Load(shard); });
+//   return group.Wait();
+//
+// The tasks may borrow whatever outlives the group, since its destructor waits.
+// They may spawn into the same group, and make and wait for groups of their
+// own. Every member is thread-safe.
+
+#ifndef DROVER_SCHEDULER_TASK_GROUP_H_
+#define DROVER_SCHEDULER_TASK_GROUP_H_
+
+#include <cstdint>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/future_state.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/unbounded.h"
+#include "drover/scheduler/internal/group_task.h"
+
+namespace drover {
+
+struct TaskGroupOptions {
+  // At most this many tasks, at least 1, are with the executor at once.
+  //
+  // At the limit, Spawn waits if it is called by the code that made the group
+  // or from outside any task. Other callers might be what the tasks in flight
+  // are waiting for, so the group keeps their task until there is room.
+  int64_t max_in_flight = kUnbounded;
+
+  // Whether the other tasks go on after an error, and all errors are kept.
+  bool collect_errors = false;
+
+  // A request cancels the group.
+  std::stop_token stop = {};
+};
+
+class TaskGroup {
+ public:
+  explicit TaskGroup(const Executor& executor, TaskGroupOptions options = {});
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+
+  // Waits. An error that Wait has not returned goes to the pool's error
+  // handler.
+  ~TaskGroup();
+
+  // Submits `f`, which may take a std::stop_token. It fails if it throws,
+  // returns an error, or is refused or dropped by the executor. In a group that
+  // is cancelled it never runs.
+  template <class F>
+  void Spawn(F&& f) {
+    static_assert(internal::TaskBody<std::decay_t<F>>,
+                  "Spawn() needs a callable that takes nothing or a "
+                  "std::stop_token");
+    Add(*new internal::FutureState<internal::GroupTask, std::decay_t<F>>(
+        std::in_place, std::forward<F>(f)));
+  }
+
+  // Waits until every task has finished or been cancelled. Returns the first
+  // error, or else kCancelled if the group was cancelled. The group can then be
+  // used again.
+  //
+  // The first error cancels the group. Any later one, other than kCancelled,
+  // goes to the pool's error handler.
+  //
+  // A worker of the executor runs the group's unstarted tasks while it waits,
+  // and those of groups that they made, but nothing else. That goes for a
+  // single-thread executor too, where they then overtake earlier tasks. Called
+  // from one of the group's own tasks, this returns kFailedPrecondition.
+  absl::Status Wait();
+
+  // Like Wait, but returns every error that was kept, in the order they came.
+  std::vector<absl::Status> WaitForAllErrors();
+
+  // Drops the tasks that have not started, and sends the others a stop request.
+  void Cancel();
+
+  // Whether there is no more point in spawning.
+  bool cancelled() const;
+
+ private:
+  struct OnStop {
+    void operator()() const { group->Cancel(); }
+    TaskGroup* group;
+  };
+
+  void Add(internal::GroupTask& task);
+
+  const internal::Ref<internal::Group> group_;
+  const std::stop_callback<OnStop> on_stop_;
+};
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_TASK_GROUP_H_
