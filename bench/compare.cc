@@ -30,6 +30,8 @@ ABSL_FLAG(int, rounds, 5, "How often each contender runs each row");
 ABSL_FLAG(std::string, json, "",
           "Also write the results to this file as JSON; with -, write only "
           "that, to standard output");
+ABSL_FLAG(int, scale, 1,
+          "1, or 10 for ten times the work, to see how cost grows");
 ABSL_FLAG(bool, smoke, false,
           "Do very little work: checks the results, but the figures mean "
           "nothing");
@@ -57,11 +59,15 @@ std::vector<RowResult> Select(const std::regex& filter) {
 
 absl::Status Compare() {
   const Config config = {absl::GetFlag(FLAGS_threads),
-                         absl::GetFlag(FLAGS_smoke)};
+                         absl::GetFlag(FLAGS_smoke),
+                         absl::GetFlag(FLAGS_scale)};
   const int rounds = absl::GetFlag(FLAGS_rounds);
   const std::string json = absl::GetFlag(FLAGS_json);
   if (config.threads < 1 || config.threads > 1024) {
     return absl::InvalidArgumentError("--threads must be from 1 to 1024");
+  }
+  if (config.scale != 1 && config.scale != 10) {
+    return absl::InvalidArgumentError("--scale must be 1 or 10");
   }
   if (rounds < 1 || rounds > 1000) {
     return absl::InvalidArgumentError("--rounds must be from 1 to 1000");
@@ -77,7 +83,7 @@ absl::Status Compare() {
         "--filter matches no row or contender; --help lists the rows");
   }
   const bool to_file = !json.empty() && json != "-";
-  const absl::Status unwritable =
+  absl::Status unwritable =
       absl::InvalidArgumentError("--json: cannot write " + json);
   if (to_file && !std::ofstream(json, std::ios::app)) return unwritable;
 #ifndef __OPTIMIZE__

@@ -16,6 +16,7 @@
 #include <cstdint>
 #include <numeric>
 #include <string>
+#include <vector>
 
 #include "bench/measure.h"
 #include "bench/row.h"
@@ -96,6 +97,47 @@ int64_t Queens(const Board& board) {
   return std::accumulate(ways.begin(), ways.end(), int64_t{0});
 }
 
+// A binomial tree, as in the Unbalanced Tree Search benchmark: a node's hash
+// says whether it has four children or none, so that a subtree's size cannot be
+// told from outside. Returns the number of nodes.
+template <class Runtime>
+int64_t SearchTree(uint64_t node) {
+  const uint64_t hash = Churn(node, 16);
+  if (hash % 10'000 >= 2'490) return 1;
+  std::array<int64_t, 4> sizes;
+  Runtime::Each(4, [&](int i) {
+    sizes[static_cast<size_t>(i)] =
+        SearchTree<Runtime>(hash + static_cast<uint64_t>(i));
+  });
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1});
+}
+
+template <class Runtime>
+int64_t SearchForest(int64_t trees) {
+  std::vector<int64_t> sizes(static_cast<size_t>(trees));
+  Runtime::Each(static_cast<int>(trees), [&](int i) {
+    sizes[static_cast<size_t>(i)] =
+        SearchTree<Runtime>(static_cast<uint64_t>(i));
+  });
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
+}
+
+// Plain calls on one thread.
+struct Serial {
+  explicit Serial(int /*threads*/) {}
+
+  int64_t Run(auto f) { return f(); }
+
+  static void Both(auto a, auto b) {
+    a();
+    b();
+  }
+
+  static void Each(int n, auto f) {
+    for (int i = 0; i < n; ++i) f(i);
+  }
+};
+
 template <class Runtime, class Work>
 Figure ForkJoinRow(const Config& config, Work work, int64_t expected) {
   Runtime runtime(config.threads);
@@ -116,7 +158,7 @@ bool EnterForkJoin(const std::string& name, Side side) {
         c.smoke ? 6'765 : 2'178'309);
   });
   enter("skynet", [](const Config& c) {
-    const int64_t leaves = c.smoke ? 10'000 : 1'000'000;
+    const int64_t leaves = c.smoke ? 10'000 : c.Scaled(1'000'000);
     return ForkJoinRow<Runtime>(
         c, [=] { return Skynet<Runtime>(0, leaves); },
         leaves * (leaves - 1) / 2);
@@ -125,6 +167,12 @@ bool EnterForkJoin(const std::string& name, Side side) {
     return ForkJoinRow<Runtime>(
         c, [&] { return Queens<Runtime>({.size = c.smoke ? 8 : 12}); },
         c.smoke ? 92 : 14'200);
+  });
+  enter("tree_search", [](const Config& c) {
+    const int64_t trees = c.Scaled(4'000);
+    static const int64_t expected = SearchForest<Serial>(trees);
+    return ForkJoinRow<Runtime>(
+        c, [=] { return SearchForest<Runtime>(trees); }, expected);
   });
   return true;
 }

@@ -54,6 +54,14 @@ class TaskCounter {
   alignas(128) std::atomic<size_t> enrolled_{0};
 };
 
+// Work that cannot be skipped or overlapped: a chain of `steps` hashes.
+inline uint64_t Churn(uint64_t state, int steps) {
+  for (int i = 0; i < steps; ++i) {
+    state = (state ^ state >> 29) * 0x9E3779B97F4A7C15 + 1;
+  }
+  return state ^ state >> 32;
+}
+
 // `figure`, if the work's result was as `expected`.
 Figure Checked(double figure, int64_t result, int64_t expected);
 

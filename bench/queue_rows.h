@@ -24,7 +24,7 @@ namespace drover::bench {
 // the queue full or empty yields.
 template <class Queue, int kPairs>
 Figure QueueRow(const Config& config) {
-  const int64_t each = config.Scaled(1'000'000) / kPairs;
+  const int64_t each = config.Scaled(400'000) / kPairs;
   const std::vector<int> cpus = UsableCpus();
   Queue queue(1024);
   std::atomic<int64_t> total{0};

@@ -24,7 +24,7 @@ class SilentReporter : public benchmark::BenchmarkReporter {
 };
 
 template <class Step>
-void Register(const std::string& name, Step step) {
+void Register(const std::string& name, const Step& step) {
   benchmark::RegisterBenchmark(name, [step](benchmark::State& state) {
     while (state.KeepRunning()) step();
   })->Iterations(1);

@@ -13,11 +13,15 @@
 namespace drover::bench {
 
 struct Config {
-  // `full`, or much less in a run that only checks that everything works.
-  int64_t Scaled(int64_t full) const { return smoke ? full / 100 + 1 : full; }
+  // `full` times the scale, or much less in a run that only checks that
+  // everything works.
+  int64_t Scaled(int64_t full) const {
+    return smoke ? full / 100 + 1 : full * scale;
+  }
 
   int threads;
   bool smoke;
+  int scale = 1;
 };
 
 // One thing that is measured. Less is better.

@@ -1,7 +1,11 @@
 #include <cstdint>
 
 #include "bench/fork_join_rows.h"
+#include "bench/loop_rows.h"
+#include "drover/scheduler/fixed_pool.h"
 #include "drover/scheduler/join.h"
+#include "drover/scheduler/parallel_for.h"
+#include "drover/scheduler/parallel_sort.h"
 #include "drover/scheduler/work_stealing_pool.h"
 
 namespace drover::bench {
@@ -30,7 +34,28 @@ class Stealing {
   WorkStealingPool<> pool_;
 };
 
-const bool kEntered = EnterForkJoin<Stealing>("stealing", Side::kDrover);
+template <class P>
+class Loops {
+ public:
+  explicit Loops(int threads) : pool_(threads) {}
+
+  int64_t Run(auto f) { return pool_.Submit(f).Get().value(); }
+
+  // The check of the result would show an error.
+  void For(int64_t count, auto f) {
+    ParallelFor(pool_, 0, count, f).IgnoreError();
+  }
+  void Sort(Keys& keys) { ParallelSort(pool_, keys).IgnoreError(); }
+
+ private:
+  P pool_;
+};
+
+const bool kEntered[] = {
+    EnterForkJoin<Stealing>("stealing", Side::kDrover),
+    EnterLoops<Loops<WorkStealingPool<>>>("stealing", Side::kDrover),
+    EnterLoops<Loops<FixedPool<>>>("fixed", Side::kDrover),
+};
 
 }  // namespace
 }  // namespace drover::bench

@@ -7,14 +7,17 @@
 #include <optional>
 #include <utility>
 
+#include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/concurrent_queue.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
 #include "bench/fork_join_rows.h"
+#include "bench/loop_rows.h"
 #include "bench/pool_rows.h"
 #include "bench/queue_rows.h"
 
@@ -85,6 +88,16 @@ struct TbbForkJoin : Arena {
   static void Both(auto a, auto b) { tbb::parallel_invoke(a, b); }
 
   static void Each(int n, const auto& f) { Halve<TbbForkJoin>(0, n, f); }
+
+  void For(int64_t count, auto f) {
+    tbb::parallel_for(tbb::blocked_range<int64_t>(0, count),
+                      [f](const tbb::blocked_range<int64_t>& range) {
+                        const int64_t end = range.end();
+                        for (int64_t i = range.begin(); i < end; ++i) f(i);
+                      });
+  }
+
+  void Sort(Keys& keys) { tbb::parallel_sort(keys); }
 };
 
 struct TbbTaskGroup : TbbForkJoin {
@@ -125,6 +138,7 @@ const bool kEntered[] = {
                                           Side::kReference),
     EnterForkJoin<TbbForkJoin>("oneTBB", Side::kPeer),
     EnterForkJoin<TbbTaskGroup>("oneTBB, task_group", Side::kPeer),
+    EnterLoops<TbbForkJoin>("oneTBB", Side::kPeer),
     EnterQueue<TbbQueue>("oneTBB", Side::kPeer),
 };
 

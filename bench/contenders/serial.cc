@@ -1,28 +1,28 @@
 // Plain calls on one thread: what the parallel rows cost with no runtime.
 
+#include <algorithm>
 #include <cstdint>
 
 #include "bench/fork_join_rows.h"
+#include "bench/loop_rows.h"
 
 namespace drover::bench {
 namespace {
 
-struct Serial {
-  explicit Serial(int /*threads*/) {}
+struct SerialLoops : Serial {
+  using Serial::Serial;
 
-  int64_t Run(auto f) { return f(); }
-
-  static void Both(auto a, auto b) {
-    a();
-    b();
+  void For(int64_t count, auto f) {
+    for (int64_t i = 0; i < count; ++i) f(i);
   }
 
-  static void Each(int n, auto f) {
-    for (int i = 0; i < n; ++i) f(i);
-  }
+  void Sort(Keys& keys) { std::sort(keys.begin(), keys.end()); }
 };
 
-const bool kEntered = EnterForkJoin<Serial>("serial", Side::kReference);
+const bool kEntered[] = {
+    EnterForkJoin<Serial>("serial", Side::kReference),
+    EnterLoops<SerialLoops>("serial", Side::kReference),
+};
 
 }  // namespace
 }  // namespace drover::bench

@@ -3,9 +3,12 @@
 #include <future>
 #include <utility>
 
+#include <taskflow/algorithm/for_each.hpp>
+#include <taskflow/algorithm/sort.hpp>
 #include <taskflow/taskflow.hpp>
 
 #include "bench/fork_join_rows.h"
+#include "bench/loop_rows.h"
 #include "bench/pool_rows.h"
 
 namespace drover::bench {
@@ -39,6 +42,26 @@ class Taskflow {
     group.corun();
   }
 
+  // Its default partitioner does badly on skew, and the dynamic one on light
+  // items unless it is given a chunk size. This size suits both rows.
+  void For(int64_t count, auto f) {
+    tf::Taskflow flow;
+    flow.for_each_by_index(
+        tf::IndexRange<int64_t>(0, count, 1),
+        [f](const tf::IndexRange<int64_t>& range) {
+          const int64_t end = range.end();
+          for (int64_t i = range.begin(); i < end; ++i) f(i);
+        },
+        tf::DynamicPartitioner<>(static_cast<size_t>(count / 256 + 1)));
+    executor_.corun(flow);
+  }
+
+  void Sort(Keys& keys) {
+    tf::Taskflow flow;
+    flow.sort(keys.begin(), keys.end());
+    executor_.corun(flow);
+  }
+
  private:
   static inline tf::Executor* current_ = nullptr;
   tf::Executor executor_;
@@ -46,6 +69,7 @@ class Taskflow {
 
 const bool kEntered[] = {
     EnterPool<Taskflow>("Taskflow", Side::kPeer),
+    EnterLoops<Taskflow>("Taskflow", Side::kPeer),
     EnterForkJoin<Taskflow>("Taskflow", Side::kPeer),
 };
 
