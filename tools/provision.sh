@@ -32,3 +32,8 @@ conda_env() {
   CONDA_PKGS_DIRS=$cache/packages provide "$1" "$*" "$conda_tool" create --quiet --yes \
     --override-channels --channel conda-forge "${@:2}" --prefix
 }
+
+libraries_env() {
+  conda_env libraries libabseil=20260526.0 libboost-headers=1.91.0 \
+    gtest=1.17.0 gmock=1.17.0 benchmark=1.9.5 tbb-devel=2023.1.0 taskflow=4.0.0
+}

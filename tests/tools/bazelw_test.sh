@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+set -euo pipefail
+source tests/tools/expect.sh
+
+# bazelw gets a PATH with only the basics and the stand-ins made here.
+bin=$TEST_TMPDIR/bin
+mkdir "$bin"
+for tool in bash cat cksum cp cut dirname flock mkdir rm tee touch; do
+  ln -s "$(command -v $tool)" "$bin"
+done
+export XDG_CACHE_HOME="$TEST_TMPDIR/my cache" LOG=$TEST_TMPDIR/log
+bazelw() { PATH=$bin ./bazelw "$@"; }
+stand_in() { printf '#!/bin/bash\n%s\n' "$2" >"$bin/$1" && chmod +x "$bin/$1"; }
+
+expect_error "install micromamba" bazelw version
+for tool in npx bazel bazelisk; do
+  stand_in $tool "echo $tool \"\${@: -1}\""
+  expect_output "$tool a b" bazelw run "a b"
+done
+
+# shellcheck disable=SC2016 # The stand-ins expand these.
+stand_in micromamba 'prefix=${*: -1}
+  mkdir -p "$prefix"/{bin,share/bazel/install/x/platforms}
+  [[ -z ${INTERRUPT-} ]] || exit 130
+  echo "$prefix" >>"$LOG" && cp "$(command -v bazel)" "$prefix/bin/bazel-real"'
+INTERRUPT=1 expect_error "could not set up bazel" bazelw version
+
+expect_output "bazel a b" bazelw run "a b" &
+expect_output "bazel a b" bazelw run "a b"
+wait $!
+[[ $(bazelw version 2>&1) == "bazel version" ]] || fail "set up again"
+[[ $(wc -l <"$LOG") == 2 ]] || fail "each environment should be made once"

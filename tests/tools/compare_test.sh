@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+set -euo pipefail
+source tests/tools/expect.sh
+
+compare=bench/compare
+json=$TEST_TMPDIR/results.json
+
+# Every contender does every row, and its result is checked.
+expect_output "fastest peer" $compare --smoke --rounds=1 --json="$json"
+expect_output '"id": "fib"' cat "$json"
+expect_output '"threads": 3' $compare --smoke --threads=3 --filter=^fib/ --json=-
+
+expect_error "round_trip_idle" $compare --help
+expect_error "--filter matches no row" $compare --filter=nonesuch
+expect_error "--filter: " $compare --filter='('
+expect_error "--threads must" $compare --threads=0
+expect_error "cannot write" $compare --json=/nonesuch/results.json

@@ -1,0 +1,21 @@
+// Each line with a comment must fail to compile, with that message alone.
+
+#include "drover/drover.h"
+
+namespace drover {
+
+void Misuse() {
+  sizeof(ThreadPool<int>);           // expect: is not a queue, a rejection
+  sizeof(ThreadPool<Abort, Block>);  // expect: more than one rejection policy
+  sizeof(ThreadPool<KeepAll, KeepAll>);  // expect: more than one keep-alive
+  sizeof(ThreadPool<GrowFirst, QueueFirst>);  // expect: more than one growth
+  sizeof(ThreadPool<MutexQueue<Task>, RingQueue<Task>>);  // expect: one queue
+  sizeof(ThreadPool<MutexQueue<int>>);       // expect: must hold drover::Task
+  sizeof(SingleThreadExecutor<CallerRuns>);  // expect: out of order
+  sizeof(ScheduledPool<CallerRuns>);         // expect: before it is due
+  sizeof(ScheduledPool<RingQueue<Task>>);    // expect: takes no queue policy
+  sizeof(FixedPool<GrowFirst>);              // expect: takes no growth policy
+  ThreadPool<>(PoolOptions(), Block());  // expect: also be a template argument
+}
+
+}  // namespace drover
