@@ -68,6 +68,15 @@ struct Board {
     return true;
   }
 
+  // Not inlined, so that all contenders run the same machine code for it.
+  [[gnu::noinline]] int FindFree(std::array<int, 12>& free) const {
+    size_t count = 0;
+    for (int column = 0; column < size; ++column) {
+      if (Allows(column)) free[count++] = column;
+    }
+    return static_cast<int>(count);
+  }
+
   Board With(int column) const {
     Board next = *this;
     next.columns[static_cast<size_t>(next.rows++)] =
@@ -83,18 +92,15 @@ struct Board {
 template <class Runtime>
 int64_t Queens(const Board& board) {
   if (board.rows == board.size) return 1;
-  std::array<int, 12> free = {};
-  size_t count = 0;
-  for (int column = 0; column < board.size; ++column) {
-    if (board.Allows(column)) free[count++] = column;
-  }
+  std::array<int, 12> free;
+  const int count = board.FindFree(free);
   if (count == 0) return 0;
-  std::array<int64_t, 12> ways = {};
-  Runtime::Each(static_cast<int>(count), [&](int i) {
+  std::array<int64_t, 12> ways;
+  Runtime::Each(count, [&](int i) {
     const auto index = static_cast<size_t>(i);
     ways[index] = Queens<Runtime>(board.With(free[index]));
   });
-  return std::accumulate(ways.begin(), ways.end(), int64_t{0});
+  return std::accumulate(ways.begin(), ways.begin() + count, int64_t{0});
 }
 
 // A binomial tree, as in the Unbalanced Tree Search benchmark: a node's hash

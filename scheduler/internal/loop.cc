@@ -19,6 +19,18 @@
 
 namespace drover::internal {
 
+namespace {
+
+// Where to end a piece that should have about `size` items from `begin` on.
+// Large pieces end on round numbers, which keeps arrays aligned for vector
+// instructions and their cache lines to one thread.
+uint64_t CutAfter(uint64_t begin, uint64_t size) {
+  constexpr uint64_t kRound = 64;
+  return size < 4 * kRound ? begin + size : (begin + size) / kRound * kRound;
+}
+
+}  // namespace
+
 void Pacer::Lap(uint64_t items) {
   // Long enough to hide the cost of a chunk, and short enough that no thread
   // waits long for the last one, or to hear of an error.
@@ -75,7 +87,7 @@ void Loop::Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer) {
     Update(pass.chunk(begin, end));
     return pacer.Lap(end - begin);
   }
-  const uint64_t middle = begin + (end - begin) / 2;
+  const uint64_t middle = CutAfter(begin, (end - begin) / 2);
   const Forker* const owner = this_forker;
   Join([&] { Halve(pass, begin, middle, pacer); },
        [&] {
@@ -91,7 +103,8 @@ void Loop::Share(const Pass& pass) {
     Pacer pacer(pass.chunk_limit);
     uint64_t begin = cursor.load(std::memory_order_relaxed);
     while (begin < pass.count && !ShouldStop()) {
-      const uint64_t end = begin + std::min(pacer.size(), pass.count - begin);
+      const uint64_t end =
+          CutAfter(begin, std::min(pacer.size(), pass.count - begin));
       if (cursor.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
         Update(pass.chunk(begin, end));
         pacer.Lap(end - begin);

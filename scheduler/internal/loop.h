@@ -52,7 +52,7 @@ constexpr int64_t IndexAt(int64_t begin, uint64_t offset) {
 // Chooses one thread's chunk size.
 class Pacer {
  public:
-  static constexpr uint64_t kLargest = 1 << 15;
+  static constexpr uint64_t kLargest = 1 << 16;
 
   explicit Pacer(uint64_t limit = kLargest) : limit_(limit) {}
 
