@@ -6,15 +6,15 @@
 // come back after a burst. Under -fno-exceptions the program must define
 // boost::throw_exception.
 //
-// It has no size and cannot be closed, so a count stands in front of it. A push
-// raises the count first and a pop lowers it first, so a pop may have to wait
-// for a push that is under way. For that reason this adapter, unlike the queue
-// inside it, is not lock-free in the formal sense. And while other calls are
-// under way, the count can say full or empty a moment before that is so.
+// It has no size and cannot be closed, so a word in front of it counts the
+// items and the calls that are under way. The answers "empty", "full" and
+// "closed" wait for those calls to end. For that reason this adapter, unlike
+// the queue inside it, is not lock-free in the formal sense.
 
 #ifndef DROVER_QUEUES_BOOST_QUEUE_H_
 #define DROVER_QUEUES_BOOST_QUEUE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -36,8 +36,9 @@ class BoostQueue {
   using value_type = T;
   static constexpr bool kGrows = true;
 
-  // `capacity` is exact, or kUnbounded.
-  explicit BoostQueue(int64_t capacity) : capacity_(capacity) {}
+  // `capacity` is exact, or kUnbounded, which here means 2^32 - 1.
+  explicit BoostQueue(int64_t capacity)
+      : capacity_(std::min<int64_t>(capacity, UINT32_MAX)) {}
 
   ~BoostQueue() {
     while (TryPop()) {
@@ -45,43 +46,76 @@ class BoostQueue {
   }
 
   [[nodiscard]] bool TryPush(T&& item) {
-    // Allocate first: once counted, the item has to arrive.
-    std::unique_ptr<std::optional<T>> box(new (std::nothrow) std::optional<T>);
-    if (box == nullptr) return false;
-    int64_t word = word_.load();
-    do {
-      if ((word & kClosed) != 0 || word / kItem >= capacity_) return false;
-    } while (!word_.compare_exchange_weak(word, word + kItem));
+    std::unique_ptr<Box> box(new (std::nothrow) Box);
+    if (box == nullptr || !BeginPush()) return false;
     box->emplace(std::move(item));
     Insert(box.release());
+    word_.fetch_sub(kPush);
     return true;
   }
 
   std::optional<T> TryPop() {
-    int64_t word = word_.load();
-    do {
-      if (word < kItem) return std::nullopt;
-    } while (!word_.compare_exchange_weak(word, word - kItem));
-    std::optional<T>* box = nullptr;
-    for (internal::Backoff backoff; !boxes_.pop(box);) backoff.Wait();
-    return std::move(*std::unique_ptr<std::optional<T>>(box));
+    if (empty()) return std::nullopt;
+    word_.fetch_add(kPop);
+    Box* box = nullptr;
+    const bool popped = boxes_.pop(box);
+    word_.fetch_sub(kPop + (popped ? kItem : 0));
+    if (!popped) return std::nullopt;
+    return std::move(*std::unique_ptr<Box>(box));
   }
 
-  bool empty() const { return word_.load() < kItem; }
-  void Close() { word_.fetch_or(kClosed); }
-  bool closed() const { return (word_.load() & kClosed) != 0; }
+  bool empty() const {
+    // Boost's own answer can be a false yes while its nodes are being reused.
+    for (internal::Backoff backoff;; backoff.Wait()) {
+      if (word_.load() < kItem) return true;
+      if (!boxes_.empty()) return false;
+    }
+  }
+
+  void Close() {
+    word_.fetch_or(kClosed);
+    static_cast<void>(closed());
+  }
+
+  bool closed() const {
+    for (internal::Backoff backoff;; backoff.Wait()) {
+      const uint64_t word = word_.load();
+      if ((word & kClosed) == 0) return false;
+      if (word % kPop < kPush) return true;
+    }
+  }
 
  private:
-  static constexpr int64_t kClosed = 1;
-  static constexpr int64_t kItem = 2;
+  using Box = std::optional<T>;
 
-  // A consumer may already be waiting for this item, so if Boost cannot
-  // allocate a node the process ends rather than hangs.
-  void Insert(std::optional<T>* box) noexcept { boxes_.push(box); }
+  // Up to 32,767 pushes and 65,535 pops may be under way.
+  static constexpr uint64_t kClosed = 1;
+  static constexpr uint64_t kPush = 2;
+  static constexpr uint64_t kPop = uint64_t{1} << 16;
+  static constexpr uint64_t kItem = uint64_t{1} << 32;
+
+  bool BeginPush() {
+    for (internal::Backoff backoff;;) {
+      uint64_t word = word_.load();
+      if ((word & kClosed) != 0) return !closed();
+      if (static_cast<int64_t>(word / kItem) < capacity_) {
+        if (word_.compare_exchange_weak(word, word + kItem + kPush))
+          return true;
+      } else if (word % kItem == 0) {
+        return false;
+      } else {
+        backoff.Wait();
+      }
+    }
+  }
+
+  // The item has been moved by now, so if Boost cannot allocate a node the
+  // process ends rather than lose it.
+  void Insert(Box* box) noexcept { boxes_.push(box); }
 
   const int64_t capacity_;
-  alignas(internal::kFalseSharingRange) std::atomic<int64_t> word_{0};
-  boost::lockfree::queue<std::optional<T>*> boxes_{0};
+  alignas(internal::kFalseSharingRange) internal::Atomic<uint64_t> word_{0};
+  boost::lockfree::queue<Box*> boxes_{0};
 };
 
 }  // namespace drover

@@ -307,8 +307,8 @@ class LockFreeQueue {
     do {
       block->next = top;
       // Release: pairs with the acquires in PopSpare and ReleaseSpare.
-    } while (!spare_.compare_exchange_weak(
-        top, block, std::memory_order_release, std::memory_order_relaxed));
+    } while (
+        !spare_.compare_exchange_weak(top, block, std::memory_order_release));
     return true;
   }
 

@@ -15,26 +15,31 @@
 #include "drover/runtime/internal/invoke.h"
 
 namespace drover {
-namespace {
+namespace exceptions {
 
 constexpr absl::string_view kPayloadUrl = "drover/exception";
 
-struct Payload {
+struct [[gnu::visibility("default")]] Payload {
   char text[24] = "see drover::ExceptionOf";
   std::exception_ptr exception = std::current_exception();
 };
 
-struct LivePayloads {
+struct [[gnu::visibility("default")]] LivePayloads {
   std::mutex mutex;
   std::map<const char*, const Payload*> by_text;
 };
 
-LivePayloads& Live() {
+// Visible, so that all shared objects in a process have one table.
+[[gnu::visibility("default")]] inline LivePayloads& Live() {
   static auto* const live = new LivePayloads;
   return *live;
 }
 
-}  // namespace
+}  // namespace exceptions
+
+using exceptions::kPayloadUrl;
+using exceptions::Live;
+using exceptions::Payload;
 
 absl::Status internal::CurrentExceptionAsStatus(const char* what) {
   const auto* const payload = new Payload;

@@ -68,9 +68,7 @@ absl::Status ParallelFor(const Executor& executor, R&& range, F&& f,
                 "ParallelFor() needs a callable that takes an item");
   return ParallelFor(
       executor, 0, internal::SizeOf(range),
-      [&f, item = internal::Indexer(range)](int64_t i) -> decltype(auto) {
-        return f(item(i));
-      },
+      [&f, item = internal::Indexer(range)](int64_t i) { return f(item(i)); },
       stop);
 }
 
@@ -96,8 +94,9 @@ absl::Status ParallelTransform(const Executor& executor, In&& input,
       executor, 0, size,
       [&f, in = internal::Indexer(input),
        out = internal::Indexer(output)](int64_t i) {
+        Item&& item = in(i);  // `f` may return a reference to it.
         return internal::Flatten<internal::ReturnOf<F, Item>>::Apply(
-            [&]() -> decltype(auto) { return f(in(i)); },
+            [&]() -> decltype(auto) { return f(std::forward<Item>(item)); },
             [&](auto&& value) {
               out(i) = std::forward<decltype(value)>(value);
             });

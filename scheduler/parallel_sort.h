@@ -56,8 +56,9 @@ void ForEachPiece(Loop& loop, size_t count, Step step) {
 // only on the number of threads. The first partition is serial, which bounds
 // the speed-up at about log2(n) / 2.
 //
-// After a stop request the range holds the same items in some order. If `less`
-// throws, it is left as std::sort would leave it.
+// A stop request takes effect after the partition in hand, and the range holds
+// the same items in some order. If `less` throws, it is left as std::sort would
+// leave it.
 template <internal::IndexableRange R, class Less = std::less<>>
 absl::Status ParallelSort(const Executor& executor, R&& range, Less less = {},
                           const std::stop_token& stop = {}) {

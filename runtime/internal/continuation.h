@@ -1,12 +1,12 @@
 #ifndef DROVER_RUNTIME_INTERNAL_CONTINUATION_H_
 #define DROVER_RUNTIME_INTERNAL_CONTINUATION_H_
 
-#include <atomic>
 #include <utility>
 
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
 
@@ -39,7 +39,7 @@ class Continuation : public FutureCore {
   Ref<ExecutorCore> executor_;
   // Owns a reference. A waiter that walks the chain races with the task, which
   // lets go of it, so it points at `this` while either is using it.
-  std::atomic<FutureCore*> input_{nullptr};
+  Atomic<FutureCore*> input_{nullptr};
 };
 
 }  // namespace drover::internal

@@ -1,12 +1,12 @@
 #ifndef DROVER_RUNTIME_INTERNAL_ERROR_LOG_H_
 #define DROVER_RUNTIME_INTERNAL_ERROR_LOG_H_
 
-#include <atomic>
 #include <cstdint>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
 
@@ -18,8 +18,8 @@ class ErrorLog {
 
  private:
   // When the lines so far would have ended, had they been a second apart.
-  std::atomic<Nanos> busy_until_{0};
-  std::atomic<uint64_t> omitted_{0};
+  Atomic<Nanos> busy_until_{0};
+  Atomic<uint64_t> omitted_{0};
 };
 
 }  // namespace drover::internal

@@ -58,16 +58,23 @@ class EventCount {
     if (Disarm()) FutexWakeAll(&word_);
   }
 
-  // Wakes one waiter and disarms the event for all. The one that wakes must
-  // therefore either Prepare again or call PassOn.
-  void NotifyOne() {
-    if (Disarm()) FutexWakeOne(&word_);
+  // Await, for a condition that takes something of which NotifyOne announces
+  // one at a time. A thousand waiters then do not all wake for one.
+  template <class Condition>
+  bool AwaitInTurn(Condition condition, Nanos deadline) {
+    in_line_.fetch_add(1, std::memory_order_seq_cst);
+    const bool result = Await(condition, deadline);
+    // NotifyOne disarms the event for all. So the next in line must arm it
+    // again, and there may be something for that one too.
+    if (in_line_.fetch_sub(1, std::memory_order_seq_cst) > 1) {
+      word_.fetch_add(2 * kArmed, std::memory_order_seq_cst);
+      FutexWakeOne(&word_);
+    }
+    return result;
   }
 
-  // Wakes one waiter whether or not the event is armed.
-  void PassOn() {
-    word_.fetch_add(2 * kArmed, std::memory_order_seq_cst);
-    FutexWakeOne(&word_);
+  void NotifyOne() {
+    if (Disarm()) FutexWakeOne(&word_);
   }
 
  private:
@@ -86,6 +93,7 @@ class EventCount {
   }
 
   FutexWord word_{0};
+  Atomic<int> in_line_{0};
 };
 
 }  // namespace drover::internal

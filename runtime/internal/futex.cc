@@ -44,21 +44,18 @@ void FutexWakeAll(const FutexWord* word) {
 #include <mutex>
 
 namespace drover::internal {
-namespace {
-
-struct Bucket {
+struct [[gnu::visibility("default")]] Bucket {
   std::mutex mutex;
   std::condition_variable changed;
 };
 
-Bucket& BucketOf(const FutexWord* word) {
+// Visible, so that all shared objects in a process have one table.
+[[gnu::visibility("default")]] inline Bucket& BucketOf(const FutexWord* word) {
   constexpr uintptr_t kBuckets = 251;
   // Never destroyed: workers may still be asleep when the process exits.
   static auto* const buckets = new Bucket[kBuckets];
   return buckets[reinterpret_cast<uintptr_t>(word) % kBuckets];
 }
-
-}  // namespace
 
 bool FutexWait(const FutexWord& word, uint32_t expected, Nanos deadline) {
   Bucket& bucket = BucketOf(&word);

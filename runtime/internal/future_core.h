@@ -9,6 +9,7 @@
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_word.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
 
@@ -132,7 +133,7 @@ class FutureCore {
   IfUnread if_unread_ = IfUnread::kIgnore;
   absl::Status status_;
   // The executor that the task was last given to. Only ever compared.
-  std::atomic<ExecutorCore*> home_{nullptr};
+  Atomic<ExecutorCore*> home_{nullptr};
   Continuation* continuation_ = nullptr;  // Published by MarkContinued.
   Ref<ExecutorCore> reporter_;            // Set only with an error.
 };

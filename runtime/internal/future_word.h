@@ -150,8 +150,7 @@ class FutureWord {
   Snapshot Update(Change change) {
     uint32_t bits = word_.load(std::memory_order_relaxed);
     while (!word_.compare_exchange_weak(bits, change(bits),
-                                        std::memory_order_seq_cst,
-                                        std::memory_order_relaxed)) {
+                                        std::memory_order_seq_cst)) {
     }
     return Snapshot(bits);
   }

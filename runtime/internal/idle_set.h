@@ -25,6 +25,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
+#include <utility>
 
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/futex.h"
@@ -35,22 +37,22 @@ namespace drover::internal {
 
 class IdleSet {
  public:
-  // One worker's place in the set.
-  class Sleeper : public ListLink<Sleeper> {
+  // One worker's place in the set. It starts as busy.
+  class Member : public ListLink<Member> {
     friend class IdleSet;
 
     FutexWord listed_{0};  // Written under `mutex_`, as the links are.
+    bool searching_ = false;
   };
 
   // Whether new work would go unnoticed although a worker could take it.
   bool WantsWorker() const {
-    const uint64_t word = word_.load(std::memory_order_seq_cst);
-    return word != 0 && Searching(word) == 0;
+    return WantsWorker(word_.load(std::memory_order_seq_cst));
   }
 
   // Sees to it that a worker is searching. Returns false if none sleeps.
   bool WakeOne() {
-    Sleeper* sleeper = nullptr;
+    Member* sleeper = nullptr;
     {
       const MutexLock lock(mutex_);
       if (Searching(word_.load(std::memory_order_seq_cst)) != 0) return true;
@@ -64,7 +66,7 @@ class IdleSet {
 
   void WakeAll() {
     const MutexLock lock(mutex_);
-    while (Sleeper* sleeper = sleepers_.back()) {
+    while (Member* sleeper = sleepers_.back()) {
       Unlist(*sleeper);
       FutexWakeOne(&sleeper->listed_);
     }
@@ -80,43 +82,38 @@ class IdleSet {
     }
   }
 
-  // Busy to searching.
-  void StartSearching() {
+  // Busy to searching, unless it is that already.
+  void StartSearching(Member& self) {
+    if (std::exchange(self.searching_, true)) return;
     word_.fetch_add(kSearcher, std::memory_order_seq_cst);
   }
 
-  // Searching to busy. Returns whether rule 3 applies to the caller.
-  [[nodiscard]] bool StopSearching() {
-    const uint64_t word =
-        word_.fetch_sub(kSearcher, std::memory_order_seq_cst) - kSearcher;
-    return word != 0 && Searching(word) == 0;
+  // Searching to busy, likewise. Returns whether rule 3 applies to the caller.
+  [[nodiscard]] bool StopSearching(Member& self) {
+    if (!self.searching_) return false;
+    self.searching_ = false;
+    return WantsWorker(word_.fetch_sub(kSearcher, std::memory_order_seq_cst) -
+                       kSearcher);
   }
 
-  uint32_t searching() const {
+  int searching() const {
     return Searching(word_.load(std::memory_order_relaxed));
   }
 
-  // Searching to asleep, though the thread runs on until it calls Sleep.
-  void Enlist(Sleeper& sleeper) {
-    const MutexLock lock(mutex_);
-    sleepers_.PushBack(sleeper);
-    sleeper.listed_.store(1, std::memory_order_relaxed);
-    word_.fetch_add(kSleeper - kSearcher, std::memory_order_seq_cst);
-  }
-
-  // Blocks until the worker is woken or `deadline` passes.
-  static void Sleep(const Sleeper& sleeper, Nanos deadline) {
-    while (sleeper.listed_.load(std::memory_order_relaxed) != 0 &&
-           FutexWait(sleeper.listed_, 1, deadline)) {
+  // Rule 2, for a searcher, who is one again on return. Unless `has_work()`,
+  // sleeps until it is woken or until the time that `plan()` gives, if that
+  // gives one. Both are called while it is enlisted, so whoever changes what
+  // they read and then wakes the sleepers is not missed.
+  template <class HasWork, class Plan>
+  void Park(Member& self, HasWork has_work, Plan plan) {
+    Enlist(self);
+    if (!has_work()) {
+      const std::optional<Nanos> deadline = plan();
+      while (deadline && self.listed_.load(std::memory_order_relaxed) != 0 &&
+             FutexWait(self.listed_, 1, *deadline)) {
+      }
     }
-  }
-
-  // Asleep to searching, unless a waker has done that. Follows every Enlist.
-  void Withdraw(Sleeper& sleeper) {
-    // Acquire: pairs with the release in Unlist.
-    if (sleeper.listed_.load(std::memory_order_acquire) == 0) return;
-    const MutexLock lock(mutex_);
-    if (sleeper.listed_.load(std::memory_order_relaxed) != 0) Unlist(sleeper);
+    Withdraw(self);
   }
 
  private:
@@ -124,11 +121,28 @@ class IdleSet {
   static constexpr uint64_t kSleeper = uint64_t{1} << 32;
   static constexpr uint64_t kVacancy = uint64_t{1} << 63;
 
-  static uint32_t Searching(uint64_t word) {
-    return static_cast<uint32_t>(word);
+  static int Searching(uint64_t word) { return static_cast<int32_t>(word); }
+
+  static bool WantsWorker(uint64_t word) {
+    return word != 0 && Searching(word) == 0;
   }
 
-  void Unlist(Sleeper& sleeper) {
+  void Enlist(Member& sleeper) {
+    const MutexLock lock(mutex_);
+    sleepers_.PushBack(sleeper);
+    sleeper.listed_.store(1, std::memory_order_relaxed);
+    word_.fetch_add(kSleeper - kSearcher, std::memory_order_seq_cst);
+  }
+
+  // Asleep to searching, unless a waker has done that.
+  void Withdraw(Member& sleeper) {
+    // Acquire: pairs with the release in Unlist.
+    if (sleeper.listed_.load(std::memory_order_acquire) == 0) return;
+    const MutexLock lock(mutex_);
+    if (sleeper.listed_.load(std::memory_order_relaxed) != 0) Unlist(sleeper);
+  }
+
+  void Unlist(Member& sleeper) {
     sleepers_.Remove(sleeper);
     word_.fetch_sub(kSleeper - kSearcher, std::memory_order_seq_cst);
     // Release: the sleeper, in Withdraw, sees that it is counted as searching
@@ -138,7 +152,7 @@ class IdleSet {
 
   alignas(kFalseSharingRange) Atomic<uint64_t> word_{0};
   Mutex mutex_;
-  IntrusiveList<Sleeper> sleepers_;
+  IntrusiveList<Member> sleepers_;
 };
 
 }  // namespace drover::internal

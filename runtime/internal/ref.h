@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "drover/runtime/internal/sync.h"
+
 namespace drover::internal {
 
 // The base of a `T` that is deleted with its last reference. It starts with
@@ -29,7 +31,7 @@ class RefCounted {
   ~RefCounted() = default;
 
  private:
-  std::atomic<size_t> references_{1};
+  Atomic<size_t> references_{1};
 };
 
 // An owning pointer to an object that counts its own references, with AddRef

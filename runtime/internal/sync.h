@@ -1,7 +1,7 @@
 // The primitives that every concurrent protocol in Drover is written in.
 //
-// Protocols name them only through this header, so that a model checker can
-// substitute its own and check the code that ships.
+// Protocols name them only through this header, so that tests can substitute a
+// model checker's, or ones with random delays, and check the code that ships.
 
 #ifndef DROVER_RUNTIME_INTERNAL_SYNC_H_
 #define DROVER_RUNTIME_INTERNAL_SYNC_H_
@@ -23,6 +23,8 @@ using Atomic = std::atomic<T>;
 using Mutex = std::mutex;
 using MutexLock = std::lock_guard<Mutex>;
 
+inline constexpr size_t kCacheLine = 64;
+
 // One step of a busy wait.
 inline void CpuRelax() {
 #if defined(__x86_64__) || defined(__i386__)
@@ -43,8 +45,6 @@ inline void LightFence() {
 #endif  // DROVER_SYNC_HEADER
 
 namespace drover::internal {
-
-inline constexpr size_t kCacheLine = 64;
 
 // How far apart to keep data that different threads write. Processors fetch
 // lines in pairs.

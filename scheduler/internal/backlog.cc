@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <iterator>
 #include <list>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
@@ -27,7 +27,7 @@ bool IsStale(Task& task) {
 
 std::vector<Task> Backlog::CloseAndDrain() {
   queue_->Close();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Task> tasks(std::make_move_iterator(list_.begin()),
                           std::make_move_iterator(list_.end()));
   list_.clear();
@@ -47,7 +47,7 @@ bool Backlog::PushAfterAll(Task& task) {
 }
 
 std::optional<Task> Backlog::PopLocked() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (list_.empty()) return queue_->TryPop();
   std::optional<Task> task = std::move(list_.front());
   list_.pop_front();
@@ -60,7 +60,7 @@ bool Backlog::Sift(int64_t limit) {
   std::list<Task> stale;
   bool had_memory = true;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     listed_.store(true, std::memory_order_seq_cst);
     for (; limit > 0; --limit) {
       // The node first, so that no task is ever without a place.

@@ -17,7 +17,6 @@
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -75,9 +74,9 @@ class Backlog {
   LockFreeQueue<Task>* const default_;
   const bool strict_;
   // Set while the list has tasks, or tasks are on their way to it.
-  std::atomic<bool> listed_{false};
+  Atomic<bool> listed_{false};
 
-  alignas(kFalseSharingRange) std::mutex mutex_;
+  alignas(kFalseSharingRange) Mutex mutex_;
   std::list<Task> list_;
 };
 

@@ -15,6 +15,7 @@
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/thread.h"
@@ -22,8 +23,6 @@
 
 namespace drover::internal {
 namespace {
-
-constinit thread_local const Crew* this_crew = nullptr;
 
 // With no message, since that would take memory.
 absl::Status NoMemory() { return absl::ResourceExhaustedError(""); }
@@ -55,11 +54,15 @@ Crew::~Crew() {
   }
 }
 
-absl::StatusOr<bool> Crew::Hire(int ceiling, bool insider, Task* first) {
+absl::StatusOr<bool> Crew::Hire(Opening opening) {
+  const auto [ceiling, insider, if_tasks_wait, first] = opening;
   // The new thread may be done with the pool before this call is.
   const auto employer = Ref<Employer>::Share(&employer_);
   std::unique_lock lock(mutex_);
-  if (!Accepts(insider) || threads() + hiring_ >= ceiling) return false;
+  if (!Accepts(insider) || threads() + hiring_ >= ceiling ||
+      (if_tasks_wait && admission_.census().waiting() <= hiring_)) {
+    return false;
+  }
   if (vacant_ == nullptr && !Allocating([this] { AddVacantWorker(); })) {
     idle_.SetVacancy(false);
     return NoMemory();
@@ -115,7 +118,7 @@ void Crew::AwaitHires() {
 }
 
 bool Crew::TryRetire(absl::FunctionRef<bool(const Census&)> allowed) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!admission_.TryRemoveThread(allowed)) return false;
   CountThreads(-1);
   index_taken_[static_cast<size_t>(this_worker->index)] = false;
@@ -124,14 +127,14 @@ bool Crew::TryRetire(absl::FunctionRef<bool(const Census&)> allowed) {
 }
 
 void Crew::HireOnDemandUpTo(int threads) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   on_demand_ = threads;
   UpdateVacancy();
 }
 
 void Crew::Close(bool halt) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     admission_.Close();
     if (halt) halted_ = true;
     state_ = occupied_ == 0 ? PoolState::kTerminated : PoolState::kShuttingDown;
@@ -151,10 +154,10 @@ void Crew::Join() {
   last.Join();
 }
 
-bool Crew::OwnsThisThread() const { return this_crew == this; }
+bool Crew::OwnsThisThread() const { return this_crew_ == this; }
 
 void Crew::ThreadMain(Worker& worker, const absl::Status& setup) {
-  this_crew = this;
+  this_crew_ = this;
   while (worker.may_start.load(std::memory_order_acquire) == 0) {
     FutexWait(worker.may_start, 0, kNever);
   }
@@ -218,7 +221,7 @@ void Crew::CountThreads(int change) {
 }
 
 void Crew::UpdateVacancy() {
-  if (on_demand_ > 0) idle_.SetVacancy(threads() + hiring_ < on_demand_);
+  idle_.SetVacancy(threads() + hiring_ < on_demand_);
 }
 
 }  // namespace drover::internal

@@ -13,7 +13,6 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -23,6 +22,7 @@
 #include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/thread.h"
@@ -52,11 +52,17 @@ class Crew {
        const PoolOptions& options, Admission& admission, IdleSet& idle);
   ~Crew();
 
-  // Starts a thread if fewer than `ceiling` exist or are being started, and
-  // returns whether it did. If there is a `first` task, it is admitted with the
-  // thread and runs on it. A closed pool starts threads only for an `insider`:
-  // work that it has already accepted.
-  absl::StatusOr<bool> Hire(int ceiling, bool insider, Task* first = nullptr);
+  struct Opening {
+    int ceiling;  // On the threads that exist or are being started.
+    // A closed pool starts threads only for work that it has already accepted.
+    bool insider = true;
+    // Only if more admitted tasks are waiting than threads are being started.
+    bool if_tasks_wait = false;
+    Task* first = nullptr;  // Is admitted with the thread, and runs on it.
+  };
+
+  // Starts a thread if the opening allows, and returns whether it did.
+  absl::StatusOr<bool> Hire(Opening opening);
 
   // Returns once the threads that are being started count or have failed.
   void AwaitHires();
@@ -103,6 +109,11 @@ class Crew {
   void CountThreads(int change);
   void UpdateVacancy();
 
+  // Never reset: the thread is the crew's to its very end.
+  [[gnu::visibility(
+      "default")]] static inline constinit thread_local const Crew* this_crew_ =
+      nullptr;
+
   Employer& employer_;
   const Blueprint& blueprint_;
   const ThreadOptions& options_;
@@ -110,15 +121,15 @@ class Crew {
   Admission& admission_;
   IdleSet& idle_;
 
-  std::atomic<Worker*> workers_{nullptr};
-  std::atomic<PoolState> state_{PoolState::kRunning};
-  std::atomic<bool> halted_{false};
-  std::atomic<int> threads_{0};
-  std::atomic<int> peak_{0};
-  std::atomic<int> hiring_{0};  // Being started, and not yet in `threads_`.
-  EventCount changed_;          // `hiring_` fell, or the pool terminated.
+  Atomic<Worker*> workers_{nullptr};
+  Atomic<PoolState> state_{PoolState::kRunning};
+  Atomic<bool> halted_{false};
+  Atomic<int> threads_{0};
+  Atomic<int> peak_{0};
+  Atomic<int> hiring_{0};  // Being started, and not yet in `threads_`.
+  EventCount changed_;     // `hiring_` fell, or the pool terminated.
 
-  std::mutex mutex_;  // Guards the rest, and writes to the atomics above.
+  Mutex mutex_;  // Guards the rest, and writes to the atomics above.
   Worker* vacant_ = nullptr;
   int occupied_ =
       0;  // Workers with a thread that is starting, live or exiting.

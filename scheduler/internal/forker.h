@@ -39,7 +39,7 @@ class Branch {
   void (*const run_)(Branch&);
   const RunScope* const scope_ = this_thread.running;
   // Null, then the Forker of the thief, then `this` once it is done.
-  std::atomic<void*> state_{nullptr};
+  Atomic<void*> state_{nullptr};
 };
 
 class Forker {

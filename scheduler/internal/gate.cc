@@ -12,17 +12,13 @@
 namespace drover::internal {
 
 absl::Status Gate::WaitToEnter(Task& task, Nanos deadline) {
-  ++waiters_;
   Attempt attempt;
-  room_.Await(
+  room_.AwaitInTurn(
       [&] {
         attempt = TryEnter(task, /*over_bound=*/false);
         return attempt.has_value();
       },
       deadline);
-  // One waiter is woken at a time, so that a thousand do not wake for one slot.
-  // The next must take over the watch, and there may be room for it too.
-  if (--waiters_ > 0) room_.PassOn();
   return std::move(attempt).value_or(refusal_);
 }
 

@@ -3,7 +3,6 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_GATE_H_
 #define DROVER_SCHEDULER_INTERNAL_GATE_H_
 
-#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "drover/policies/rejection.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/event_count.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
@@ -47,7 +47,6 @@ class Gate {
  private:
   const absl::Status refusal_;  // Made once: copying it does not allocate.
   EventCount room_;
-  std::atomic<int> waiters_{0};
 };
 
 // What a rejection policy acts on.

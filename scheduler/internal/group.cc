@@ -1,5 +1,7 @@
 #include "drover/scheduler/internal/group.h"
 
+#include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -8,9 +10,19 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/console.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
+#include "drover/scheduler/internal/worker.h"
 
 namespace drover::internal {
+
+namespace {
+
+uint64_t CurrentTurn() {
+  return this_worker != nullptr ? this_worker->turns : 0;
+}
+
+}  // namespace
 
 void GroupTask::OnUnread() {
   group_->Finish(*this, {std::move(status()), if_unread()});
@@ -20,7 +32,8 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options)
     : executor_(Ref<ExecutorCore>::Share(CoreOf(executor))),
       max_in_flight_(options.max_in_flight),
       collect_errors_(options.collect_errors),
-      stop_(options.stop) {
+      stop_(options.stop),
+      maker_turn_(CurrentTurn()) {
   if (max_in_flight_ < 1) {
     Die(absl::StrCat("a TaskGroup's max_in_flight (", max_in_flight_,
                      ") must be at least 1"));
@@ -30,9 +43,9 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options)
                                : nullptr;
   if (maker == nullptr) return;
   parent_ = Ref<Group>::Share(maker->group_);
-  const std::lock_guard lock(parent_->mutex_);
+  const MutexLock lock(parent_->mutex_);
   nested_in_ = maker;
-  maker->nested_.PushBack(*this);
+  parent_->nested_.PushBack(*this);
 }
 
 void Group::Add(GroupTask& task) {
@@ -82,9 +95,11 @@ void Group::Finish(GroupTask& task, Error error) {
   const bool held = std::exchange(task.held_, false);
   (held ? held_ : launched_).Remove(task);
   if (!held) --in_flight_;
-  for (Group* nested = task.nested_.front(); nested;
-       nested = nested->next_in_list()) {
-    nested->nested_in_ = nullptr;
+  for (Group* next = nested_.front(); next != nullptr;) {
+    Group& nested = *std::exchange(next, next->next_in_list());
+    if (nested.nested_in_ != &task) continue;
+    nested.nested_in_ = nullptr;
+    nested_.Remove(nested);
   }
   const bool of_interest = --unfinished_ == 0 || max_in_flight_ != kUnbounded;
   LaunchHeld(lock);
@@ -94,10 +109,11 @@ void Group::Finish(GroupTask& task, Error error) {
   task.DropRef();
 }
 
-// One thread at a time and in a loop, as a launch may finish its task at once.
-void Group::LaunchHeld(std::unique_lock<std::mutex>& lock) {
-  if (launching_held_) return;
-  launching_held_ = true;
+// In a loop and not by recursion, as a launch may finish its task at once.
+void Group::LaunchHeld(std::unique_lock<Mutex>& lock) {
+  static constinit thread_local const Group* launching = nullptr;
+  if (held_.empty() || launching == this) return;
+  const Group* const outer = std::exchange(launching, this);
   while (!held_.empty() && in_flight_ < max_in_flight_ && !cancelled_) {
     GroupTask& task = *held_.front();
     held_.Remove(task);
@@ -108,14 +124,14 @@ void Group::LaunchHeld(std::unique_lock<std::mutex>& lock) {
     Launch(task, Entry::kContinuation);
     lock.lock();
   }
-  launching_held_ = false;
+  launching = outer;
 }
 
 void Group::Cancel() {
   const auto keep_alive = Ref<Group>::Share(this);
   std::vector<Ref<FutureCore>> tasks;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (cancelled_.exchange(true)) return;
     for (GroupTask* task : {held_.front(), launched_.front()}) {
       for (; task != nullptr; task = task->next_in_list()) {
@@ -153,8 +169,8 @@ void Group::Close() {
   if (CalledFromOwnTask()) Die("a TaskGroup was destroyed by its own task");
   for (const Error& error : Wait()) ReportUnread(error);
   if (!parent_) return;
-  const std::lock_guard lock(parent_->mutex_);
-  if (nested_in_ != nullptr) nested_in_->nested_.Remove(*this);
+  const MutexLock lock(parent_->mutex_);
+  if (nested_in_ != nullptr) parent_->nested_.Remove(*this);
 }
 
 void Group::ReportUnread(const Error& error) const {
@@ -175,7 +191,7 @@ bool Group::MayWaitForRoom() const {
     return true;
   }
   return &this_thread == maker_thread_ && this_thread.running == maker_scope_ &&
-         !CalledFromOwnTask();
+         CurrentTurn() == maker_turn_ && !CalledFromOwnTask();
 }
 
 void Group::HelpUntil(absl::FunctionRef<bool()> done) {
@@ -199,16 +215,26 @@ void Group::HelpUntil(absl::FunctionRef<bool()> done) {
   }
 }
 
+// Breadth first, since tasks near the top are likely to be the largest.
 Ref<FutureCore> Group::FindRunnable() {
-  const std::lock_guard lock(mutex_);
-  for (GroupTask* task = launched_.front(); task; task = task->next_in_list()) {
-    if (task->IsQueuedHere()) return Ref<FutureCore>::Share(task);
+  std::vector<Ref<Group>> nested;
+  Ref<FutureCore> found = FindRunnableOrNested(nested);
+  for (size_t i = 0; !found && i < nested.size(); ++i) {
+    found = nested[i]->FindRunnableOrNested(nested);
   }
-  for (GroupTask* task = launched_.front(); task; task = task->next_in_list()) {
-    for (Group* nested = task->nested_.front(); nested;
-         nested = nested->next_in_list()) {
-      if (Ref<FutureCore> found = nested->FindRunnable()) return found;
+  return found;
+}
+
+Ref<FutureCore> Group::FindRunnableOrNested(std::vector<Ref<Group>>& nested) {
+  const MutexLock lock(mutex_);
+  if (executor_.get() == this_thread.executor) {
+    for (GroupTask* task = launched_.front(); task;
+         task = task->next_in_list()) {
+      if (task->IsQueuedHere()) return Ref<FutureCore>::Share(task);
     }
+  }
+  for (Group* group = nested_.front(); group; group = group->next_in_list()) {
+    nested.push_back(Ref<Group>::Share(group));
   }
   return {};
 }

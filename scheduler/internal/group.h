@@ -4,12 +4,11 @@
 // until either ends. A waiter looks for unstarted tasks in its own group and
 // then below it, so it stays busy while running only descendants.
 //
-// Locks are taken from the top of the tree down.
+// No thread holds two groups' locks at once.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_GROUP_H_
 #define DROVER_SCHEDULER_INTERNAL_GROUP_H_
 
-#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <stop_token>
@@ -22,6 +21,7 @@
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/intrusive_list.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/thread_context.h"
 #include "drover/scheduler/internal/group_task.h"
 #include "drover/scheduler/task_group.h"
@@ -61,9 +61,10 @@ class Group final : public RefCounted<Group>, public ListLink<Group> {
   // Runs descendants, or sleeps, until `done()`.
   void HelpUntil(absl::FunctionRef<bool()> done);
   Ref<FutureCore> FindRunnable();
+  Ref<FutureCore> FindRunnableOrNested(std::vector<Ref<Group>>& nested);
 
   void Launch(GroupTask& task, Entry entry);
-  void LaunchHeld(std::unique_lock<std::mutex>& lock);
+  void LaunchHeld(std::unique_lock<Mutex>& lock);
 
   const Ref<ExecutorCore> executor_;
   const int64_t max_in_flight_;
@@ -71,6 +72,7 @@ class Group final : public RefCounted<Group>, public ListLink<Group> {
   const std::stop_token stop_;
   const ThreadContext* const maker_thread_ = &this_thread;
   const RunScope* const maker_scope_ = this_thread.running;
+  const uint64_t maker_turn_;
 
   Ref<Group> parent_;
   GroupTask* nested_in_ = nullptr;  // Guarded by the parent's mutex.
@@ -79,14 +81,14 @@ class Group final : public RefCounted<Group>, public ListLink<Group> {
   EventCount changed_;
 
   // Written under `mutex_`.
-  std::atomic<int64_t> unfinished_{0};
-  std::atomic<bool> cancelled_{false};
+  Atomic<int64_t> unfinished_{0};
+  Atomic<bool> cancelled_{false};
 
-  std::mutex mutex_;
+  Mutex mutex_;
   IntrusiveList<GroupTask> launched_;
   IntrusiveList<GroupTask> held_;
   int64_t in_flight_ = 0;
-  bool launching_held_ = false;
+  IntrusiveList<Group> nested_;
   Outcome errors_;
 };
 

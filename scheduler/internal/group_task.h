@@ -23,8 +23,8 @@ class GroupTask : public FutureCore, public ListLink<GroupTask> {
 
   // Guarded by the group's mutex, as the links are.
   Group* group_ = nullptr;
-  IntrusiveList<Group> nested_;  // The groups that it has made.
-  bool held_ = false;            // Kept back by max_in_flight.
+
+  bool held_ = false;  // Kept back by max_in_flight.
 };
 
 }  // namespace drover::internal

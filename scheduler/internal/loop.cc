@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/thread_context.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/join.h"
@@ -64,7 +65,13 @@ absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
     }));
     return std::move(loop.error_);
   };
-  return this_thread.executor == &core ? run() : executor.Submit(run).Get();
+  if (this_thread.executor == &core) return run();
+  // A stop must not have to wait for the task's turn.
+  Future<void> done = executor.Submit(run);
+  const auto cancel = [&done] { done.Cancel(); };
+  const std::stop_callback on_stop(stop, cancel);
+  const std::stop_callback on_shutdown(core.stop_token(), cancel);
+  return done.Get();
 }
 
 void Loop::ForChunks(uint64_t count, Chunk chunk) {
@@ -98,7 +105,7 @@ void Loop::Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer) {
 }
 
 void Loop::Share(const Pass& pass) {
-  std::atomic<uint64_t> cursor{0};
+  Atomic<uint64_t> cursor{0};
   const auto work = [&] {
     Pacer pacer(pass.chunk_limit);
     uint64_t begin = cursor.load(std::memory_order_relaxed);

@@ -19,6 +19,7 @@
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
 
@@ -102,7 +103,7 @@ class Loop {
   const int parallelism_;
   const std::stop_token& stop_;
   const std::stop_token shutdown_;
-  std::atomic<bool> failed_{false};
+  Atomic<bool> failed_{false};
   absl::Status error_;  // Written by whoever sets `failed_`.
 };
 

@@ -44,7 +44,8 @@ inline constexpr std::ptrdiff_t kPivotSamples = 31;
 // them is in its final place. `piece` has at least kPivotSamples items.
 template <class Iterator, class Less>
 std::array<Piece<Iterator>, 2> Partition(Piece<Iterator> piece, Less& less) {
-  const auto [begin, end] = piece;
+  const Iterator begin = piece.begin;
+  const Iterator end = piece.end;
   const auto stride = piece.size() / kPivotSamples;
   for (std::ptrdiff_t i = 1; i < kPivotSamples; ++i) {
     std::iter_swap(begin + i, begin + i * stride);

@@ -47,7 +47,7 @@ PoolCore::PoolCore(Blueprint blueprint, PoolOptions options)
                                   "is out of memory for its queue")),
       cpus_(AffinityCount()),
       gate_(*this) {
-  if (hires_on_demand()) crew_.HireOnDemandUpTo(settings_.limits().core);
+  crew_.HireOnDemandUpTo(settings_.limits().core);
 }
 
 void PoolCore::Shutdown() {
@@ -149,7 +149,7 @@ void PoolCore::Dispose() {
 
 bool PoolCore::Prestart() {
   return !fork_.forked() &&
-         HireSpare(settings_.limits().core, /*insider=*/false);
+         HireSpare({.ceiling = settings_.limits().core, .insider = false});
 }
 
 absl::Status PoolCore::Reconfigure(const PoolOptions& change) {
@@ -169,6 +169,10 @@ void PoolCore::BeginBlocking() {
     ++counters_.spares_denied;
     return;
   }
+  if (const Limits limits = settings_.limits();
+      crew_.threads() >= limits.core) {
+    HireSpare({.ceiling = limits.max, .if_tasks_wait = true});
+  }
   StaffWaitingWork();
   gate_.NotifyOne();  // A thread that may be started is room.
 }
@@ -181,15 +185,13 @@ void PoolCore::EndBlocking() {
 }
 
 void PoolCore::StaffWaitingWork() {
-  if (hires_on_demand()) {
-    // Again if a concurrent Reconfigure has overtaken this one.
-    for (int told = -1; told != settings_.limits().core;) {
-      told = settings_.limits().core;
-      crew_.HireOnDemandUpTo(told);
-    }
+  // Again if a concurrent change has overtaken this one.
+  for (int told = -1; told != settings_.limits().core;) {
+    told = settings_.limits().core;
+    crew_.HireOnDemandUpTo(told);
   }
-  while (admission_.census().waiting() > 0 &&
-         HireSpare(settings_.limits().core, /*insider=*/true)) {
+  while (
+      HireSpare({.ceiling = settings_.limits().core, .if_tasks_wait = true})) {
   }
   if (NeedsWorker()) Announce();
 }

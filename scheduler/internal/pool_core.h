@@ -12,7 +12,6 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_CORE_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_CORE_H_
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -137,11 +136,11 @@ class PoolCore : public Employer {
   // Runs the next task of `backlog`, if it has one.
   bool RunFrom(Worker& worker, Backlog& backlog);
 
-  void StartSearching(Worker& worker);
+  void StartSearching(Worker& worker) { idle_.StartSearching(worker.member); }
   void StopSearching(Worker& worker);
 
   // Crew::Hire for a thread with no first task. A failure is reported.
-  bool HireSpare(int ceiling, bool insider);
+  bool HireSpare(Crew::Opening opening);
 
   absl::Status ErrorAbout(absl::StatusCode code, absl::string_view what) const;
   absl::Status NoThreadError(const absl::Status& cause) const;
@@ -158,14 +157,14 @@ class PoolCore : public Employer {
 
   // The outcomes that no worker counts for itself.
   struct alignas(kFalseSharingRange) Counters {
-    std::atomic<int64_t> rejected{0};
-    std::atomic<int64_t> ran_in_caller{0};
-    std::atomic<int64_t> evicted{0};
-    std::atomic<int64_t> cancelled{0};
-    std::atomic<int64_t> handed_back{0};
-    std::atomic<int64_t> drained_locally{0};
-    std::atomic<int64_t> unhandled_errors{0};
-    std::atomic<int64_t> spares_denied{0};
+    Atomic<int64_t> rejected{0};
+    Atomic<int64_t> ran_in_caller{0};
+    Atomic<int64_t> evicted{0};
+    Atomic<int64_t> cancelled{0};
+    Atomic<int64_t> handed_back{0};
+    Atomic<int64_t> drained_locally{0};
+    Atomic<int64_t> unhandled_errors{0};
+    Atomic<int64_t> spares_denied{0};
   } counters_;
 
  private:
@@ -214,7 +213,7 @@ class PoolCore : public Employer {
   int64_t CountUnfinished() const;
 
   // Whether work can appear without passing admission, which starts threads.
-  bool hires_on_demand() const {
+  bool has_unadmitted_work() const {
     return blueprint_.preset == Preset::kStealing ||
            HasTimers(blueprint_.preset);
   }
@@ -223,7 +222,7 @@ class PoolCore : public Employer {
   const absl::Status no_memory_error_;
   const int cpus_;  // That the pool's creator could run on.
   alignas(kFalseSharingRange) TaskGate gate_;
-  std::atomic<bool> disposed_{false};
+  Atomic<bool> disposed_{false};
   ErrorLog log_;
 };
 

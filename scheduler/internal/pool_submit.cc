@@ -112,14 +112,14 @@ absl::Status PoolCore::EnqueueLocally(Worker& worker, Task& task) {
 }
 
 [[gnu::noinline]] void PoolCore::WakeOrHire() {
-  if (!idle_.WakeOne() && hires_on_demand()) {
-    HireSpare(settings_.limits().core, /*insider=*/true);
-  }
+  if (idle_.WakeOne()) return;
+  HireSpare({.ceiling = settings_.limits().core,
+             .if_tasks_wait = !has_unadmitted_work()});
 }
 
-bool PoolCore::HireSpare(int ceiling, bool insider) {
+bool PoolCore::HireSpare(Crew::Opening opening) {
   const auto keep_alive = Ref<PoolCore>::Share(this);
-  const absl::StatusOr<bool> hired = crew_.Hire(ceiling, insider);
+  const absl::StatusOr<bool> hired = crew_.Hire(opening);
   if (!hired.ok()) Report(hired.status());
   gate_.NotifyOne();  // A thread is room.
   return hired.value_or(false);
@@ -196,8 +196,10 @@ Attempt PoolCore::TaskGate::TryEnter(Task& task, bool over_bound) {
     Verdict verdict = pool_.TryAdmit(limits);
     if (verdict == Verdict::kGrowToCore || verdict == Verdict::kGrowToMax) {
       const absl::StatusOr<bool> hired = pool_.crew_.Hire(
-          verdict == Verdict::kGrowToCore ? limits.core : limits.max,
-          pool_.OnOwnWorker(), &task);
+          {.ceiling =
+               verdict == Verdict::kGrowToCore ? limits.core : limits.max,
+           .insider = pool_.OnOwnWorker(),
+           .first = &task});
       if (hired.value_or(false)) return absl::OkStatus();
 
       // Make do with the threads there are.

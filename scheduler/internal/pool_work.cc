@@ -41,6 +41,7 @@ void PoolCore::Work(Worker& worker) {
   }
 
   for (int64_t streak = 1; !TryRetireSurplus(worker);) {
+    ++worker.turns;
     if (RunNext(worker)) {
       ++streak;
       continue;
@@ -132,7 +133,7 @@ void PoolCore::RunBetweenTasks(absl::FunctionRef<void()> run) {
   worker.local_balance.Add(-1);  // It is no task of this pool's.
   const Limits limits = settings_.limits();
   if (admission_.census().waiting() > limits.capacity()) {
-    HireSpare(limits.max, /*insider=*/true);  // Somebody was counting on us.
+    HireSpare({.ceiling = limits.max});  // Somebody was counting on us.
   }
   worker.helping.Add(1);
   run();
@@ -154,15 +155,8 @@ void PoolCore::CountCompleted(Worker& worker, bool local, bool succeeded) {
   worker.completed.Add(1);
 }
 
-void PoolCore::StartSearching(Worker& worker) {
-  if (!std::exchange(worker.searching, true)) idle_.StartSearching();
-}
-
 void PoolCore::StopSearching(Worker& worker) {
-  if (worker.searching) {
-    worker.searching = false;
-    if (idle_.StopSearching() && NeedsWorker()) WakeOrHire();
-  }
+  if (idle_.StopSearching(worker.member) && NeedsWorker()) WakeOrHire();
 }
 
 inline bool PoolCore::TryRetireSurplus(Worker& worker) {
@@ -184,7 +178,7 @@ bool PoolCore::TryRetireIdle() {
 bool PoolCore::Spin(Worker& worker, int64_t streak) {
   constexpr int kCatchUpPause = 6;
   const PoolState before = state();
-  if (static_cast<int>(idle_.searching()) > std::max(2, cpus_ / 2) ||
+  if (idle_.searching() > std::max(2, cpus_ / 2) ||
       (before != PoolState::kRunning && streak == 0)) {
     return false;
   }
@@ -199,25 +193,24 @@ bool PoolCore::Spin(Worker& worker, int64_t streak) {
 bool PoolCore::Park(Worker& worker) {
   const Nanos now = Now();
   worker.idle_since = std::min(worker.idle_since, now);
-  // Whoever changes what is read below wakes the enlisted afterwards.
-  idle_.Enlist(worker.sleeper);
-  const Nanos alarm = SetAlarm(worker);
   bool retired = false;
-  if (!HasWork() && crew_.threads() <= settings_.limits().max) {
-    if (alarm == kNever &&
-        (state() != PoolState::kRunning || ExpiryOf(worker) <= now)) {
-      retired = Expire(worker);
-      worker.idle_since = now;
-    }
-    if (!retired) {
+  const auto has_work = [&] {
+    return HasWork() || crew_.threads() > settings_.limits().max;
+  };
+  idle_.Park(worker.member, has_work, [&]() -> std::optional<Nanos> {
+    const Nanos alarm = SetAlarm(worker);
+    if (alarm != kNever) {
       // Another worker may take the alarm over, and leave this one spare.
       const Nanos expiry = ExpiryOf(worker);
-      const bool may_expire = alarm == kNever || expiry > now;
-      IdleSet::Sleep(worker.sleeper,
-                     may_expire ? std::min(alarm, expiry) : alarm);
+      return expiry > now ? std::min(alarm, expiry) : alarm;
     }
-  }
-  idle_.Withdraw(worker.sleeper);
+    if (state() != PoolState::kRunning || ExpiryOf(worker) <= now) {
+      retired = Expire(worker);
+      if (retired) return std::nullopt;
+      worker.idle_since = now;
+    }
+    return ExpiryOf(worker);
+  });
   ClearAlarm(worker);
   return !retired;
 }

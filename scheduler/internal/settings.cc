@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 
@@ -11,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "drover/runtime/internal/console.h"
 #include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/unbounded.h"
 
 namespace drover::internal {
@@ -43,14 +43,14 @@ absl::Status Settings::Amend(const PoolOptions& change) {
 }
 
 Settings::Shared Settings::Current() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return current_;
 }
 
 bool Settings::TryReplace(const Shared& expected, const Shared& options) {
   const int threads_to_keep =
       blueprint_.threads_to_keep(options->core_threads, options->max_threads);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (current_ != expected) return false;
   current_ = options;
   threads_to_keep_ = threads_to_keep;
@@ -61,7 +61,7 @@ bool Settings::TryReplace(const Shared& expected, const Shared& options) {
 }
 
 bool Settings::CountBlocked(int change) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const int before = blocked_.fetch_add(change);
   PublishLimits();
   return std::max(before, before + change) <= current_->max_spare_threads;

@@ -1,13 +1,12 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_SETTINGS_H_
 #define DROVER_SCHEDULER_INTERNAL_SETTINGS_H_
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/blueprint.h"
 #include "drover/scheduler/pool_options.h"
@@ -63,14 +62,14 @@ class Settings {
   const Blueprint& blueprint_;
   const Shared initial_;
 
-  std::atomic<Limits> limits_;
-  std::atomic<int> threads_to_keep_;
-  std::atomic<Nanos> keep_alive_;
-  std::atomic<int64_t> max_timers_;
-  std::atomic<int> blocked_{0};
+  Atomic<Limits> limits_;
+  Atomic<int> threads_to_keep_;
+  Atomic<Nanos> keep_alive_;
+  Atomic<int64_t> max_timers_;
+  Atomic<int> blocked_{0};
 
   // Options hold users' callbacks, so they are copied outside the lock.
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   Shared current_;
 };
 

@@ -18,7 +18,6 @@ struct StealingCore::Thief final : Worker {
     local = &backlog;
   }
 
-  uint32_t turns = 0;
   Worker* last_victim = this;
   Backlog backlog{
       std::make_unique<TaskQueueOf<LockFreeQueue<Task>>>(kUnbounded),
@@ -41,7 +40,7 @@ bool StealingCore::RunNext(Worker& worker) {
   // outsiders, and not the tasks behind a worker that is blocked.
   constexpr uint32_t kRound = 32;
   auto& self = static_cast<Thief&>(worker);
-  const uint32_t turn = ++self.turns;
+  const uint64_t turn = self.turns;
   if (turn % kRound == 0 && RunFrom(self, backlog_)) return true;
   if (turn % (kRound * kRound) == 1 && StealFromAny(self)) return true;
   return (!self.backlog.empty() && RunFrom(self, self.backlog)) ||

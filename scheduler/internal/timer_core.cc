@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/visit.h"
@@ -55,7 +56,7 @@ Attempt TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
   if (fork_.forked()) return ForkedError();
   const Visit visit(this);
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const bool closed = state() != PoolState::kRunning;
     if (!Accepting(closed) || (closed && timer.periodic()))
       return closed_error_;
@@ -77,7 +78,7 @@ Attempt TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
 
 bool TimerCore::Rearm(Timer& timer, Nanos deadline, Nanos now) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (state() != PoolState::kRunning || !timer.word().Unclaim()) return false;
     timer.set_deadline(deadline);
     wheel_.Insert(timer, now);
@@ -130,7 +131,7 @@ bool TimerCore::AnyDue() const {
 
 // The caller must announce them.
 void TimerCore::QueueDueTimers(int64_t limit) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Nanos now = Now();
   for (; limit > 0; --limit) {
     auto* const timer = static_cast<Timer*>(wheel_.PopDue(now));
@@ -156,7 +157,7 @@ void TimerCore::PublishNextDeadline() {
 
 Nanos TimerCore::SetAlarm(Worker& worker) {
   if (!Unwatched()) return kNever;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!Unwatched()) return kNever;
   watcher_ = &worker;
   return watched_ = next_deadline_.load();
@@ -164,14 +165,14 @@ Nanos TimerCore::SetAlarm(Worker& worker) {
 
 void TimerCore::ClearAlarm(Worker& worker) {
   if (watched_ == kNever) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (watcher_ != &worker) return;
   watcher_ = nullptr;
   watched_ = kNever;
 }
 
 bool TimerCore::TryRetireIdle() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return !Unwatched() && PoolCore::TryRetireIdle();
 }
 
@@ -182,7 +183,7 @@ void TimerCore::OnShutdown() {
 
 void TimerCore::OnDispose() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     disposing_ = true;
   }
   const Nanos now = Now();
@@ -192,7 +193,7 @@ void TimerCore::OnDispose() {
 void TimerCore::CancelIf(absl::FunctionRef<bool(const Timer&)> doomed) {
   std::vector<Task> cancelled;  // By being destroyed, once the lock is free.
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     wheel_.ForEach([&](TimerNode& node) {
       auto& timer = static_cast<Timer&>(node);
       if (!doomed(timer)) return;
@@ -207,7 +208,7 @@ void TimerCore::CancelIf(absl::FunctionRef<bool(const Timer&)> doomed) {
 
 std::vector<Task> TimerCore::TakeUnqueued() {
   std::vector<Task> tasks;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   while (TimerNode* const node = wheel_.PopDue(kNever)) {
     tasks.push_back(TaskAccess::ForFuture(static_cast<Timer*>(node)));
   }
@@ -216,7 +217,7 @@ std::vector<Task> TimerCore::TakeUnqueued() {
 }
 
 void TimerCore::AddStats(PoolStats& stats) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   stats.timers = wheel_.size();
   stats.cancelled += cancelled_;
 }
@@ -235,14 +236,15 @@ Attempt TimerCore::TimerGate::TryEnter(Task& task, bool over_bound) {
       static_cast<void>(TaskAccess::TakeFuture(task));
     if (attempt || (had_thread && !over_bound && pool_.IsFull()))
       return attempt;
-    const absl::StatusOr<bool> hired = pool_.crew_.Hire(1, /*insider=*/false);
+    const absl::StatusOr<bool> hired =
+        pool_.crew_.Hire({.ceiling = 1, .insider = false});
     if (!hired.ok()) return pool_.NoThreadError(hired.status());
     pool_.crew_.AwaitHires();
   }
 }
 
 bool TimerCore::IsFull() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return unfinished_timers_ >= settings_.max_timers();
 }
 

@@ -15,14 +15,13 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_TIMER_CORE_H_
 #define DROVER_SCHEDULER_INTERNAL_TIMER_CORE_H_
 
-#include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/gate.h"
 #include "drover/scheduler/internal/pool_core.h"
@@ -86,10 +85,10 @@ class TimerCore final : public PoolCore {
   void PublishNextDeadline();
 
   // Written under `mutex_`.
-  std::atomic<Nanos> next_deadline_{kNever};
-  std::atomic<Nanos> watched_{kNever};
+  Atomic<Nanos> next_deadline_{kNever};
+  Atomic<Nanos> watched_{kNever};
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   const Worker* watcher_ = nullptr;
   int64_t unfinished_timers_ = 0;
   int64_t cancelled_ = 0;  // While in the wheel.

@@ -19,7 +19,8 @@
 
 namespace drover::internal {
 
-class Visit {
+// Visible, so that all shared objects in a process have one list.
+class [[gnu::visibility("default")]] Visit {
  public:
   explicit Visit(const void* pool)
       : record_(own_record_ != nullptr ? *own_record_ : Register()),
@@ -39,14 +40,14 @@ class Visit {
   // Records form a list that only grows, and pass from dead threads to new
   // ones.
   struct alignas(kFalseSharingRange) Record {
-    std::atomic<const void*> pool{nullptr};
-    std::atomic<bool> taken{true};
+    Atomic<const void*> pool{nullptr};
+    Atomic<bool> taken{true};
     Record* next = nullptr;
   };
 
   static Record& Register();
 
-  static inline constinit std::atomic<Record*> records_{nullptr};
+  static inline constinit Atomic<Record*> records_{nullptr};
   static inline constinit thread_local Record* own_record_ = nullptr;
 
   Record& record_;

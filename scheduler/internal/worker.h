@@ -28,7 +28,7 @@ class Tally {
   int64_t value() const { return count_.load(std::memory_order_acquire); }
 
  private:
-  std::atomic<int64_t> count_{0};
+  Atomic<int64_t> count_{0};
 };
 
 // The state of one worker thread. It lives as long as the pool and passes from
@@ -49,13 +49,14 @@ struct Worker {
   Task first_task;
   FutexWord may_start{0};
 
-  IdleSet::Sleeper sleeper;
+  IdleSet::Member member;
 
   // The thread's own.
   PoolCore* pool = nullptr;
+  uint64_t turns = 0;  // How often it has looked for its next piece of work.
   bool blocking = false;
   Spinner spinner;
-  bool searching = false;
+
   int64_t stale_entries = 0;  // That it has left since it last cleared out.
   Nanos idle_since = kNever;  // kNever unless it has slept since its last task.
 

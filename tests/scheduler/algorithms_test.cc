@@ -155,6 +155,29 @@ EXECUTOR_TEST(LoopsStopEarly) {
   });
 }
 
+EXECUTOR_TEST(LoopThatHasNotStartedStopsWithoutWaitingItsTurn) {
+  Gate gate;
+  const auto pool = subject.MakeQueued(8);
+  Occupy(*pool, gate, 1);
+  const std::stop_source source;
+  const auto loop = [&](const std::stop_token& stop) {
+    std::jthread caller = RunUntilBlocked([&, stop] {
+      EXPECT_EQ(CodeOf(ParallelFor(
+                    *pool, 0, 9, [](int64_t) {}, stop)),
+                Code::kCancelled);
+    });
+    return caller;
+  };
+  std::jthread stopped = loop(source.get_token());
+  source.request_stop();
+  stopped.join();
+  std::jthread shut_out = loop({});
+  AwaitTrue([&] { return pool->Stats().queued == 2; });
+  const std::vector<Task> handed_back = pool->ShutdownNow();
+  shut_out.join();
+  gate.Open();
+}
+
 EXECUTOR_TEST(StoppedSortKeepsItsItems) {
   const auto pool = subject.Make(3);
   std::vector<int> keys(10'000);
@@ -191,6 +214,13 @@ EXECUTOR_TEST(LoopsNestInAPoolThatRefusesEverythingElse) {
   }));
   EXPECT_EQ(cells, 2'000);
   EXPECT_EQ(pool->Stats().unhandled_errors, 0);
+}
+
+TEST(ParallelTransform, MayReturnAReferenceToAComputedItem) {
+  std::vector<int> output(3);
+  EXPECT_OK(ParallelTransform(FixedPool<>(1), std::vector{true, false, true},
+                              output, std::identity()));
+  EXPECT_THAT(output, ElementsAre(1, 0, 1));
 }
 
 TEST(ParallelTransform, RefusesRangesOfDifferentSizes) {

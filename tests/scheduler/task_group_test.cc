@@ -287,6 +287,37 @@ EXECUTOR_TEST(SpareThreadRunsWhatABlockedWorkerSubmitted) {
                 .Get());
 }
 
+EXECUTOR_TEST(BlockingRegionRacesWithSubmissionAndRetirement) {
+  if (subject.serial) GTEST_SKIP() << "never has a second thread";
+  const auto pool = subject.MakeQueued(8);
+  std::vector<Gate> gates(Reps(2'000));
+  std::atomic<size_t> entered = 0;
+  Future<void> waiter = pool->Submit([&] {
+    for (Gate& gate : gates) {
+      ++entered;
+      const BlockingRegion region;
+      gate.Pass();
+    }
+  });
+  for (size_t i = 0; i < gates.size(); ++i) {
+    AwaitTrue([&] { return entered > i; });
+    ASSERT_OK(pool->Execute([&gate = gates[i]] { gate.Open(); }));
+  }
+  EXPECT_OK(waiter.Get());
+  pool->Shutdown();
+  EXPECT_OK(pool->AwaitTermination(kForever));
+}
+
+EXECUTOR_TEST(GroupTasksValueIsGoneWhenItsWaitEnds) {
+  const auto pool = subject.MakeQueued(8);
+  EXPECT_OK(pool->Submit([&] {
+                  const auto lent = std::make_shared<int>();
+                  TaskGroup(*pool).Spawn([&] { return std::shared_ptr(lent); });
+                  EXPECT_EQ(lent.use_count(), 1);
+                })
+                .Get());
+}
+
 EXECUTOR_TEST(WorkerIndicesAreDenseAndBelongToOnePool) {
   FixedPool<> other(1);
   const int threads = subject.Threads(3);

@@ -34,7 +34,7 @@ using Code = absl::StatusCode;
 
 inline constexpr absl::Duration kForever = absl::InfiniteDuration();
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef DROVER_SANITIZED
 inline constexpr bool kSanitized = true;
 #else
 inline constexpr bool kSanitized = false;

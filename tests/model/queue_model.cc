@@ -1,0 +1,97 @@
+// The queues: delivery, closing, and the reuse of slots and blocks.
+
+#include <array>
+#include <optional>
+
+#include "drover/queues/lock_free_queue.h"
+#include "drover/queues/mutex_queue.h"
+#include "drover/queues/ring_queue.h"
+#include "tests/model/model.h"
+
+namespace drover::model {
+namespace {
+
+// Two producers, a consumer, and a thread that pops, closes and drains. Every
+// accepted item comes out once, and each producer's in order.
+template <class Q>
+struct Delivery : Model<Delivery<Q>, 4> {
+  static constexpr int kEach = 4;
+
+  void thread(unsigned index) {
+    if (index < 2) return Produce(static_cast<int>(index) * kEach);
+    std::array<int, 2> latest = {-1, -1};
+    const auto pop = [&] {
+      const std::optional<Cell> item = queue.TryPop();
+      if (!item) return false;
+      const int value = item->Get();
+      RL_ASSERT(std::exchange(latest.at(static_cast<size_t>(value / kEach)),
+                              value) < value);
+      --outstanding.at(static_cast<size_t>(value));
+      return true;
+    };
+    for (int i = 0; i < 3; ++i) pop();
+    if (index == 2) return;
+    if constexpr (requires { queue.ReleaseSpare(); }) queue.ReleaseSpare();
+    queue.Close();
+    while (pop()) {
+    }
+  }
+
+  void Produce(int first) {
+    for (int value = first; value < first + kEach; ++value) {
+      if (queue.TryPush(Cell(value)))
+        ++outstanding.at(static_cast<size_t>(value));
+    }
+  }
+
+  void after() {
+    for (const int count : outstanding) RL_ASSERT(count == 0);
+  }
+
+  Q queue{3};
+  std::array<int, size_t{2} * kEach> outstanding = {};
+};
+
+// Each thread pushes and then pops, so neither may fail, whatever state the
+// other threads are caught in. Every slot and block is used several times.
+template <class Q>
+struct Exactness : Model<Exactness<Q>, 3> {
+  void thread(unsigned /*index*/) {
+    for (int i = 0; i < 3; ++i) {
+      RL_ASSERT(queue.TryPush(Cell(i)));
+      RL_ASSERT(!queue.empty());
+      const std::optional<Cell> item = queue.TryPop();
+      RL_ASSERT(item && item->Get() >= 0);
+    }
+  }
+
+  Q queue{3};
+};
+
+void CheckAll() {
+  using Blocks = LockFreeQueue<Cell, 2>;
+  Check<Delivery<Blocks>>("LockFreeQueue delivery",
+                          {{Fault::kRelax, "store", "TryPush"},
+                           {Fault::kRelax, "load", "Take"},
+                           {Fault::kReadZero, "load", "Refresh"}});
+  Check<Exactness<Blocks>>("LockFreeQueue reclamation",
+                           {{Fault::kRelax, "store", "Take"},
+                            {Fault::kRelax, "load", "IsDrained"},
+                            {Fault::kRelax, "load", "Refresh"}});
+  Check<Delivery<RingQueue<Cell>>>("RingQueue delivery",
+                                   {{Fault::kRelax, "store", "TryPush"},
+                                    {Fault::kSkipCompare, "rmw", "TryPush"}});
+  Check<Exactness<RingQueue<Cell>>>("RingQueue reuse",
+                                    {{Fault::kRelax, "store", "TakeAndRelease"},
+                                     {Fault::kRelax, "load", "Tail"}});
+  Check<Delivery<MutexQueue<Cell>>>("MutexQueue delivery",
+                                    {{Fault::kSkip, "lock"}});
+}
+
+}  // namespace
+}  // namespace drover::model
+
+int main() {
+  drover::model::CheckAll();
+  return drover::model::failures;
+}

@@ -1,0 +1,158 @@
+// Stands in for the primitives of runtime/internal/sync.h, so that the shipped
+// protocols run under the Relacy race detector.
+
+#ifndef DROVER_TESTS_MODEL_RELACY_SYNC_H_
+#define DROVER_TESTS_MODEL_RELACY_SYNC_H_
+
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <type_traits>
+
+#include <relacy/relacy.hpp>
+
+// Relacy would have the code under test spelled its way.
+#undef delete
+#undef free
+#undef memory_order_acq_rel
+#undef memory_order_acquire
+#undef memory_order_relaxed
+#undef memory_order_release
+#undef memory_order_seq_cst
+#undef new
+#undef Sleep
+
+#include "tests/model/mutant.h"
+
+namespace drover::internal {
+
+// Where an operation is written.
+struct Site : rl::debug_info {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Site(const char* function = __builtin_FUNCTION(),
+       const char* file = __builtin_FILE(), unsigned line = __builtin_LINE())
+      : rl::debug_info(function, file, line) {}
+};
+
+template <class T>
+class Atomic {
+  using Order = std::memory_order;
+
+ public:
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Atomic(T value = T()) { bits_.store(Pack(value), rl::mo_relaxed, Site()); }
+
+  T load(Order order, Site site = {}) const {
+    if (model::Mutated(model::Fault::kReadZero, "load", site.func_)) return T();
+    return Unpack(bits_.load(Pick(order, "load", site), site));
+  }
+
+  void store(T value, Order order, Site site = {}) {
+    bits_.store(Pack(value), Pick(order, "store", site), site);
+  }
+
+  T exchange(T value, Order order, Site site = {}) {
+    return Unpack(bits_.exchange(Pack(value), Pick(order, "rmw", site), site));
+  }
+  T fetch_add(T value, Order order, Site site = {}) {
+    return Unpack(bits_.fetch_add(Pack(value), Pick(order, "rmw", site), site));
+  }
+  T fetch_sub(T value, Order order, Site site = {}) {
+    return Unpack(bits_.fetch_sub(Pack(value), Pick(order, "rmw", site), site));
+  }
+  T fetch_or(T value, Order order, Site site = {}) {
+    return Unpack(bits_.fetch_or(Pack(value), Pick(order, "rmw", site), site));
+  }
+  T fetch_and(T value, Order order, Site site = {}) {
+    return Unpack(bits_.fetch_and(Pack(value), Pick(order, "rmw", site), site));
+  }
+
+  bool compare_exchange_strong(T& expected, T value, Order order,
+                               Site site = {}) {
+    if (model::Mutated(model::Fault::kSkipCompare, "rmw", site.func_)) {
+      exchange(value, order, site);
+      return true;
+    }
+    Bits seen = Pack(expected);
+    const bool swapped = bits_.compare_exchange_strong(
+        seen, Pack(value), Pick(order, "rmw", site), site);
+    expected = Unpack(seen);
+    return swapped;
+  }
+
+  bool compare_exchange_weak(T& expected, T value, Order order,
+                             Site site = {}) {
+    return rl::rand(8) != 0 &&
+           compare_exchange_strong(expected, value, order, site);
+  }
+
+  // The latest value, as the kernel reads a futex.
+  T latest() const { return Unpack(bits_.debug_value()); }
+
+ private:
+  using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+  static Bits Pack(T value) {
+    if constexpr (std::is_pointer_v<T>) {
+      return std::bit_cast<Bits>(value);
+    } else {
+      return static_cast<Bits>(value);
+    }
+  }
+
+  static T Unpack(Bits bits) {
+    if constexpr (std::is_pointer_v<T>) {
+      return std::bit_cast<T>(bits);
+    } else {
+      return static_cast<T>(bits);
+    }
+  }
+
+  static rl::memory_order Pick(Order order, const char* operation, Site site) {
+    if (model::Mutated(model::Fault::kRelax, operation, site.func_)) {
+      return rl::mo_relaxed;
+    }
+    switch (order) {
+      case Order::relaxed:
+        return rl::mo_relaxed;
+      case Order::acquire:
+        return rl::mo_acquire;
+      case Order::release:
+        return rl::mo_release;
+      case Order::acq_rel:
+        return rl::mo_acq_rel;
+      default:
+        return rl::mo_seq_cst;
+    }
+  }
+
+  rl::atomic<Bits> bits_;
+};
+
+class Mutex {
+ public:
+  void lock() {
+    if (!model::Mutated(model::Fault::kSkip, "lock")) mutex_.lock(Site());
+  }
+  void unlock() {
+    if (!model::Mutated(model::Fault::kSkip, "lock")) mutex_.unlock(Site());
+  }
+
+ private:
+  rl::mutex mutex_;
+};
+
+using MutexLock = std::lock_guard<Mutex>;
+
+inline void CpuRelax() {}
+inline void YieldThread() { rl::yield(1, Site()); }
+inline void LightFence() {}
+
+// Relacy's allocator ignores wider alignments.
+inline constexpr size_t kCacheLine = 8;
+
+}  // namespace drover::internal
+
+#endif  // DROVER_TESTS_MODEL_RELACY_SYNC_H_

@@ -1,0 +1,5 @@
+#include "tests/process/libraries.h"
+
+drover::Pool* drover::testing::NewPoolInOneLibrary() {
+  return new WorkStealingPool<>(2);
+}

@@ -1,0 +1,190 @@
+#include "tests/stress/round.h"
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+
+namespace drover::stress {
+namespace {
+
+constexpr int kMaxDepth = 3;
+
+// In a small pool, most tasks cost a sleep and a wake-up.
+size_t RollSize(Random& random, const Subject& subject, int64_t max_tasks) {
+  const bool roomy = subject.pool->options().queue_capacity >= 300;
+  return static_cast<size_t>(
+      1 +
+      Roll(random, static_cast<int>(roomy ? max_tasks : max_tasks / 16 + 1)));
+}
+
+}  // namespace
+
+Round::Round(uint64_t seed, int64_t max_tasks)
+    : seed_(seed),
+      random_(seed),
+      subject_(random_),
+      executor_(*subject_.pool),
+      ledger_(RollSize(random_, subject_, max_tasks)),
+      ending_(Roll(random_, 3)),
+      end_after_(Roll(random_, 2) == 0
+                     ? kUnbounded
+                     : Roll(random_, static_cast<int>(max_tasks))),
+      plain_odds_(std::array{30, 90, 99}[random_() % 3]) {}
+
+void Round::Run() {
+  {
+    std::vector<std::jthread> producers(1 + random_() % 4);
+    for (std::jthread& producer : producers) {
+      producer = std::jthread(&Round::Produce, this, random_(),
+                              &producer == producers.data());
+    }
+  }
+  if (Roll(random_, 2) == 0) {
+    subject_.pool->AwaitTermination(absl::InfiniteDuration()).IgnoreError();
+  }
+  subject_.pool.reset();
+  const std::string problem =
+      ledger_.Audit(Stats(), {handed_back_, may_be_withheld_});
+  if (!problem.empty()) Fail(problem);
+}
+
+void Round::Fail(const std::string& problem) const {
+  absl::FPrintF(stderr, "FAILED with --seed=%d: %s\n  %s\n  state=%d %s\n",
+                seed_, problem, subject_.description,
+                static_cast<int>(executor_.state()), Describe(Stats()));
+  std::abort();
+}
+
+auto Round::Body(Ledger::Entry& entry, Random& random, int depth) {
+  const bool nests = depth < kMaxDepth && Roll(random, 100) >= plain_odds_ &&
+                     Roll(random, 4) == 0;
+  return
+      [this, stub = Ledger::Stub(entry), seed = nests ? random() : 0, depth] {
+        stub.NoteRun(executor_.WorkerIndex().has_value());
+        if (seed != 0) Nest(seed, depth + 1);
+      };
+}
+
+void Round::Nest(uint64_t seed, int depth) {
+  const auto branch = [this, depth](uint64_t own_seed) {
+    Random random(own_seed);
+    std::vector<Pending> pending;
+    for (int i = Roll(random, 3); i > 0; --i) Act(random, pending, depth);
+    Settle(pending, random);
+  };
+  if (seed % 16 == 0) {
+    const BlockingRegion region;
+    branch(seed);
+  } else {
+    Join([&] { branch(seed); }, [&] { branch(seed + 1); });
+  }
+}
+
+void Round::Produce(uint64_t seed, bool ends_the_round) {
+  Random random(seed);
+  std::vector<Pending> pending;
+  while (executor_.state() == PoolState::kRunning &&
+         !(ends_the_round && tasks() > end_after_) && Act(random, pending, 0)) {
+    if (pending.size() > random() % 64) Settle(pending, random);
+    if (Roll(random, 2'000) == 0) {
+      subject_.pool->Reconfigure(subject_.RollNumbers(random)).IgnoreError();
+    }
+  }
+  if (ends_the_round) End();
+  Settle(pending, random);
+}
+
+void Round::End() {
+  if (ending_ != 1) subject_.pool->Shutdown();
+  if (ending_ != 0) handed_back_ = std::ssize(subject_.pool->ShutdownNow());
+}
+
+bool Round::Act(Random& random, std::vector<Pending>& pending, int depth) {
+  Ledger::Entry* const entry = ledger_.Open();
+  if (entry == nullptr) return false;
+  const int action = Roll(random, 100) < plain_odds_ ? 0 : Roll(random, 8);
+  if (action == 0) {
+    Execute(*entry, random, depth);
+  } else if (action == 1) {
+    SubmitChain(*entry, random, pending, depth);
+  } else if (action == 2) {
+    SpawnGroup(*entry, random, depth);
+  } else if (action <= 4 && subject_.timers != nullptr) {
+    // Not by its own workers, who may outlast the pool object.
+    pending.push_back({depth > 0 ? executor_.Submit(Body(*entry, random, depth))
+                                 : subject_.timers->Schedule(
+                                       absl::Microseconds(Roll(random, 50)),
+                                       Body(*entry, random, depth)),
+                       entry});
+  } else {
+    pending.push_back({executor_.Submit(Body(*entry, random, depth)), entry});
+  }
+  return true;
+}
+
+void Round::Execute(Ledger::Entry& entry, Random& random, int depth) {
+  Task task = Body(entry, random, depth);
+  const bool trying = Roll(random, 8) == 0;
+  const bool accepted =
+      (trying ? executor_.TryExecute(task) : executor_.Execute(std::move(task)))
+          .ok();
+  if (trying && !accepted && entry.destroyed())
+    Fail("TryExecute kept a refused task");
+  if (!accepted || (!subject_.discards && ending_ == 0))
+    entry.ExpectRun(accepted);
+}
+
+void Round::SubmitChain(Ledger::Entry& entry, Random& random,
+                        std::vector<Pending>& pending, int depth) {
+  Pending last = {executor_.Submit(Body(entry, random, depth)), &entry};
+  for (int links = Roll(random, 4); links > 0; --links) {
+    Ledger::Entry* const next = ledger_.Open();
+    if (next == nullptr) break;
+    ++may_be_withheld_;
+    last = {std::move(last.future).Then(executor_, Body(*next, random, depth)),
+            next};
+  }
+  pending.push_back(std::move(last));
+}
+
+void Round::SpawnGroup(Ledger::Entry& entry, Random& random, int depth) {
+  TaskGroup group(executor_, {.max_in_flight = 1 + Roll(random, 8)});
+  std::vector<Ledger::Entry*> entries;
+  for (Ledger::Entry* next = &entry; next != nullptr;
+       next = Roll(random, 4) == 0 ? nullptr : ledger_.Open()) {
+    ++may_be_withheld_;
+    entries.push_back(next);
+    group.Spawn(Body(*next, random, depth));
+  }
+  if (Roll(random, 4) == 0) group.Cancel();
+  const bool all_ran = group.Wait().ok();
+  for (const Ledger::Entry* spawned : entries) {
+    if (!spawned->destroyed()) Fail("a group's Wait returned early");
+    if (all_ran && !spawned->ran()) Fail("a group hid a task that did not run");
+  }
+}
+
+void Round::Settle(std::vector<Pending>& pending, Random& random) {
+  const bool may_wait = !subject_.serial || !executor_.WorkerIndex();
+  for (auto& [future, entry] : pending) {
+    const int way = Roll(random, 8);
+    if (way == 0 && future.Cancel()) entry->ExpectRun(false);
+    if (way == 1 || !may_wait) continue;  // Abandoned.
+    const bool ok = future.Get().ok();
+    if (ok != entry->ran()) Fail("a future disagrees with its task");
+    if (!entry->destroyed())
+      Fail("a future was ready before its callable was gone");
+    entry->ExpectRun(ok);
+  }
+  pending.clear();
+}
+
+}  // namespace drover::stress

@@ -1,0 +1,67 @@
+// One pool's life under stress: producers submit, cancel, nest and reconfigure
+// until one of them shuts it down.
+
+#ifndef DROVER_TESTS_STRESS_ROUND_H_
+#define DROVER_TESTS_STRESS_ROUND_H_
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "drover/drover.h"
+#include "tests/stress/ledger.h"
+#include "tests/stress/subjects.h"
+
+namespace drover::stress {
+
+class Round {
+ public:
+  // The seed decides what is done. The order in which threads do it varies.
+  Round(uint64_t seed, int64_t max_tasks);
+
+  // Ends the process with a report if anything is wrong.
+  void Run();
+
+  [[noreturn]] void Fail(const std::string& problem) const;
+
+  int64_t tasks() const { return ledger_.opened(); }
+  PoolStats Stats() const { return executor_.Stats(); }
+
+ private:
+  struct Pending {
+    Future<void> future;
+    Ledger::Entry* entry;
+  };
+
+  // The body of a task, which may act in turn.
+  auto Body(Ledger::Entry& entry, Random& random, int depth);
+
+  void Produce(uint64_t seed, bool ends_the_round);
+
+  // Does one thing at random. Returns false once the ledger is full.
+  bool Act(Random& random, std::vector<Pending>& pending, int depth);
+  void Execute(Ledger::Entry& entry, Random& random, int depth);
+  void SubmitChain(Ledger::Entry& entry, Random& random,
+                   std::vector<Pending>& pending, int depth);
+  void SpawnGroup(Ledger::Entry& entry, Random& random, int depth);
+  void Nest(uint64_t seed, int depth);
+  void Settle(std::vector<Pending>& pending, Random& random);
+  void End();
+
+  const uint64_t seed_;
+  Random random_;
+  Subject subject_;
+  const Executor executor_;
+  Ledger ledger_;
+  const int ending_;  // Shutdown, ShutdownNow, or one and then the other.
+  const int64_t end_after_;
+  const int plain_odds_;  // Of an action being a plain Execute, in 100.
+
+  std::atomic<int64_t> may_be_withheld_{0};
+  int64_t handed_back_ = 0;
+};
+
+}  // namespace drover::stress
+
+#endif  // DROVER_TESTS_STRESS_ROUND_H_
