@@ -29,6 +29,22 @@
 #include "drover/runtime/task.h"
 
 namespace drover {
+namespace internal {
+
+template <class F>
+auto SubmitBy(Entry entry, ExecutorCore& executor, F&& f) {
+  static_assert(TaskBody<std::decay_t<F>>,
+                "Submit() needs a callable that takes nothing or a "
+                "std::stop_token");
+  using State = FutureState<FutureCore, std::decay_t<F>>;
+  auto* const state = new State(std::in_place, std::forward<F>(f));
+  auto future = FutureAccess::Adopt<typename State::Value>(state);
+  Task task = TaskAccess::ForFuture(state);
+  executor.Submit(task, entry).IgnoreError();  // The future has it.
+  return future;
+}
+
+}  // namespace internal
 
 class Executor {
  public:
@@ -54,18 +70,14 @@ class Executor {
   }
 
   // Has `f` run, and returns a future for its outcome, be that a refusal. `f`
-  // may take a std::stop_token. If it returns a Status or a StatusOr<T>, the
-  // future is a Future<void> or a Future<T>.
+  // may take a std::stop_token. If it returns a Status, a StatusOr<T> or a
+  // Future<T>, the result is a Future<void> or a Future<T>. In the last case
+  // `f` lives until the future that it returned is ready, so it may be a
+  // coroutine with captures.
   template <class F>
   auto Submit(F&& f) const {
-    static_assert(internal::TaskBody<std::decay_t<F>>,
-                  "Submit() needs a callable that takes nothing or a "
-                  "std::stop_token");
-    using State = internal::FutureState<internal::FutureCore, std::decay_t<F>>;
-    auto* const state = new State(std::in_place, std::forward<F>(f));
-    auto future = internal::FutureAccess::Adopt<typename State::Value>(state);
-    Execute(internal::TaskAccess::ForFuture(state)).IgnoreError();
-    return future;
+    return internal::SubmitBy(internal::Entry::kExecute, *core_,
+                              std::forward<F>(f));
   }
 
   PoolStats Stats() const { return core_->Stats(); }

@@ -21,7 +21,6 @@
 #ifndef DROVER_RUNTIME_FUTURE_H_
 #define DROVER_RUNTIME_FUTURE_H_
 
-#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -33,6 +32,7 @@
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/future_state.h"
+#include "drover/runtime/internal/holder.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
 
@@ -58,6 +58,12 @@ class FutureAccess {
   static Future<T> Adopt(FutureCore* core) {
     return Future<T>(Ref<FutureCore>::Adopt(core));
   }
+
+  // Null if the future has no task.
+  template <class T>
+  static FutureCore* Peek(const Future<T>& future) {
+    return future.core_.get();
+  }
 };
 
 }  // namespace internal
@@ -65,8 +71,10 @@ class FutureAccess {
 template <class T>
 class Future {
  public:
-  using Result =
-      std::conditional_t<std::is_void_v<T>, absl::Status, absl::StatusOr<T>>;
+  using value_type = T;
+
+  // absl::StatusOr<T>, or absl::Status for void.
+  using Result = internal::ResultOf<T>;
 
   // A future with no task, as is one that has been moved from. It is ready,
   // with kFailedPrecondition.
@@ -91,24 +99,17 @@ class Future {
   // kFailedPrecondition.
   //
   // A worker that waits for an unstarted task of its own pool runs that task,
-  // and any that it continues, so nesting cannot exhaust a pool. Where no wait
-  // could ever end, Get returns kFailedPrecondition and leaves the future as it
-  // was: in the task's own body, and in an earlier task of the same
-  // single-thread executor.
+  // and any that it waits for in turn, so nesting cannot exhaust a pool. Where
+  // no wait could ever end, Get returns kFailedPrecondition and leaves the
+  // future as it was: in the task's own body, and in an earlier task of the
+  // same single-thread executor.
   Result Get() {
     if (!core_ || read_) return internal::NoResultError(read_);
     if (!core_->IsReady()) {
       if (absl::Status waited = core_->Await(); !waited.ok()) return waited;
     }
     read_ = true;
-    if constexpr (!std::is_void_v<T>) {
-      if (core_->status().ok()) {
-        return Result(
-            std::in_place,
-            *std::move(*static_cast<std::optional<T>*>(core_->value())));
-      }
-    }
-    return std::move(core_->status());
+    return internal::TakeResult<T>(*core_);
   }
 
   // Whether Get would return at once.
@@ -123,20 +124,31 @@ class Future {
   // starting again.
   //
   // If the task was not running, its callable is gone and the future is ready
-  // on return, and the futures that it continues are cancelled too. A running
-  // task gets a stop request, and the future waits for it to return.
+  // on return, and the futures that it was waiting for are cancelled too. A
+  // running task gets a stop request, and the future waits for it to return.
   bool Cancel() { return core_ && core_->Cancel(); }
 
   // Submits `f` to `executor` when this future has a value. `f` takes the value
   // (nothing for void), and may take a std::stop_token after it. An error skips
   // `f` and passes to the returned future.
+  //
+  // As with Submit, if `f` returns a Status, a StatusOr<U> or a Future<U>, the
+  // result is a Future<void> or a Future<U>.
   template <class F>
   auto Then(const Executor& executor, F&& f) && {
     if constexpr (std::is_void_v<T>) {
-      return Continue<>(executor, std::forward<F>(f));
+      return Continue<internal::Continuation>(executor, std::forward<F>(f));
     } else {
-      return Continue<T>(executor, std::forward<F>(f));
+      return Continue<internal::Continuation, T>(executor, std::forward<F>(f));
     }
+  }
+
+  // The mirror of Then: `f` takes the error and gives a `T` after all, or
+  // another error. A value skips `f` and passes on.
+  template <class F>
+  Future Recover(const Executor& executor, F&& f) && {
+    return Continue<internal::Recovery<T>, absl::Status>(executor,
+                                                         std::forward<F>(f));
   }
 
  private:
@@ -145,22 +157,29 @@ class Future {
   explicit Future(internal::Ref<internal::FutureCore> core)
       : core_(std::move(core)) {}
 
-  template <class... Argument, class F>
+  // The reader's reference. A future with no result to give becomes a failed
+  // one.
+  friend internal::Ref<internal::FutureCore> TakeCore(Future&& future) {
+    Future taken = std::move(future);
+    if (taken.core_ && !taken.read_) return std::move(taken.core_);
+    return internal::Ref<internal::FutureCore>::Adopt(
+        internal::NewReady<T>(internal::NoResultError(taken.read_)));
+  }
+
+  template <class Base, class... Argument, class F>
   auto Continue(const Executor& executor, F&& f) {
-    static_assert(internal::TaskBody<std::decay_t<F>, Argument...>,
-                  "Then() needs a callable that takes the future's value, or "
-                  "nothing for Future<void>");
-    using State = internal::FutureState<internal::Continuation, std::decay_t<F>,
-                                        Argument...>;
+    static_assert(
+        internal::TaskBody<std::decay_t<F>, Argument...>,
+        "Then() needs a callable that takes the future's value, or "
+        "nothing for Future<void>; Recover() one that takes a Status");
+    using State = internal::FutureState<Base, std::decay_t<F>, Argument...>;
+    static_assert(
+        std::is_same_v<Base, internal::Continuation> ||
+            std::is_same_v<typename State::Value, T>,
+        "Recover() needs a callable that gives the future's own type");
     auto* const state = new State(std::in_place, std::forward<F>(f),
-                                  internal::Ref<internal::ExecutorCore>::Share(
-                                      internal::CoreOf(executor)));
-    if (core_ && !read_) {
-      state->Follow(std::exchange(core_, {}));
-    } else {
-      state->Fail(internal::NoResultError(read_), internal::IfUnread::kReport,
-                  internal::CoreOf(executor));
-    }
+                                  internal::CoreOf(executor));
+    state->Follow(TakeCore(std::move(*this)));
     return internal::FutureAccess::Adopt<typename State::Value>(state);
   }
 

@@ -32,6 +32,20 @@ constinit const Task::Ops Task::kFutureOps = {
     .has_future = true,
 };
 
+void internal::DropTask(Task& task, const absl::Status& reason,
+                        IfUnread if_unread, ExecutorCore* host) {
+  if (FutureCore* const future = TaskAccess::TakeFuture(task)) {
+    future->Drop(reason, if_unread, host);
+  } else {
+    task = Task();
+  }
+}
+
+absl::Status internal::EmptyTaskError() {
+  return absl::InvalidArgumentError(
+      "the Task is empty: it was already run or moved from");
+}
+
 void Task::operator()() {
   if (ops_ == nullptr) {
     internal::Die("ran an empty Task: it was already run or moved from");

@@ -5,9 +5,11 @@
 //
 // The callable may be move-only and may take a std::stop_token. If it throws or
 // returns an error, the error goes to the error handler of the pool that ran
-// it; any other result is dropped. One of up to 48 bytes whose move cannot
-// throw is stored without allocating. Such a move, and destroying what it
-// leaves behind, happen inside queues and must not call into a pool.
+// it; any other result is dropped. The callable is destroyed when it returns,
+// so give a coroutine that has captures to Submit instead. One of up to 48
+// bytes whose move cannot throw is stored without allocating. Such a move, and
+// destroying what it leaves behind, happen inside queues and must not call into
+// a pool.
 //
 // The tasks that ShutdownNow returns may have a Future. Running such a task
 // gives the future its result, and destroying it unrun gives it kCancelled.
@@ -24,6 +26,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/invoke.h"
 
 namespace drover {
@@ -186,6 +189,12 @@ class TaskAccess {
     return std::exchange(task.ops_, nullptr)->run(task.storage_, host);
   }
 };
+
+// Destroys `task`, and gives `reason` to its future if it has one.
+void DropTask(Task& task, const absl::Status& reason, IfUnread if_unread,
+              ExecutorCore* host);
+
+absl::Status EmptyTaskError();
 
 }  // namespace internal
 }  // namespace drover

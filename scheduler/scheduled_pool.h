@@ -1,5 +1,5 @@
-// A set number of threads that also run timers. See TimerPool for what it can
-// do.
+// A set number of threads that also run timers. See Pool and Timers for what it
+// can do.
 //
 //   drover::ScheduledPool<> timers(1);
 //

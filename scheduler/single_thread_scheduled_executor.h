@@ -1,6 +1,6 @@
 // A ScheduledPool with one thread, and a SingleThreadExecutor's promise: tasks
-// run one at a time, in the order they came due. See TimerPool for what it can
-// do.
+// run one at a time, in the order they came due. See Pool and Timers for what
+// it can do.
 //
 //   drover::SingleThreadScheduledExecutor<> loop;
 

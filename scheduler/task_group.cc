@@ -19,14 +19,14 @@ TaskGroup::TaskGroup(const Executor& executor, TaskGroupOptions options)
 TaskGroup::~TaskGroup() { group_->Close(); }
 
 absl::Status TaskGroup::Wait() {
-  Group::Outcome outcome = group_->Wait();
-  for (size_t i = 1; i < outcome.size(); ++i) group_->ReportUnread(outcome[i]);
+  std::vector<internal::Outcome> outcome = group_->Wait();
+  for (size_t i = 1; i < outcome.size(); ++i) outcome[i].ReportUnread();
   return outcome.empty() ? absl::OkStatus() : std::move(outcome[0].status);
 }
 
 std::vector<absl::Status> TaskGroup::WaitForAllErrors() {
   std::vector<absl::Status> errors;
-  for (Group::Error& error : group_->Wait()) {
+  for (internal::Outcome& error : group_->Wait()) {
     errors.push_back(std::move(error.status));
   }
   return errors;

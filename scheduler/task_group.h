@@ -60,7 +60,7 @@ class TaskGroup {
     static_assert(internal::TaskBody<std::decay_t<F>>,
                   "Spawn() needs a callable that takes nothing or a "
                   "std::stop_token");
-    Add(*new internal::FutureState<internal::GroupTask, std::decay_t<F>>(
+    Add(*new internal::VoidState<internal::GroupTask, std::decay_t<F>>(
         std::in_place, std::forward<F>(f)));
   }
 

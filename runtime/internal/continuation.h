@@ -1,45 +1,72 @@
 #ifndef DROVER_RUNTIME_INTERNAL_CONTINUATION_H_
 #define DROVER_RUNTIME_INTERNAL_CONTINUATION_H_
 
+#include <optional>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/holder.h"
+#include "drover/runtime/internal/input_slot.h"
 #include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
 
 // A future whose task is submitted when another future, its input, succeeds.
-class Continuation : public FutureCore {
+class Continuation : public FutureCore, private Listener {
  public:
   // Becomes the reader of `input`, which gets the producer's reference to this.
   void Follow(const Ref<FutureCore>& input);
 
+  void CollectInputs(Inputs& inputs, Purpose /*purpose*/) override {
+    input_.AddTo(inputs);
+  }
+
  protected:
-  explicit Continuation(Ref<ExecutorCore> executor)
-      : executor_(std::move(executor)) {}
+  explicit Continuation(ExecutorCore* executor)
+      : executor_(Ref<ExecutorCore>::Share(executor)) {}
 
-  // The input's value. Only for the running task.
-  void* argument() { return input()->value(); }
+  // What the task is called with, as a std::optional.
+  void* argument() { return input_.Peek()->value(); }
 
-  Ref<FutureCore> input() final;
-  Ref<FutureCore> Detach() final;
+  // Whether the task is for an input that ended so, and what to do if not.
+  virtual bool Handles(FutureCore& input) { return input.status().ok(); }
+  virtual Outcome PassOn(FutureCore& input) { return input.TakeOutcome(); }
+
+  void Detach() final;
+
+  InputSlot input_;
 
  private:
-  friend class FutureCore;
+  FutureCore* OnReady(FutureCore& input) final {
+    return Advance(input, Entry::kContinuation);
+  }
 
-  // Acts on `input` being ready, using up the producer's reference. If that
-  // settles this future too, returns it for the caller to publish, so that a
-  // chain of any length takes constant stack.
   FutureCore* Advance(FutureCore& input, Entry entry);
 
-  FutureCore* LockInput();
-
   Ref<ExecutorCore> executor_;
-  // Owns a reference. A waiter that walks the chain races with the task, which
-  // lets go of it, so it points at `this` while either is using it.
-  Atomic<FutureCore*> input_{nullptr};
+  Atomic<bool> posted_{false};
+};
+
+// One whose task is for an error, and which passes a `T` on.
+template <class T>
+class Recovery : public Continuation {
+ protected:
+  using Continuation::Continuation;
+
+  void* argument() {
+    error_ = input_.Peek()->TakeOutcome().status;
+    return &error_;
+  }
+
+ private:
+  bool Handles(FutureCore& input) final { return !input.status().ok(); }
+  Outcome PassOn(FutureCore& input) final {
+    return MoveResult<T>(input, *this);
+  }
+
+  std::optional<absl::Status> error_;
 };
 
 }  // namespace drover::internal

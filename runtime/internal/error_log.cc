@@ -3,14 +3,28 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/console.h"
+#include "drover/runtime/internal/invoke.h"
 
 namespace drover::internal {
+
+void ErrorLog::Deliver(const std::function<void(const absl::Status&)>* handler,
+                       absl::string_view source, const absl::Status& error) {
+  if (handler == nullptr || !*handler) return Write(source, error);
+  const absl::Status thrown = Catching([&] {
+    (*handler)(error);
+    return absl::OkStatus();
+  });
+  if (thrown.ok()) return;
+  Write(source, error);
+  Write(absl::StrCat("the error handler of ", source), thrown);
+}
 
 void ErrorLog::Write(absl::string_view source, const absl::Status& error) {
   constexpr Nanos kInterval = 1'000'000'000;

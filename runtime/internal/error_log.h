@@ -2,6 +2,7 @@
 #define DROVER_RUNTIME_INTERNAL_ERROR_LOG_H_
 
 #include <cstdint>
+#include <functional>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -15,6 +16,10 @@ namespace drover::internal {
 class ErrorLog {
  public:
   void Write(absl::string_view source, const absl::Status& error);
+
+  // Calls `handler` instead, if there is one and it does not throw.
+  void Deliver(const std::function<void(const absl::Status&)>* handler,
+               absl::string_view source, const absl::Status& error);
 
  private:
   // When the lines so far would have ended, had they been a second apart.

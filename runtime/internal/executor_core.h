@@ -5,6 +5,7 @@
 #include <optional>
 #include <stop_token>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future_word.h"
@@ -23,6 +24,7 @@ class FutureCore;
 enum class Entry : uint8_t {
   kExecute,  // The rejection policy applies.
   kTry,      // The task is refused and stays with the caller.
+  kOffer,    // The task is refused, and dropped.
   // The policy applies, but the caller has just settled a future and must not
   // wait: two full pools that continue on each other would deadlock.
   kContinuation,
@@ -49,14 +51,22 @@ class ExecutorCore : public RefCounted<ExecutorCore> {
 
   // Called on one of this executor's threads that waits for `future`, which was
   // `seen` unclaimed and at home here. Runs it if it can. Returns when to ask
-  // again, should the future not change before then.
+  // again, should the future not change before then: 0 for at once.
   virtual Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) = 0;
+
+  // Calls `run` on one of this executor's threads, which may be between tasks.
+  virtual void RunUnqueued(absl::FunctionRef<void()> run) { run(); }
+
+  // If time here is not real, a waiter with nothing to run may be able to skip
+  // it.
+  virtual bool real_time() const { return true; }
+  virtual bool TrySkipTo(Nanos /*time*/) { return false; }
 
   // Whether tasks never overlap, so that none can be run inside another.
   bool serial() const { return serial_; }
 
   // Triggered by ShutdownNow.
-  std::stop_token stop_token() const { return stop_.get_token(); }
+  virtual std::stop_token stop_token() const { return stop_.get_token(); }
 
  protected:
   explicit ExecutorCore(bool serial) : serial_(serial) {}

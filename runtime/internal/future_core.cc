@@ -1,14 +1,14 @@
 #include "drover/runtime/internal/future_core.h"
 
-#include <atomic>
+#include <cstddef>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/continuation.h"
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_word.h"
+#include "drover/runtime/internal/helper.h"
+#include "drover/runtime/internal/input_slot.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/thread_context.h"
 
@@ -19,61 +19,32 @@ namespace drover::internal {
 absl::Status CancelledBeforeStart() { return absl::CancelledError(); }
 
 absl::Status FutureCore::Await() {
-  if (this_thread.executor != nullptr || this_thread.running != nullptr) {
-    return AwaitAsRunner();
+  const WaitScope scope;
+  if (this_thread.executor == nullptr && this_thread.running == nullptr) {
+    WaitUntil(kNever);
+    return absl::OkStatus();
   }
-  WaitUntil(kNever);
-  return absl::OkStatus();
+  // The commonest case by far, and one that needs no helper.
+  if (const ExecutorCore* own = this_thread.Own(home());
+      own && !own->serial()) {
+    RunIfQueuedHere();
+  }
+  return IsReady() ? absl::OkStatus() : HelpUntilReady(*this);
 }
 
-// Walks back along the chain to the first future that is not ready, sees that
-// one through, and works forward again.
-absl::Status FutureCore::AwaitAsRunner() {
-  ExecutorCore* const executor = this_thread.executor;
-  std::vector<Ref<FutureCore>> inputs;
-  while (!IsReady()) {
-    FutureCore& next = inputs.empty() ? *this : *inputs.back();
-    const FutureWord::Snapshot seen = next.word_.Load();
-    if (seen.ready()) {
-      if (!inputs.empty()) inputs.pop_back();
-      continue;
-    }
-    if (RunScope::Contains(&next)) {
-      return absl::FailedPreconditionError(
-          "Get() would wait for the task that is calling it");
-    }
-    if (Ref<FutureCore> input = next.input(); input && !input->IsReady()) {
-      inputs.push_back(std::move(input));
-      continue;
-    }
-    Nanos retry = kNever;
-    if (executor != nullptr && !seen.claimed() &&
-        next.home_.load(std::memory_order_relaxed) == executor) {
-      if (executor->serial()) {
-        return absl::FailedPreconditionError(
-            "Get() would wait for a later task of the same single-thread "
-            "executor; use Then() instead");
-      }
-      retry = executor->RunAwaited(next, seen);
-    }
-    // Cancelling this future makes it ready and then changes every input, so
-    // one that is cancelled after this check ends the wait below.
-    if (!IsReady()) next.WaitForChange(seen, retry);
-  }
-  return absl::OkStatus();
-}
-
-bool FutureCore::IsQueuedHere(FutureWord::Snapshot seen) const {
-  return seen.queued() && !seen.claimed() &&
-         home_.load(std::memory_order_relaxed) == this_thread.executor;
+bool FutureCore::IsQueuedHere() const {
+  const FutureWord::Snapshot seen = word_.Load();
+  return seen.queued() && !seen.claimed() && this_thread.Own(home()) != nullptr;
 }
 
 void FutureCore::RunIfQueuedHere() {
   const FutureWord::Snapshot seen = word_.Load();
-  if (IsQueuedHere(seen)) this_thread.executor->RunAwaited(*this, seen);
+  ExecutorCore* const own = this_thread.Own(home());
+  if (seen.queued() && !seen.claimed() && own) own->RunAwaited(*this, seen);
 }
 
 bool FutureCore::WaitUntil(Nanos deadline) {
+  this_thread.StartDeferred();
   for (;;) {
     const FutureWord::Snapshot seen = word_.Load();
     if (seen.ready()) return true;
@@ -82,7 +53,6 @@ bool FutureCore::WaitUntil(Nanos deadline) {
 }
 
 bool FutureCore::WaitForChange(FutureWord::Snapshot seen, Nanos deadline) {
-  if (word_.Load() != seen) return true;
   if (deadline != kNever && Now() >= deadline) return false;
   return this_thread.spinner.SpinUntil([&] { return word_.Load() != seen; }) ||
          word_.Sleep(seen, deadline);
@@ -90,47 +60,79 @@ bool FutureCore::WaitForChange(FutureWord::Snapshot seen, Nanos deadline) {
 
 bool FutureCore::Cancel() {
   bool prevented = false;
-  // A loop, so that a chain of any length takes constant stack. The reference
-  // is our own because a callable's destructor may destroy the Future.
-  for (auto future = Ref<FutureCore>::Share(this); future;) {
+  // A task that has returned a future is prevented if that one is.
+  const FutureCore* deciding = this;
+  Inputs inputs;
+  // The reference is our own, as a callable's destructor may destroy the
+  // Future.
+  for (auto future = Ref<FutureCore>::Share(this);; inputs.pop_back()) {
     const FutureWord::Snapshot before = future->word_.Cancel();
-    if (before.ready() || before.cancelled()) break;
-    if (future.get() == this) prevented = !before.claimed() || periodic();
-    if (before.claimed()) {
+    if (!before.ready() && !before.cancelled()) {
+      const size_t others = inputs.size();
+      future->CollectInputs(inputs, Purpose::kCancel);
+      const bool waiting = inputs.size() > others;
+      if (future.get() == deciding) {
+        prevented = !before.claimed() || future->periodic() ||
+                    (waiting && future->resumable());
+        deciding = !prevented && waiting ? inputs.back().get() : nullptr;
+      }
       future->RequestStop();
-      break;
+      if (!before.claimed()) future.release()->Fail(CancelledBeforeStart());
     }
-    future->status_ = CancelledBeforeStart();
-    Ref<FutureCore> input = future->Dismantle();
-    future.release()->Publish();
-    future = std::move(input);
+    if (inputs.empty()) return prevented;
+    future = std::move(inputs.back());
   }
-  return prevented;
+}
+
+bool FutureCore::Listen(Listener& listener) {
+  listener_ = &listener;
+  return !word_.MarkContinued().ready();
+}
+
+bool FutureCore::WaitFor(const Ref<FutureCore>& input, InputSlot& slot,
+                         Listener& listener) {
+  slot.Set(input);
+  if (word_.Stir().cancelled()) input->Cancel();
+  return input->Listen(listener);
 }
 
 void FutureCore::Abandon() {
   if (IsReady() || word_.MarkAbandoned().ready()) OnUnread();
 }
 
+void FutureCore::OnUnread() { TakeOutcome().ReportUnread(); }
+
+Outcome FutureCore::TakeOutcome() {
+  return {std::exchange(status_, {}), std::exchange(if_unread_, {}),
+          std::move(reporter_)};
+}
+
+Outcome FutureCore::CallInScope(ExecutorCore* host) {
+  const RunScope scope(this);
+  absl::Status status = Call(host);
+  const bool asked_for =
+      (absl::IsCancelled(status) && word_.Load().cancelled()) ||
+      AnswersShutdown(host, status);
+  if (status.ok() || asked_for) return {std::move(status)};
+  return {std::move(status), IfUnread::kReport, Ref<ExecutorCore>::Share(host)};
+}
+
 bool FutureCore::Run(ExecutorCore* host) {
-  absl::Status status = [&] {
-    const RunScope scope(this);
-    return Call(host);
-  }();
-  const bool succeeded = status.ok();
-  if (!succeeded) {
-    const bool asked_for = AnswersStop(status, host);
-    SetError(std::move(status),
-             asked_for ? IfUnread::kIgnore : IfUnread::kReport, host);
-  }
-  Dismantle();
+  Outcome outcome = CallInScope(host);
+  const bool succeeded = outcome.status.ok();
+  EndRun(std::move(outcome));
   return succeeded;
+}
+
+void FutureCore::Complete() {
+  if (EndTurn()) Publish();
 }
 
 void FutureCore::Fail(absl::Status error, IfUnread if_unread,
                       ExecutorCore* host) {
-  SetError(std::move(error), if_unread, host);
-  Dismantle();
+  Settle({std::move(error), if_unread,
+          Ref<ExecutorCore>::Share(if_unread == IfUnread::kReport ? host
+                                                                  : nullptr)});
   Publish();
 }
 
@@ -140,24 +142,15 @@ void FutureCore::Drop(absl::Status error, IfUnread if_unread,
   Fail(std::move(error), if_unread, host);
 }
 
-bool FutureCore::AnswersStop(const absl::Status& error,
-                             const ExecutorCore* host) const {
-  return (absl::IsCancelled(error) && word_.Load().cancelled()) ||
-         AnswersShutdown(host, error);
-}
-
-void FutureCore::SetError(absl::Status error, IfUnread if_unread,
-                          ExecutorCore* host) {
-  status_ = std::move(error);
-  if_unread_ = if_unread;
-  if (if_unread == IfUnread::kReport)
-    reporter_ = Ref<ExecutorCore>::Share(host);
-}
-
-Ref<FutureCore> FutureCore::Dismantle() {
+void FutureCore::Settle(Outcome outcome) {
+  if (!outcome.status.ok()) {
+    status_ = std::move(outcome.status);
+    if_unread_ = outcome.if_unread;
+    reporter_ = std::move(outcome.reporter);
+  }
   const RunScope scope(this);
   DestroyCallable();
-  return Detach();
+  Detach();
 }
 
 void FutureCore::Publish() {
@@ -170,12 +163,8 @@ void FutureCore::Publish() {
     if (!before.has_continuation() && !before.abandoned()) return;
     const auto ready = Ref<FutureCore>::Adopt(future);
     if (before.abandoned()) return ready->OnUnread();
-    future = ready->continuation_->Advance(*ready, Entry::kContinuation);
+    future = ready->listener_->OnReady(*ready);
   }
-}
-
-void FutureCore::OnUnread() {
-  if (if_unread_ == IfUnread::kReport) ReportError(reporter_.get(), status_);
 }
 
 }  // namespace drover::internal

@@ -3,6 +3,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/clock.h"
@@ -13,20 +15,46 @@
 
 namespace drover::internal {
 
-class Continuation;
 class GroupTask;
+class InputSlot;
+class Timer;
 
 // Whether an error is worth telling the error handler about if nobody reads it.
 // What the user asked for, such as a cancellation, is not.
 enum class IfUnread : uint8_t { kIgnore, kReport };
 
-// The state that a Future shares with its task, apart from the callable and the
-// value, which FutureState adds in the same allocation.
+// How something ended, and whom to tell if that is an error nobody reads.
+struct Outcome {
+  void ReportUnread() const {
+    if (if_unread == IfUnread::kReport) ReportError(reporter.get(), status);
+  }
+
+  absl::Status status = {};
+  IfUnread if_unread = IfUnread::kIgnore;
+  Ref<ExecutorCore> reporter = {};
+};
+
+// A reader of a future that is not a thread.
+class Listener {
+ public:
+  // If this settles another future, returns that one and a reference to it, for
+  // the caller to publish. So a chain of any length takes constant stack.
+  virtual FutureCore* OnReady(FutureCore& input) = 0;
+
+ protected:
+  ~Listener() = default;
+};
+
+// The state that a Future shares with whatever produces its result. The value
+// and the callable are added by the templates in future_state.h.
 //
 // It starts with two references: the reader's, held by the Future, and the
-// producer's, held by the Task, the timer heap or the future it continues.
+// producer's, held by a Task, a timer wheel, a Promise or an input.
 class FutureCore {
  public:
+  using Inputs = std::vector<Ref<FutureCore>>;
+  enum class Purpose : uint8_t { kHelp, kCancel };
+
   FutureCore(const FutureCore&) = delete;
   FutureCore& operator=(const FutureCore&) = delete;
 
@@ -50,20 +78,35 @@ class FutureCore {
 
   // Whether the task is waiting in the calling worker's pool, and running it if
   // so.
-  bool IsQueuedHere() const { return IsQueuedHere(word_.Load()); }
+  bool IsQueuedHere() const;
   void RunIfQueuedHere();
 
   bool Cancel();
 
+  // Has `listener` called when the future is ready. Returns false instead if it
+  // already is.
+  [[nodiscard]] bool Listen(Listener& listener);
+
   // The reader leaves without the result.
   void Abandon();
+
+  // The future is ready and nobody will read it.
+  virtual void OnUnread();
 
   // Once ready: the error, or else the value, as a std::optional<T>.
   absl::Status& status() { return status_; }
   virtual void* value() = 0;
+  Outcome TakeOutcome();
+
+  // Adds the futures that this one is waiting for. Some may be ready.
+  virtual void CollectInputs(Inputs& /*inputs*/, Purpose /*purpose*/) {}
 
   // --- For executors ---
 
+  // The executor that the task was last given to. It may be dead.
+  const ExecutorCore* home() const {
+    return home_.load(std::memory_order_relaxed);
+  }
   void set_home(ExecutorCore* home) {
     // Relaxed: published by the next change to the word.
     home_.store(home, std::memory_order_relaxed);
@@ -76,12 +119,10 @@ class FutureCore {
     word_.Enqueue(local);
   }
 
-  // The time before which the task must not start. Guarded by its pool.
-  virtual Nanos due() const { return 0; }
-
   // Whether the task runs until it is cancelled.
   virtual bool periodic() const { return false; }
 
+  virtual Timer* as_timer() { return nullptr; }
   virtual GroupTask* as_group_task() { return nullptr; }
 
   // The thread that has claimed the future calls Run and then Complete, or only
@@ -90,7 +131,7 @@ class FutureCore {
 
   // Runs the callable and destroys it. Returns whether it succeeded.
   virtual bool Run(ExecutorCore* host);
-  virtual void Complete() { Publish(); }
+  virtual void Complete();
   void Fail(absl::Status error, IfUnread if_unread = IfUnread::kIgnore,
             ExecutorCore* host = nullptr);
 
@@ -98,44 +139,47 @@ class FutureCore {
   void Drop(absl::Status error, IfUnread if_unread = IfUnread::kIgnore,
             ExecutorCore* host = nullptr);
 
+  // For the claimer: stores the outcome, and lets go of the callable and the
+  // inputs. Publish, which uses up a reference, then makes the future ready.
+  void Settle(Outcome outcome);
+  void Publish();
+
  protected:
   FutureCore() = default;
   virtual ~FutureCore() = default;
 
-  virtual absl::Status Call(ExecutorCore* host) = 0;
-  virtual void DestroyCallable() = 0;
-  virtual void RequestStop() = 0;
+  virtual absl::Status Call(ExecutorCore* /*host*/) { return absl::OkStatus(); }
+  virtual void DestroyCallable() {}
 
-  // The future that this one continues, if any. It may be ready.
-  virtual Ref<FutureCore> input() { return {}; }
+  // The future is being cancelled. There is no order with anything else.
+  virtual void RequestStop() {}
 
-  // Unlinks the task from whatever would have started it, and returns input().
-  virtual Ref<FutureCore> Detach() { return {}; }
+  // Unlinks the task from whatever would have started it.
+  virtual void Detach() {}
 
-  // The future is ready and its reader has left.
-  virtual void OnUnread();
-  IfUnread if_unread() const { return if_unread_; }
+  // The two halves of ending a run. The second returns whether to publish.
+  virtual void EndRun(Outcome outcome) { Settle(std::move(outcome)); }
+  virtual bool EndTurn() { return true; }
 
-  // Whether `error` is only the task's answer to a stop request.
-  bool AnswersStop(const absl::Status& error, const ExecutorCore* host) const;
+  // Whether cancelling it while it waits for an input keeps it from going on.
+  virtual bool resumable() const { return false; }
+
+  // Call, with this future marked as running on this thread.
+  Outcome CallInScope(ExecutorCore* host);
+
+  // Listen, for a future that is claimed and now has to wait for `input`.
+  [[nodiscard]] bool WaitFor(const Ref<FutureCore>& input, InputSlot& slot,
+                             Listener& listener);
 
  private:
-  friend class Continuation;
-
-  absl::Status AwaitAsRunner();
   bool WaitForChange(FutureWord::Snapshot seen, Nanos deadline);
-  void SetError(absl::Status error, IfUnread if_unread, ExecutorCore* host);
-  Ref<FutureCore> Dismantle();
-  void Publish();
-  bool IsQueuedHere(FutureWord::Snapshot seen) const;
 
   FutureWord word_;
   IfUnread if_unread_ = IfUnread::kIgnore;
   absl::Status status_;
-  // The executor that the task was last given to. Only ever compared.
   Atomic<ExecutorCore*> home_{nullptr};
-  Continuation* continuation_ = nullptr;  // Published by MarkContinued.
-  Ref<ExecutorCore> reporter_;            // Set only with an error.
+  Listener* listener_ = nullptr;  // Published by MarkContinued.
+  Ref<ExecutorCore> reporter_;    // Set only with an error.
 };
 
 // The error of a task that was cancelled, or destroyed without being run.

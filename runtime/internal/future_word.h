@@ -25,6 +25,11 @@
 
 namespace drover::internal {
 
+class FutureWord;
+
+// See helper.cc. Only uses the address.
+void NotifyWatcher(const FutureWord* word);
+
 class FutureWord {
  public:
   class Snapshot {
@@ -105,6 +110,14 @@ class FutureWord {
   Snapshot MarkContinued() { return Set(kContinued); }
   Snapshot MarkAbandoned() { return Set(kAbandoned); }
 
+  // Has the next change that would wake sleepers call NotifyWatcher too.
+  void MarkWatched() { Set(kWatched); }
+
+  // Counts as such a change: what the future waits for is different now.
+  Snapshot Stir() {
+    return UpdateAndWake([](uint32_t bits) { return bits; });
+  }
+
   // Sleeps unless the state has moved on from `seen`. Returns false once
   // `deadline` has passed.
   bool Sleep(Snapshot seen, Nanos deadline) {
@@ -133,10 +146,11 @@ class FutureWord {
   static constexpr uint32_t kContinued = 1 << 5;
   static constexpr uint32_t kAbandoned = 1 << 6;
   static constexpr uint32_t kSleepers = 1 << 7;
+  static constexpr uint32_t kWatched = 1 << 8;
   // Four bits count the times that the future has left a queue.
-  static constexpr uint32_t kLap = 1 << 8;
+  static constexpr uint32_t kLap = 1 << 9;
   static constexpr uint32_t kLaps = 15 * kLap;
-  static constexpr uint32_t kReference = 1 << 12;
+  static constexpr uint32_t kReference = 1 << 13;
 
   static uint32_t Dequeued(uint32_t bits) {
     return (bits & ~(kQueued | kLaps)) | ((bits + kLap) & kLaps);
@@ -157,10 +171,11 @@ class FutureWord {
 
   template <class Change>
   Snapshot UpdateAndWake(Change change) {
-    const FutexWord* const address = &word_;  // `this` may not survive.
-    const Snapshot before =
-        Update([&](uint32_t bits) { return change(bits) & ~kSleepers; });
+    const FutexWord* const address = &word_;  // `*this` may not survive.
+    const Snapshot before = Update(
+        [&](uint32_t bits) { return change(bits) & ~(kSleepers | kWatched); });
     if (before.Has(kSleepers)) FutexWakeAll(address);
+    if (before.Has(kWatched)) NotifyWatcher(this);
     return before;
   }
 

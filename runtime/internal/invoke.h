@@ -102,7 +102,7 @@ struct Flatten<absl::StatusOr<T>> {
   }
 };
 
-// The `T` of the Future<T> for a call of `F` with `Args`.
+// What a call of `F` with `Args` gives, if it succeeds.
 template <class F, class... Args>
 using ValueOf = typename Flatten<ReturnOf<std::decay_t<F>, Args...>>::Value;
 

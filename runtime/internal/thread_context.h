@@ -1,6 +1,7 @@
 #ifndef DROVER_RUNTIME_INTERNAL_THREAD_CONTEXT_H_
 #define DROVER_RUNTIME_INTERNAL_THREAD_CONTEXT_H_
 
+#include "drover/runtime/internal/intrusive_list.h"
 #include "drover/runtime/internal/spinner.h"
 
 namespace drover::internal {
@@ -9,17 +10,60 @@ class ExecutorCore;
 class FutureCore;
 class RunScope;
 
+// Work that is as good as started, but that this thread has put off until its
+// stack is shallower.
+class Deferred : public ListLink<Deferred> {
+ public:
+  virtual void Start() = 0;
+
+ protected:
+  ~Deferred() = default;
+};
+
 // What futures need to know about the calling thread.
 struct ThreadContext {
+  // `home`, if the running task is one of that executor's.
+  ExecutorCore* Own(const ExecutorCore* home) const {
+    return home == executor ? executor : home == strand ? strand : nullptr;
+  }
+
+  // Must precede any wait, which might be for this very work.
+  void StartDeferred() {
+    while (Deferred* const next = deferred.front()) {
+      deferred.Remove(*next);
+      next->Start();
+    }
+  }
+
   ExecutorCore* executor = nullptr;  // Whose worker this thread is.
+  ExecutorCore* strand = nullptr;    // Whose turn it is taking, on that one.
+  ExecutorCore* manual = nullptr;    // The latest ManualExecutor that it made.
   const RunScope* running = nullptr;
   FutureCore* posting = nullptr;  // See Continuation::Advance.
+  int coroutine_depth = 0;
+  IntrusiveList<Deferred> deferred;
   Spinner spinner;
 };
 
 // Visible, so that all shared objects in a process agree on it.
 [[gnu::visibility(
     "default")]] inline constinit thread_local ThreadContext this_thread;
+
+// While a test's thread waits, it stands in for the worker that its
+// ManualExecutor does not have.
+class WaitScope {
+ public:
+  WaitScope() {
+    if (outer_ == nullptr) this_thread.executor = this_thread.manual;
+    this_thread.StartDeferred();
+  }
+  WaitScope(const WaitScope&) = delete;
+  WaitScope& operator=(const WaitScope&) = delete;
+  ~WaitScope() { this_thread.executor = outer_; }
+
+ private:
+  ExecutorCore* const outer_ = this_thread.executor;
+};
 
 // Marks a future whose own code is on this thread's stack, so that waiting for
 // it can be refused.

@@ -24,9 +24,7 @@ uint64_t CurrentTurn() {
 
 }  // namespace
 
-void GroupTask::OnUnread() {
-  group_->Finish(*this, {std::move(status()), if_unread()});
-}
+void GroupTask::OnUnread() { group_->Finish(*this, TakeOutcome()); }
 
 Group::Group(const Executor& executor, const TaskGroupOptions& options)
     : executor_(Ref<ExecutorCore>::Share(CoreOf(executor))),
@@ -78,7 +76,7 @@ void Group::Launch(GroupTask& task, Entry entry) {
   }
 }
 
-void Group::Finish(GroupTask& task, Error error) {
+void Group::Finish(GroupTask& task, Outcome error) {
   const auto keep_alive = Ref<Group>::Share(this);
   std::unique_lock lock(mutex_);
   if (!error.status.ok() && !(cancelled() && absl::IsCancelled(error.status))) {
@@ -87,7 +85,7 @@ void Group::Finish(GroupTask& task, Error error) {
     const bool keep = collect_errors_ || errors_.empty();
     if (keep) errors_.push_back(std::exchange(error, {}));
     lock.unlock();
-    if (!keep) ReportUnread(error);
+    error.ReportUnread();
     if (keep && !collect_errors_) Cancel();
     lock.lock();
   }
@@ -144,7 +142,7 @@ void Group::Cancel() {
   for (; !tasks.empty(); tasks.pop_back()) tasks.back()->Cancel();
 }
 
-Group::Outcome Group::Wait() {
+std::vector<Outcome> Group::Wait() {
   if (CalledFromOwnTask()) {
     return {{absl::FailedPreconditionError(
                  "Wait() would wait for the task that is calling it"),
@@ -167,14 +165,10 @@ Group::Outcome Group::Wait() {
 
 void Group::Close() {
   if (CalledFromOwnTask()) Die("a TaskGroup was destroyed by its own task");
-  for (const Error& error : Wait()) ReportUnread(error);
+  for (const Outcome& error : Wait()) error.ReportUnread();
   if (!parent_) return;
   const MutexLock lock(parent_->mutex_);
   if (nested_in_ != nullptr) parent_->nested_.Remove(*this);
-}
-
-void Group::ReportUnread(const Error& error) const {
-  if (error.if_unread == IfUnread::kReport) executor_->Report(error.status);
 }
 
 bool Group::CalledFromOwnTask() const {
@@ -195,6 +189,7 @@ bool Group::MayWaitForRoom() const {
 }
 
 void Group::HelpUntil(absl::FunctionRef<bool()> done) {
+  const WaitScope scope;
   const bool can_help = this_thread.executor != nullptr;
   Ref<FutureCore> runnable;
   const auto stirred = [&] {
@@ -227,7 +222,7 @@ Ref<FutureCore> Group::FindRunnable() {
 
 Ref<FutureCore> Group::FindRunnableOrNested(std::vector<Ref<Group>>& nested) {
   const MutexLock lock(mutex_);
-  if (executor_.get() == this_thread.executor) {
+  if (this_thread.Own(executor_.get()) != nullptr) {
     for (GroupTask* task = launched_.front(); task;
          task = task->next_in_list()) {
       if (task->IsQueuedHere()) return Ref<FutureCore>::Share(task);

@@ -30,27 +30,19 @@ namespace drover::internal {
 
 class Group final : public RefCounted<Group>, public ListLink<Group> {
  public:
-  struct Error {
-    absl::Status status;
-    IfUnread if_unread;
-  };
-  using Outcome = std::vector<Error>;
-
   Group(const Executor& executor, const TaskGroupOptions& options);
 
   // Takes both references to a new task.
   void Add(GroupTask& task);
 
   // The task is ready.
-  void Finish(GroupTask& task, Error error);
+  void Finish(GroupTask& task, Outcome error);
 
-  Outcome Wait();
+  std::vector<Outcome> Wait();  // The errors.
   void Cancel();
 
   // The TaskGroup's destructor.
   void Close();
-
-  void ReportUnread(const Error& error) const;
 
   bool cancelled() const { return cancelled_ || stop_.stop_requested(); }
 
@@ -89,7 +81,7 @@ class Group final : public RefCounted<Group>, public ListLink<Group> {
   IntrusiveList<GroupTask> held_;
   int64_t in_flight_ = 0;
   IntrusiveList<Group> nested_;
-  Outcome errors_;
+  std::vector<Outcome> errors_;
 };
 
 }  // namespace drover::internal

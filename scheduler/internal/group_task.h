@@ -13,13 +13,13 @@ class GroupTask : public FutureCore, public ListLink<GroupTask> {
  public:
   GroupTask* as_group_task() final { return this; }
 
+  void OnUnread() final;
+
  protected:
   GroupTask() = default;
 
  private:
   friend class Group;
-
-  void OnUnread() final;
 
   // Guarded by the group's mutex, as the links are.
   Group* group_ = nullptr;

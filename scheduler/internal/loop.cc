@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstdint>
 #include <stop_token>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -15,7 +14,6 @@
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/thread_context.h"
-#include "drover/runtime/task.h"
 #include "drover/scheduler/join.h"
 
 namespace drover::internal {
@@ -65,7 +63,7 @@ absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
     }));
     return std::move(loop.error_);
   };
-  if (this_thread.executor == &core) return run();
+  if (this_thread.Own(&core) != nullptr) return run();
   // A stop must not have to wait for the task's turn.
   Future<void> done = executor.Submit(run);
   const auto cancel = [&done] { done.Cancel(); };
@@ -135,12 +133,8 @@ void Loop::Share(const Pass& pass) {
       std::min(pass.count, static_cast<uint64_t>(parallelism_)) - 1;
   helpers.reserve(wanted);
   while (helpers.size() < wanted) {
-    auto* const helper =
-        new FutureState<FutureCore, std::decay_t<decltype(work)>>(std::in_place,
-                                                                  work);
-    helpers.push_back(Ref<FutureCore>::Adopt(helper));
-    Task task = TaskAccess::ForFuture(helper);
-    if (!executor_.Submit(task, Entry::kTry).ok()) break;
+    helpers.push_back(TakeCore(SubmitBy(Entry::kOffer, executor_, work)));
+    if (helpers.back()->IsReady()) break;  // Refused, or all is done.
   }
   work();
 }

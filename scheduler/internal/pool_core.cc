@@ -199,24 +199,12 @@ void PoolCore::StaffWaitingWork() {
 void PoolCore::Report(const absl::Status& error) {
   const auto keep_alive = Ref<PoolCore>::Share(this);
   ++counters_.unhandled_errors;
-  Allocating([&] { CallErrorHandler(error); });
-}
-
-void PoolCore::CallErrorHandler(const absl::Status& error) {
-  const PoolOptions& options = settings_.initial();
   // What the handler refers to may have died with the pool.
-  if (!options.on_error || (disposed_ && state() == PoolState::kTerminated)) {
-    return log_.Write(Describe(options), error);
-  }
-  const absl::Status thrown = Catching([&] {
-    options.on_error(error);
-    return absl::OkStatus();
+  const bool dead = disposed_ && state() == PoolState::kTerminated;
+  Allocating([&] {
+    log_.Deliver(dead ? nullptr : &settings_.initial().on_error,
+                 Describe(settings_.initial()), error);
   });
-  if (!thrown.ok()) {
-    log_.Write(Describe(options), error);
-    log_.Write(absl::StrCat("the error handler of ", Describe(options)),
-               thrown);
-  }
 }
 
 std::optional<int> PoolCore::WorkerIndex() const {

@@ -56,6 +56,8 @@ class PoolCore : public Employer {
   int parallelism() const final;
   Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
 
+  void RunUnqueued(absl::FunctionRef<void()> run) final;
+
   // See Pool for these.
   void Shutdown();
   std::vector<Task> ShutdownNow();
@@ -186,15 +188,15 @@ class PoolCore : public Employer {
   absl::Status EnqueueLocally(Worker& worker, Task& task);
   absl::Status PushError(const Backlog& backlog) const;
   absl::Status Overflowed(Gate& gate, Task& task, Entry entry);
-  void Refuse(Task& task, const absl::Status& reason, Entry entry);
-  void Drop(Task& task, const absl::Status& reason, IfUnread if_unread);
+  void RefuseTask(Task& task, const absl::Status& reason, Entry entry);
+
   void WakeOrHire();
 
   // pool_work.cc
   void RunTask(Worker& worker, Task& task, bool local);
   void RunClaimed(Worker& worker, FutureCore& future, bool local);
   void NoteStaleEntry(Worker& worker);
-  void RunBetweenTasks(absl::FunctionRef<void()> run);
+
   void Release(Worker& worker, bool local);
   void CountCompleted(Worker& worker, bool local, bool succeeded);
   bool TryRetireSurplus(Worker& worker);
@@ -208,7 +210,7 @@ class PoolCore : public Employer {
   void HandBack(Backlog& backlog, std::vector<Task>& tasks);
   void HandBack(Task& task, std::vector<Task>& tasks);
   void StaffWaitingWork();
-  void CallErrorHandler(const absl::Status& error);
+
   void ForEachBacklog(absl::FunctionRef<void(Backlog&)> visit);
   int64_t CountUnfinished() const;
 

@@ -53,8 +53,7 @@ inline bool PoolCore::AdmitPlainly() {
 
 [[gnu::flatten]] absl::Status PoolCore::Submit(Task& task, Entry entry) {
   if (!task) [[unlikely]] {
-    return absl::InvalidArgumentError(
-        "the Task is empty: it was already run or moved from");
+    return EmptyTaskError();
   }
   const bool local = OnOwnWorker() && this_worker->local != nullptr;
   if (fork_.forked() || (!local && !AdmitPlainly())) [[unlikely]] {
@@ -63,7 +62,7 @@ inline bool PoolCore::AdmitPlainly() {
   absl::Status status =
       local ? EnqueueLocally(*this_worker, task) : EnqueueAdmitted(task);
   if (!status.ok()) [[unlikely]] {
-    Refuse(task, status, entry);
+    RefuseTask(task, status, entry);
   }
   return status;
 }
@@ -132,18 +131,19 @@ bool PoolCore::HireSpare(Crew::Opening opening) {
   Attempt attempt = fork_.forked() ? ForkedError()
                                    : gate.TryEnter(task, /*over_bound=*/false);
   if (!attempt) {
-    attempt =
-        entry == Entry::kTry ? gate.refusal() : Overflowed(gate, task, entry);
+    attempt = entry == Entry::kTry || entry == Entry::kOffer
+                  ? gate.refusal()
+                  : Overflowed(gate, task, entry);
   }
-  if (task) Refuse(task, *attempt, entry);
+  if (task) RefuseTask(task, *attempt, entry);
   return *std::move(attempt);
 }
 
 absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
   const auto run_here = [&] {
     const auto run = [&] { TaskAccess::Run(task, this); };
-    if (this_worker == nullptr || !this_worker->between_tasks()) return run();
-    this_worker->pool->RunBetweenTasks(run);
+    if (this_thread.executor == nullptr) return run();
+    this_thread.executor->RunUnqueued(run);
   };
   GateOverflow overflow(
       gate, task,
@@ -156,26 +156,19 @@ absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
   if (overflow.taken()) ++counters_.rejected;
   if (task && status.ok()) {
     ++counters_.rejected;
-    Drop(task, gate.refusal(), IfUnread::kIgnore);
+    DropTask(task, gate.refusal(), IfUnread::kIgnore, this);
   }
   return status;
 }
 
-[[gnu::noinline]] void PoolCore::Refuse(Task& task, const absl::Status& reason,
-                                        Entry entry) {
+[[gnu::noinline]] void PoolCore::RefuseTask(Task& task,
+                                            const absl::Status& reason,
+                                            Entry entry) {
   const bool cancelled = absl::IsCancelled(reason);
   ++(cancelled ? counters_.cancelled : counters_.rejected);
   if (entry == Entry::kTry) return;
-  Drop(task, reason, cancelled ? IfUnread::kIgnore : IfUnread::kReport);
-}
-
-void PoolCore::Drop(Task& task, const absl::Status& reason,
-                    IfUnread if_unread) {
-  if (FutureCore* const future = TaskAccess::TakeFuture(task)) {
-    future->Drop(reason, if_unread, this);
-  } else {
-    task = Task();
-  }
+  DropTask(task, reason, cancelled ? IfUnread::kIgnore : IfUnread::kReport,
+           this);
 }
 
 void PoolCore::Evict(FutureCore& future) {

@@ -127,8 +127,9 @@ void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local) {
 
 // A worker frees its task's room before it posts the task's continuation, so it
 // must take room again if it is to run that.
-void PoolCore::RunBetweenTasks(absl::FunctionRef<void()> run) {
+void PoolCore::RunUnqueued(absl::FunctionRef<void()> run) {
   Worker& worker = *this_worker;
+  if (!worker.between_tasks()) return run();
   admission_.AdmitRegardless();
   worker.local_balance.Add(-1);  // It is no task of this pool's.
   const Limits limits = settings_.limits();

@@ -1,43 +1,73 @@
 #include "drover/scheduler/internal/timer.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/thread_context.h"
-#include "drover/scheduler/internal/timer_core.h"
 
 namespace drover::internal {
 
-Ref<FutureCore> Timer::Detach() {
-  if (const auto pool = Ref<TimerCore>::Adopt(std::exchange(pool_, nullptr))) {
-    pool->Forget(*this);
-  }
-  return {};
+void Timer::AttachTo(TimerHost& host) {
+  host_ = &host;
+  ExecutorCore& executor = host.executor();
+  executor.AddRef();
+  set_home(&executor);
 }
 
-bool PeriodicTimer::Run(ExecutorCore* host) {
+bool Timer::MoveIn(TimerWheel& wheel, Nanos deadline, Nanos now) {
+  if (!linked()) return false;
+  wheel.Remove(*this);
+  Restart(deadline);
+  wheel.Insert(*this, now);
+  return !word().Stir().claimed();  // A worker may be waiting for the old time.
+}
+
+void Timer::Detach() {
+  TimerHost* const host = std::exchange(host_, nullptr);
+  if (host == nullptr) return;
+  host->Forget(*this);
+  host->executor().DropRef();
+}
+
+PeriodicTimer::PeriodicTimer(absl::Duration period, Spacing spacing,
+                             const TimerOptions& options)
+    : period_(ToNanos(period)),
+      jitter_(ToNanos(options.jitter)),
+      spacing_(spacing),
+      missed_ticks_(options.missed_ticks),
+      on_error_(options.on_error) {}
+
+void PeriodicTimer::EndRun(Outcome outcome) {
+  if (outcome.status.ok()) return;
+  settled_ = on_error_ == OnError::kStop;
+  if (settled_) return Settle(std::move(outcome));
   const RunScope scope(this);
-  const absl::Status status = Call(host);
-  if (!status.ok() && !AnswersStop(status, host)) ReportError(host, status);
-  return status.ok();
+  if (outcome.if_unread == IfUnread::kReport)
+    host_->executor().Report(outcome.status);
 }
 
-void PeriodicTimer::Complete() {
-  const Nanos now = Now();
-  origin_ = std::min(origin_, deadline());
-  const Nanos next = spacing_ == Spacing::kFixedRate
-                         ? NextTick(origin_, period_, now)
-                         : After(now, period_);
-  if (pool_ == nullptr || !pool_->Rearm(*this, next, now)) {
-    Fail(CancelledBeforeStart());
-  }
+bool PeriodicTimer::EndTurn() {
+  if (settled_) return true;
+  const Nanos now = host_->Now();
+  tick_ = spacing_ == Spacing::kFixedRate
+              ? NextTick(tick_, period_, now, missed_ticks_)
+              : After(now, period_);
+  // Once it is rearmed, the timer may be cancelled and its host gone.
+  const auto keep_alive = Ref<ExecutorCore>::Share(&host_->executor());
+  if (host_->Rearm(*this, After(tick_, host_->Jitter(jitter_)), now))
+    return false;
+  Settle({CancelledBeforeStart()});
+  return true;
 }
 
-Nanos NextTick(Nanos origin, Nanos period, Nanos now) {
-  if (now < origin) return After(origin, period);
-  return After(now - (now - origin) % period, period);
+Nanos NextTick(Nanos tick, Nanos period, Nanos now, MissedTicks missed_ticks) {
+  const Nanos next = After(tick, period);
+  if (next > now || missed_ticks == MissedTicks::kBurst) return next;
+  if (missed_ticks == MissedTicks::kDelay) return now;
+  return After(now - (now - tick) % period, period);
 }
 
 }  // namespace drover::internal

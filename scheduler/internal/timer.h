@@ -1,57 +1,102 @@
-// The futures of delayed and periodic tasks.
+// The futures of delayed and periodic tasks, and what they need of an executor.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_TIMER_H_
 #define DROVER_SCHEDULER_INTERNAL_TIMER_H_
 
 #include <cstdint>
 
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/ref.h"
 #include "drover/scheduler/internal/timer_wheel.h"
+#include "drover/scheduler/timer_options.h"
 
 namespace drover::internal {
 
-class TimerCore;
+// An executor that keeps timers, in real or in virtual time.
+class TimerHost {
+ public:
+  virtual ExecutorCore& executor() = 0;
+
+  virtual Nanos Now() const = 0;
+  virtual absl::Time WallNow() const = 0;
+
+  // Evenly from 0 to `most`.
+  virtual Nanos Jitter(Nanos most) = 0;
+
+  // Takes the producer's reference to `timer`, whose deadline is set. A refusal
+  // goes to its future.
+  virtual void Arm(Timer& timer, Nanos now) = 0;
+
+  // Like Arm, for a timer whose arguments are wrong.
+  virtual void Refuse(Timer& timer, absl::string_view problem) = 0;
+
+  // Puts a periodic timer that has run back in the wheel, and unclaims it.
+  // Returns false if it is not to run again.
+  virtual bool Rearm(Timer& timer, Nanos deadline, Nanos now) = 0;
+
+  // Gives `timer` a new deadline if it is in this host's wheel.
+  virtual bool Move(Timer& timer, Nanos deadline, Nanos now) = 0;
+
+  // Stops counting a timer that is finished, and unlinks a cancelled one.
+  virtual void Forget(Timer& timer) = 0;
+
+ protected:
+  ~TimerHost() = default;
+};
 
 class Timer : public FutureCore, public TimerNode {
  public:
-  Nanos due() const final { return deadline(); }
+  Timer* as_timer() final { return this; }
+
+  // For the host that accepts it, which must stay alive until Forget.
+  void AttachTo(TimerHost& host);
+
+  // TimerHost::Move, for a host that has locked its `wheel`.
+  bool MoveIn(TimerWheel& wheel, Nanos deadline, Nanos now);
+
+  // Sets the deadline, and for a periodic timer the start of its series. Only
+  // while it is not linked.
+  virtual void Restart(Nanos time) { set_deadline(time); }
 
  protected:
   Timer() = default;
 
-  Ref<FutureCore> Detach() final;
+  void Detach() final;
 
-  // Holds a reference from when the timer is accepted until it is detached.
-  TimerCore* pool_ = nullptr;
-
- private:
-  friend class TimerCore;
+  TimerHost* host_ = nullptr;
 };
 
-// Its future is ready only once it has been cancelled.
+// Its future is ready only once its series has ended.
 class PeriodicTimer : public Timer {
  public:
   enum class Spacing : uint8_t { kFixedRate, kFixedDelay };
 
   bool periodic() const final { return true; }
-  bool Run(ExecutorCore* host) final;
-  void Complete() final;
+
+  void Restart(Nanos time) final { set_deadline(tick_ = time); }
 
  protected:
-  PeriodicTimer(Nanos period, Spacing spacing)
-      : period_(period), spacing_(spacing) {}
+  PeriodicTimer(absl::Duration period, Spacing spacing,
+                const TimerOptions& options);
+
+  void EndRun(Outcome outcome) final;
+  bool EndTurn() final;
 
  private:
-  Nanos origin_ = kNever;  // The first deadline, once that has come.
+  Nanos tick_ = 0;  // The latest deadline, before jitter.
   const Nanos period_;
+  const Nanos jitter_;
   const Spacing spacing_;
+  const MissedTicks missed_ticks_;
+  const OnError on_error_;
+  bool settled_ = false;
 };
 
-// The first of `origin` plus one or more whole periods that is after `now`.
-Nanos NextTick(Nanos origin, Nanos period, Nanos now);
+// The tick after `tick`, whose run ended at `now`.
+Nanos NextTick(Nanos tick, Nanos period, Nanos now, MissedTicks missed_ticks);
 
 }  // namespace drover::internal
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -29,7 +30,9 @@ absl::Status TimerCore::Submit(Task& task, Entry entry) {
 Nanos TimerCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
   if (seen.queued()) return PoolCore::RunAwaited(future, seen);
   std::unique_lock lock(mutex_);
-  const Nanos due = future.due();
+  const Timer* const timer = future.as_timer();
+  const Nanos due =
+      timer != nullptr && future.home() == this ? timer->deadline() : kNever;
   lock.unlock();
   if (due > Now()) return due;
   QueueDueTimers(kUnbounded);
@@ -37,7 +40,13 @@ Nanos TimerCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
   return kNever;  // Queueing the timer has changed its future.
 }
 
-void TimerCore::Schedule(Timer& timer, Nanos now) {
+Nanos TimerCore::Jitter(Nanos most) {
+  if (most <= 0) return 0;
+  static thread_local std::minstd_rand random(std::random_device{}());
+  return std::uniform_int_distribution<Nanos>(0, most)(random);
+}
+
+void TimerCore::Arm(Timer& timer, Nanos now) {
   if (const Attempt armed = TryArm(timer, /*over_bound=*/false, now);
       armed && armed->ok()) [[likely]] {
     return;
@@ -66,9 +75,7 @@ Attempt TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
       return std::nullopt;
     }
     ++unfinished_timers_;
-    AddRef();
-    timer.pool_ = this;
-    timer.set_home(this);
+    timer.AttachTo(*this);
     wheel_.Insert(timer, now);
     PublishNextDeadline();
   }
@@ -84,13 +91,27 @@ bool TimerCore::Rearm(Timer& timer, Nanos deadline, Nanos now) {
     wheel_.Insert(timer, now);
     PublishNextDeadline();
   }
-  // Unless it is inside a Get, this worker will see to the deadline itself, as
+  // A worker that is between tasks will see to the deadline itself, as
   // a searcher does. Waking another would be a waste.
-  if (this_worker->between_tasks()) {
+  if (OnOwnWorker() && this_worker->between_tasks()) {
     StartSearching(*this_worker);
   } else if (Unwatched()) {
     Announce();
   }
+  return true;
+}
+
+bool TimerCore::Move(Timer& timer, Nanos deadline, Nanos now) {
+  if (fork_.forked()) return false;
+  const Visit visit(this);
+  {
+    const MutexLock lock(mutex_);
+    if (timer.home() != this || disposing_ ||
+        !timer.MoveIn(wheel_, deadline, now))
+      return false;
+    PublishNextDeadline();
+  }
+  if (Unwatched()) Announce();
   return true;
 }
 
@@ -231,7 +252,7 @@ Attempt TimerCore::TimerGate::TryEnter(Task& task, bool over_bound) {
   auto& timer = static_cast<Timer&>(*TaskAccess::FutureOf(task));
   for (;;) {
     const bool had_thread = pool_.crew_.threads() > 0;
-    Attempt attempt = pool_.TryArm(timer, over_bound, Now());
+    Attempt attempt = pool_.TryArm(timer, over_bound, pool_.Now());
     if (attempt && attempt->ok())
       static_cast<void>(TaskAccess::TakeFuture(task));
     if (attempt || (had_thread && !over_bound && pool_.IsFull()))

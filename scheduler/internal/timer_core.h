@@ -20,6 +20,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/time/clock.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
@@ -30,25 +31,22 @@
 
 namespace drover::internal {
 
-class TimerCore final : public PoolCore {
+class TimerCore final : public PoolCore, public TimerHost {
  public:
   using PoolCore::PoolCore;
 
   absl::Status Submit(Task& task, Entry entry) override;
   Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
 
-  // Takes the producer's reference to `timer`. A refusal goes to its future.
-  void Schedule(Timer& timer, Nanos now);
-
-  // Like Schedule, for a timer whose arguments are wrong.
-  void Refuse(Timer& timer, absl::string_view problem);
-
-  // Puts a periodic timer that has run back in the wheel, and unclaims it.
-  // Returns false if it is not to run again.
-  bool Rearm(Timer& timer, Nanos deadline, Nanos now);
-
-  // Stops counting a timer that is finished, and unlinks a cancelled one.
-  void Forget(Timer& timer);
+  ExecutorCore& executor() override { return *this; }
+  Nanos Now() const override { return internal::Now(); }
+  absl::Time WallNow() const override { return absl::Now(); }
+  Nanos Jitter(Nanos most) override;
+  void Arm(Timer& timer, Nanos now) override;
+  void Refuse(Timer& timer, absl::string_view problem) override;
+  bool Rearm(Timer& timer, Nanos deadline, Nanos now) override;
+  bool Move(Timer& timer, Nanos deadline, Nanos now) override;
+  void Forget(Timer& timer) override;
 
  private:
   class TimerGate final : public Gate {

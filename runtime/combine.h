@@ -1,0 +1,103 @@
+// Futures of several futures.
+//
+//   auto [user, cart] = *drover::WhenAll(LoadUser(id), LoadCart(id)).Get();
+//   absl::StatusOr<Reply> fastest = drover::WhenAny(std::move(replicas)).Get();
+//
+// None holds a thread or needs an executor. Cancelling the result cancels the
+// inputs, and makes it ready without waiting for those that are running.
+
+#ifndef DROVER_RUNTIME_COMBINE_H_
+#define DROVER_RUNTIME_COMBINE_H_
+
+#include <concepts>
+#include <cstddef>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/combiners.h"
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/holder.h"
+#include "drover/runtime/promise.h"
+
+namespace drover {
+
+// The result of one of several futures, and which of them it was.
+template <class T>
+struct Completion {
+  size_t index;
+  typename Future<T>::Result result;
+};
+
+// Ready when all are, with each one's value or error in the order given. A
+// failure affects no other input.
+template <class T>
+auto WhenAll(std::vector<Future<T>> futures) {
+  using Results = std::vector<typename Future<T>::Result>;
+  if (futures.empty()) return MakeReadyFuture(Results());
+  const auto gather = [](const internal::FutureCore::Inputs& inputs) {
+    Results results;
+    results.reserve(inputs.size());
+    for (const auto& input : inputs)
+      results.push_back(internal::TakeResult<T>(*input));
+    return results;
+  };
+  return internal::AllFan<Results, decltype(gather)>::Make(
+      internal::TakeCores(futures), gather);
+}
+
+// The same for futures of different types, with a std::tuple.
+template <class... T>
+  requires(sizeof...(T) > 0)
+auto WhenAll(Future<T>... futures) {
+  using Results = std::tuple<typename Future<T>::Result...>;
+  const auto gather = [](const internal::FutureCore::Inputs& inputs) {
+    auto input = inputs.begin();
+    return Results{internal::TakeResult<T>(**input++)...};
+  };
+  return internal::AllFan<Results, decltype(gather)>::Make(
+      {TakeCore(std::move(futures))...}, gather);
+}
+
+// The first value, upon which the other inputs are cancelled. Failures are
+// passed over; if all fail, the result is the first error. With no inputs it is
+// kInvalidArgument.
+template <class T>
+Future<T> WhenAny(std::vector<Future<T>> futures) {
+  if (futures.empty()) {
+    return MakeFailedFuture<T>(
+        absl::InvalidArgumentError("WhenAny() of no futures"));
+  }
+  auto* const fan = new internal::AnyFan<T>(futures.size());
+  Future<T> output = fan->template NewOutput<T>();
+  fan->Start(internal::TakeCores(futures));
+  return output;
+}
+
+template <class T, std::same_as<Future<T>>... More>
+Future<T> WhenAny(Future<T> first, More... more) {
+  std::vector<Future<T>> futures;
+  futures.push_back(std::move(first));
+  (futures.push_back(std::move(more)), ...);
+  return WhenAny(std::move(futures));
+}
+
+// As many futures as were given. The first is for whichever input finishes
+// first, and so on. One that is cancelled gives up its turn, and the inputs
+// that are left when all have been served or cancelled are cancelled.
+template <class T>
+std::vector<Future<Completion<T>>> InCompletionOrder(
+    std::vector<Future<T>> futures) {
+  auto* const fan = new internal::OrderFan<T>(futures.size());
+  std::vector<Future<Completion<T>>> outputs(futures.size());
+  for (auto& output : outputs)
+    output = fan->template NewOutput<Completion<T>>();
+  fan->Start(internal::TakeCores(futures));
+  return outputs;
+}
+
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_COMBINE_H_

@@ -1,0 +1,107 @@
+// Futures whose results come from somewhere other than a task.
+//
+//   drover::Future<Reply> Call(Request request) {
+//     drover::Promise<Reply> promise;
+//     drover::Future<Reply> future = promise.GetFuture();
+//     client.Send(request, [promise = std::move(promise)](Reply reply) mutable
+//     {
+//       promise.Set(std::move(reply));
+//     });
+//     return future;
+//   }
+
+#ifndef DROVER_RUNTIME_PROMISE_H_
+#define DROVER_RUNTIME_PROMISE_H_
+
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/holder.h"
+#include "drover/runtime/internal/ref.h"
+
+namespace drover {
+
+// The writing end of a future. Like a Future, it is for one thread at a time.
+// One that is destroyed without a result gives its future kCancelled.
+template <class T>
+class Promise {
+ public:
+  Promise() : state_(internal::Ref<State>::Adopt(new State)) {
+    future_ = internal::FutureAccess::Adopt<T>(state_.get());
+  }
+
+  Promise(Promise&&) noexcept = default;
+  Promise& operator=(Promise other) noexcept {
+    std::swap(state_, other.state_);
+    std::swap(future_, other.future_);
+    return *this;
+  }
+
+  ~Promise() {
+    if (!state_ || state_->IsReady()) return;
+    state_.release()->Drop(
+        absl::CancelledError("the promise was destroyed without a result"));
+  }
+
+  // A second call gives a future with no task.
+  Future<T> GetFuture() { return std::move(future_); }
+
+  // Makes the future ready with a value or an error. Returns false, and does
+  // nothing, if it was cancelled or has a result already.
+  bool Set(typename Future<T>::Result result) {
+    if (!state_ || !state_->word().Claim()) return false;
+    internal::Ref<State> state = state_;  // A listener may destroy `*this`.
+    internal::SettleWith<T>(*state, std::move(result));
+    state.release()->Publish();
+    return true;
+  }
+
+  bool Set()
+    requires std::is_void_v<T>
+  {
+    return Set(absl::OkStatus());
+  }
+
+  // Gets a request when the future is cancelled.
+  std::stop_token stop_token() const {
+    return state_ ? state_->stop.get_token() : std::stop_token();
+  }
+
+ private:
+  struct State final : internal::Holder<internal::FutureCore, T> {
+    void RequestStop() override { stop.request_stop(); }
+    std::stop_source stop;
+  };
+
+  internal::Ref<State> state_;
+  Future<T> future_;
+};
+
+template <class T>
+Future<std::decay_t<T>> MakeReadyFuture(T&& value) {
+  using Value = std::decay_t<T>;
+  return internal::FutureAccess::Adopt<Value>(internal::NewReady<Value>(
+      absl::StatusOr<Value>(std::in_place, std::forward<T>(value))));
+}
+
+inline Future<void> MakeReadyFuture() {
+  return internal::FutureAccess::Adopt<void>(
+      internal::NewReady<void>(absl::OkStatus()));
+}
+
+// An `error` that is OK becomes kInvalidArgument.
+template <class T>
+Future<T> MakeFailedFuture(absl::Status error) {
+  if (error.ok()) error = absl::InvalidArgumentError("MakeFailedFuture(OK)");
+  return internal::FutureAccess::Adopt<T>(
+      internal::NewReady<T>(std::move(error)));
+}
+
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_PROMISE_H_

@@ -1,0 +1,106 @@
+#include "drover/scheduler/internal/list_core.h"
+
+#include <cstddef>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/thread_context.h"
+
+namespace drover::internal {
+
+PoolStats ListCore::Stats() const {
+  const MutexLock lock(mutex_);
+  PoolStats stats = stats_;
+  stats.active = running_ > 0 ? 1 : 0;
+  stats.submitted = stats.queued + running_ + stats.completed + stats.rejected +
+                    stats.cancelled;
+  return stats;
+}
+
+std::optional<int> ListCore::WorkerIndex() const {
+  return this_thread.Own(this) != nullptr ? std::optional(0) : std::nullopt;
+}
+
+void ListCore::Push(Task& task) {
+  FutureCore* const future = TaskAccess::FutureOf(task);
+  tasks_.push_back(std::move(task));
+  ++stats_.queued;
+  if (future != nullptr) future->Enqueue(this, /*local=*/false);
+}
+
+Task ListCore::Pop(size_t index) {
+  std::swap(tasks_[index], tasks_.front());
+  Task task = std::move(tasks_.front());
+  tasks_.pop_front();
+  return task;
+}
+
+bool ListCore::Dequeue(Task& task, FutureCore*& future) {
+  future = TaskAccess::TakeFuture(task);
+  if (future == nullptr) return true;
+  const FutureWord::Snapshot before = future->word().Dequeue(/*claim=*/true);
+  if (before.queued() && !before.claimed()) return true;
+  if (before.queued()) {
+    const MutexLock lock(mutex_);
+    --stats_.queued;
+    ++stats_.cancelled;
+  }
+  future->DropRef();
+  return false;
+}
+
+bool ListCore::Run(Task& task) {
+  FutureCore* future = nullptr;
+  if (!Dequeue(task, future)) return false;
+  RunClaimed(&task, future);
+  return true;
+}
+
+Nanos ListCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
+  if (!seen.queued()) return kNever;
+  if (!future.word().ClaimQueued(seen)) return 0;
+  future.AddRef();  // The list keeps its own, with the stale entry.
+  RunClaimed(nullptr, &future);
+  return 0;
+}
+
+void ListCore::RunClaimed(Task* task, FutureCore* future) {
+  std::unique_lock lock(mutex_);
+  --stats_.queued;
+  ++running_;
+  lock.unlock();
+  const bool succeeded =
+      future != nullptr ? future->Run(this) : TaskAccess::Run(*task, this);
+  lock.lock();
+  --running_;
+  ++stats_.completed;
+  if (!succeeded) ++stats_.failed;
+  lock.unlock();
+  if (future != nullptr) future->Complete();
+}
+
+bool ListCore::Fail(Task& task, const Outcome& reason) {
+  FutureCore* future = nullptr;
+  if (!Dequeue(task, future)) return false;
+  {
+    const MutexLock lock(mutex_);
+    --stats_.queued;
+    ++(absl::IsCancelled(reason.status) ? stats_.cancelled : stats_.rejected);
+  }
+  task = Task();
+  if (future != nullptr) future->Fail(reason.status, reason.if_unread, this);
+  return future == nullptr;
+}
+
+absl::Status ListCore::Refuse(Task& task, absl::Status reason, Entry entry) {
+  {
+    const MutexLock lock(mutex_);
+    ++stats_.rejected;
+  }
+  if (entry != Entry::kTry) DropTask(task, reason, IfUnread::kReport, this);
+  return reason;
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,238 @@
+#include "drover/scheduler/manual_executor.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <mutex>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/error_log.h"
+#include "drover/runtime/internal/thread_context.h"
+#include "drover/scheduler/internal/list_core.h"
+#include "drover/scheduler/internal/timer.h"
+#include "drover/scheduler/internal/timer_wheel.h"
+
+namespace drover {
+namespace internal {
+namespace {
+
+class ManualCore final : public ListCore, public TimerHost {
+ public:
+  explicit ManualCore(ManualOptions options)
+      : ListCore(/*serial=*/false),
+        options_(std::move(options)),
+        older_(std::exchange(this_thread.manual, this)),
+        random_(options_.seed.value_or(0)) {
+    AddRef();  // For the thread's list.
+  }
+
+  int64_t AdvanceBy(Nanos duration) {
+    const Nanos end = std::min(After(now_, duration), kEndOfTime);
+    ++advancing_;
+    ExecutorCore* const outer = std::exchange(this_thread.executor, this);
+    int64_t ran = 0;
+    for (Task task; (task = NextTask(end));) ran += Run(task) ? 1 : 0;
+    this_thread.executor = outer;
+    --advancing_;
+    return ran;
+  }
+
+  void Close() {
+    state_ = PoolState::kShuttingDown;
+    while (CancelLaterTimers() + AdvanceBy(0) > 0) {
+    }
+    state_ = PoolState::kTerminated;
+    for (ExecutorCore** link = &this_thread.manual; *link != nullptr;
+         link = &static_cast<ManualCore*>(*link)->older_) {
+      if (*link != this) continue;
+      *link = older_;
+      return DropRef();
+    }
+  }
+
+  absl::Status Submit(Task& task, Entry entry) override {
+    if (!task) return EmptyTaskError();
+    std::unique_lock lock(mutex_);
+    if (!Accepting()) {
+      lock.unlock();
+      return Refuse(task, Closed(), entry);
+    }
+    QueueDueTimers();
+    Push(task);
+    return absl::OkStatus();
+  }
+
+  void Report(const absl::Status& error) override {
+    {
+      const MutexLock lock(mutex_);
+      ++stats_.unhandled_errors;
+    }
+    log_.Deliver(
+        state() == PoolState::kTerminated ? nullptr : &options_.on_error,
+        "a ManualExecutor", error);
+  }
+
+  PoolStats Stats() const override {
+    PoolStats stats = ListCore::Stats();
+    const MutexLock lock(mutex_);
+    stats.timers = wheel_.size();
+    stats.queued += stats.timers;
+    stats.submitted += stats.timers;
+    return stats;
+  }
+
+  // A timer's waiter asks again once it has nothing else to run, since only
+  // then may time pass.
+  Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override {
+    if (seen.queued()) return ListCore::RunAwaited(future, seen);
+    const MutexLock lock(mutex_);
+    QueueDueTimers();
+    const Timer* const timer = future.as_timer();
+    return timer != nullptr && timer->linked() ? timer->deadline() : kNever;
+  }
+
+  bool TrySkipTo(Nanos time) override {
+    const MutexLock lock(mutex_);
+    if (advancing_ == 0 || time > kEndOfTime) return false;
+    now_ = std::max(now_.load(), time);
+    QueueDueTimers();
+    return true;
+  }
+
+  PoolState state() const override { return state_; }
+  bool real_time() const override { return false; }
+
+  ExecutorCore& executor() override { return *this; }
+  Nanos Now() const override { return now_; }
+  absl::Time WallNow() const override {
+    return options_.start + absl::Nanoseconds(Now());
+  }
+
+  Nanos Jitter(Nanos most) override {
+    if (most <= 0) return 0;
+    const MutexLock lock(mutex_);
+    return static_cast<Nanos>(random_() % (static_cast<uint64_t>(most) + 1));
+  }
+
+  void Arm(Timer& timer, Nanos now) override {
+    std::unique_lock lock(mutex_);
+    if (!Accepting()) {
+      lock.unlock();
+      return RefuseTimer(timer, Closed());
+    }
+    timer.AttachTo(*this);
+    wheel_.Insert(timer, now);
+  }
+
+  void Refuse(Timer& timer, absl::string_view problem) override {
+    RefuseTimer(timer, absl::InvalidArgumentError(problem));
+  }
+
+  bool Rearm(Timer& timer, Nanos deadline, Nanos now) override {
+    const MutexLock lock(mutex_);
+    if (state() != PoolState::kRunning || !timer.word().Unclaim()) return false;
+    timer.set_deadline(deadline);
+    wheel_.Insert(timer, now);
+    return true;
+  }
+
+  bool Move(Timer& timer, Nanos deadline, Nanos now) override {
+    const MutexLock lock(mutex_);
+    return timer.home() == this && timer.MoveIn(wheel_, deadline, now);
+  }
+
+  void Forget(Timer& timer) override {
+    const MutexLock lock(mutex_);
+    if (!timer.linked()) return;
+    wheel_.Remove(timer);
+    ++stats_.cancelled;
+    timer.DropRef();  // The wheel's. The caller has another.
+  }
+
+ private:
+  using ListCore::Refuse;
+
+  // Short of the timers that are for never.
+  static constexpr Nanos kEndOfTime = kNever - 2;
+
+  static absl::Status Closed() {
+    return absl::FailedPreconditionError("the ManualExecutor is destroyed");
+  }
+
+  bool Accepting() const {
+    return state() == PoolState::kRunning ||
+           (state() == PoolState::kShuttingDown &&
+            this_thread.executor == this);
+  }
+
+  void RefuseTimer(Timer& timer, absl::Status reason) {
+    Task task = TaskAccess::ForFuture(&timer);
+    Refuse(task, std::move(reason), Entry::kExecute).IgnoreError();
+  }
+
+  void QueueDueTimers() {
+    while (TimerNode* const node = wheel_.PopDue(now_)) {
+      Task task = TaskAccess::ForFuture(static_cast<Timer*>(node));
+      Push(task);
+    }
+  }
+
+  // Empty once there is nothing to run by `end`, which is then the time.
+  Task NextTask(Nanos end) {
+    const MutexLock lock(mutex_);
+    for (QueueDueTimers(); tasks_.empty(); QueueDueTimers()) {
+      if (now_ >= end) return {};
+      now_ = std::min(end, wheel_.next_deadline());
+    }
+    return Pop(options_.seed ? random_() % tasks_.size() : 0);
+  }
+
+  int64_t CancelLaterTimers() {
+    std::vector<Task> cancelled;  // By being destroyed, once the lock is free.
+    const MutexLock lock(mutex_);
+    QueueDueTimers();
+    while (TimerNode* const node = wheel_.PopEarliest()) {
+      cancelled.push_back(TaskAccess::ForFuture(static_cast<Timer*>(node)));
+      ++stats_.cancelled;
+    }
+    return std::ssize(cancelled);
+  }
+
+  const ManualOptions options_;
+  Atomic<PoolState> state_{PoolState::kRunning};
+  Atomic<int> advancing_{0};
+  ErrorLog log_;
+  ExecutorCore* older_;  // The one that its thread made before it.
+
+  // Written under `mutex_`.
+  Atomic<Nanos> now_{0};
+  std::mt19937_64 random_;
+  TimerWheel wheel_;
+};
+
+ManualCore& Manual(const Executor& executor) {
+  return static_cast<ManualCore&>(*CoreOf(executor));
+}
+
+}  // namespace
+}  // namespace internal
+
+ManualExecutor::ManualExecutor(ManualOptions options)
+    : ScheduledExecutor(*new internal::ManualCore(std::move(options))) {}
+
+ManualExecutor::~ManualExecutor() { internal::Manual(*this).Close(); }
+
+int64_t ManualExecutor::AdvanceBy(absl::Duration duration) {
+  return internal::Manual(*this).AdvanceBy(internal::ToNanos(duration));
+}
+
+absl::Duration ManualExecutor::elapsed() const {
+  return absl::Nanoseconds(internal::Manual(*this).Now());
+}
+
+}  // namespace drover

@@ -1,0 +1,37 @@
+// Serial order on top of any executor, with no thread of its own.
+//
+//   drover::Strand connection(pool);
+//   connection.Execute([&] { Write(header); });
+//   connection.Execute([&] { Write(body); });
+//
+// Tasks run one at a time, in the order they were submitted, and each sees what
+// earlier ones did. A strand is a handle like any Executor: copies share the
+// order, and tasks still run after the last copy is gone.
+//
+// A strand with work has one task in the executor under it, and gives up its
+// thread after each few of its own, so a slow strand does not hold up others.
+// If that task is refused or dropped, the strand's waiting tasks fail with the
+// same error, and the next submission starts afresh.
+//
+// Get on a later task of the same strand is an error. A worker of the executor
+// under it that calls Get on one of its tasks takes the strand's turn.
+
+#ifndef DROVER_SCHEDULER_STRAND_H_
+#define DROVER_SCHEDULER_STRAND_H_
+
+#include <cstdint>
+
+#include "drover/runtime/executor.h"
+
+namespace drover {
+
+class Strand : public Executor {
+ public:
+  // Beyond `capacity` waiting tasks, which is at least 1 or kUnbounded, a task
+  // is refused with kResourceExhausted.
+  explicit Strand(const Executor& executor, int64_t capacity = 65'536);
+};
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_STRAND_H_

@@ -1,0 +1,182 @@
+// Setting timers: what the two scheduled executors, ManualExecutor and the
+// ScheduledExecutor handle have in common. Every member is thread-safe.
+//
+//   drover::Future<int> later = timers.Schedule(absl::Seconds(5), Count);
+//   drover::Future<void> beat = timers.ScheduleAtFixedRate(
+//       absl::ZeroDuration(), absl::Seconds(1), Ping);
+//   beat.Cancel();
+//
+// Timers start in order of their deadlines, ties in order of submission, and
+// never early. They follow the monotonic clock. A delay of zero or less means
+// now, and a huge or infinite one never. A timer that is cancelled leaves at
+// once.
+//
+// At max_timers the rejection policy applies, and the oldest timer is the one
+// that is due first.
+
+#ifndef DROVER_SCHEDULER_TIMERS_H_
+#define DROVER_SCHEDULER_TIMERS_H_
+
+#include <chrono>
+#include <functional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/future_state.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/scheduler/internal/timer.h"
+#include "drover/scheduler/timer_options.h"
+
+namespace drover {
+
+class Timers {
+ public:
+  using TimePoint = std::chrono::steady_clock::time_point;
+
+  // The time that timers go by. On a ManualExecutor it is virtual.
+  TimePoint Now() const;
+
+  // Like Submit, once `delay` has passed.
+  template <class F>
+  auto Schedule(absl::Duration delay, F&& f) const {
+    const internal::Nanos now = host_->Now();
+    return Once(internal::After(now, internal::ToNanos(delay)), now,
+                std::forward<F>(f));
+  }
+
+  template <class F>
+  auto ScheduleAt(TimePoint time, F&& f) const {
+    return Once(std::chrono::nanoseconds(time.time_since_epoch()).count(),
+                host_->Now(), std::forward<F>(f));
+  }
+
+  // The delay is worked out now, so a later step of the wall clock has no
+  // effect.
+  template <class F>
+  auto ScheduleAt(absl::Time time, F&& f) const {
+    return Schedule(time - host_->WallNow(), std::forward<F>(f));
+  }
+
+  // The two periodic forms run `f` until the future is cancelled or the
+  // executor is shut down, and the future then gives kCancelled. Runs never
+  // overlap; if `f` returns a future, the run lasts until that is ready. A
+  // period that is not positive, or a negative jitter, gives kInvalidArgument.
+
+  // Runs `f` after `first` plus whole periods, so it does not drift.
+  template <class F>
+  Future<void> ScheduleAtFixedRate(absl::Duration first, absl::Duration period,
+                                   F&& f,
+                                   const TimerOptions& options = {}) const {
+    return Repeat(first, period, Spacing::kFixedRate, std::forward<F>(f),
+                  options);
+  }
+
+  // Runs `f` after `first`, and then `gap` after each run has ended.
+  template <class F>
+  Future<void> ScheduleWithFixedDelay(absl::Duration first, absl::Duration gap,
+                                      F&& f,
+                                      const TimerOptions& options = {}) const {
+    return Repeat(first, gap, Spacing::kFixedDelay, std::forward<F>(f),
+                  options);
+  }
+
+  // Moves a timer of this executor to `delay` from now, in constant time and
+  // without allocating. A periodic one goes on from there. Returns false if it
+  // has come due, or is running or finished.
+  template <class T>
+  bool Reschedule(const Future<T>& timer, absl::Duration delay) const {
+    return Move(internal::FutureAccess::Peek(timer), delay);
+  }
+
+ protected:
+  explicit Timers(internal::TimerHost& host) : host_(&host) {}
+  Timers(const Timers&) = default;
+  Timers& operator=(const Timers&) = default;
+  ~Timers() = default;
+
+ private:
+  friend class ScheduledExecutor;
+
+  using Spacing = internal::PeriodicTimer::Spacing;
+
+  template <class F>
+  auto Once(internal::Nanos deadline, internal::Nanos now, F&& f) const {
+    static_assert(internal::TaskBody<std::decay_t<F>>,
+                  "Schedule() needs a callable that takes nothing or a "
+                  "std::stop_token");
+    using State = internal::FutureState<internal::Timer, std::decay_t<F>>;
+    auto* const timer = new State(std::in_place, std::forward<F>(f));
+    auto future = internal::FutureAccess::Adopt<typename State::Value>(timer);
+    timer->set_deadline(deadline);
+    host_->Arm(*timer, now);
+    return future;
+  }
+
+  template <class F>
+  Future<void> Repeat(absl::Duration first, absl::Duration period,
+                      Spacing spacing, F&& f,
+                      const TimerOptions& options) const {
+    static_assert(internal::TaskBody<std::decay_t<F>>,
+                  "a periodic task must take nothing or a std::stop_token");
+    auto* const timer =
+        new internal::VoidState<internal::PeriodicTimer, std::decay_t<F>>(
+            std::in_place, std::forward<F>(f), period, spacing, options);
+    auto future = internal::FutureAccess::Adopt<void>(timer);
+    ArmPeriodic(*timer, first, period, options);
+    return future;
+  }
+
+  void ArmPeriodic(internal::Timer& timer, absl::Duration first,
+                   absl::Duration period, const TimerOptions& options) const;
+  bool Move(internal::FutureCore* future, absl::Duration delay) const;
+
+  internal::TimerHost* host_;
+};
+
+// A handle to a scheduled executor or a ManualExecutor: an Executor with
+// timers.
+class ScheduledExecutor : public Executor, public Timers {
+ public:
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  ScheduledExecutor(const Timers& timers)
+      : Executor(internal::Ref<internal::ExecutorCore>::Share(
+            &timers.host_->executor())),
+        Timers(timers) {}
+
+  // Evenly from zero to `most`. On a ManualExecutor the seed decides.
+  absl::Duration RandomDuration(absl::Duration most) const {
+    return absl::Nanoseconds(host_->Jitter(internal::ToNanos(most)));
+  }
+
+ protected:
+  // Takes the reference to a new executor.
+  explicit ScheduledExecutor(internal::TimerHost& host)
+      : Executor(
+            internal::Ref<internal::ExecutorCore>::Adopt(&host.executor())),
+        Timers(host) {}
+};
+
+// Wraps `f` so that a timer runs it on `executor`, and keeps its own thread
+// free.
+//
+//   timers.ScheduleAtFixedRate(first, period, drover::RunOn(workers, Compact));
+//
+// The timer never waits for room. If `executor` is full, then whatever its
+// policy, the run fails with kResourceExhausted: that is a one-shot timer's
+// result, and for a periodic one an error like any other.
+template <class F>
+auto RunOn(const Executor& executor, F f) {
+  return [executor, f = std::move(f)]() mutable {
+    // A task that returns a future lives until that is ready.
+    return internal::SubmitBy(internal::Entry::kOffer,
+                              *internal::CoreOf(executor), std::ref(f));
+  };
+}
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_TIMERS_H_

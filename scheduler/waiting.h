@@ -1,0 +1,142 @@
+// Waiting for a time, and giving up after one, with no thread held.
+//
+//   drover::Future<Reply> reply = drover::Retry(timers, {.max_attempts = 5},
+//   [=] {
+//     return drover::WithTimeout(timers, Call(request), absl::Seconds(2));
+//   });
+
+#ifndef DROVER_SCHEDULER_WAITING_H_
+#define DROVER_SCHEDULER_WAITING_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "drover/runtime/coroutine.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/fan.h"
+#include "drover/runtime/internal/holder.h"
+#include "drover/scheduler/timers.h"
+
+namespace drover {
+namespace internal {
+
+absl::Status TimedOut(absl::Duration timeout);
+
+// Input 0 is the future and input 1 its timer.
+template <class T>
+class TimeoutFan final : public Fan {
+ public:
+  explicit TimeoutFan(absl::Duration timeout) : timeout_(timeout) {}
+
+ private:
+  FutureCore* OnInput(size_t index, FutureCore& input) override {
+    FutureCore* const output = Claim(0);
+    if (output == nullptr) {
+      if (index == 0) input.OnUnread();
+      return nullptr;
+    }
+    CancelInputs();
+    output->Settle(index == 0            ? MoveResult<T>(input, *output)
+                   : input.status().ok() ? Outcome{TimedOut(timeout_)}
+                                         : input.TakeOutcome());
+    return output;
+  }
+
+  const absl::Duration timeout_;
+};
+
+}  // namespace internal
+
+// `co_await Sleep(timers, delay)` goes on after `delay`. If the timer is
+// refused or dropped, the coroutine ends with that error.
+inline internal::Required Sleep(const Timers& timers, absl::Duration delay) {
+  return {timers.Schedule(delay, [] {})};
+}
+
+// The result of `future`, or kDeadlineExceeded if that takes longer than
+// `timeout`. It is then cancelled: a running task gets a stop request, and is
+// not waited for. The same happens, with that error, if the timer is refused or
+// dropped.
+template <class T>
+Future<T> WithTimeout(const Timers& timers, Future<T> future,
+                      absl::Duration timeout) {
+  const internal::FutureCore::Inputs inputs = {
+      TakeCore(std::move(future)), TakeCore(timers.Schedule(timeout, [] {}))};
+  auto* const fan = new internal::TimeoutFan<T>(timeout);
+  Future<T> output = fan->template NewOutput<T>();
+  fan->Start(inputs);
+  return output;
+}
+
+struct RetryOptions {
+  // kInvalidArgument, naming the field, unless these are usable.
+  absl::Status Validate() const;
+
+  int max_attempts = 3;  // At least 1.
+
+  // The pause after the first attempt. Each later one is `multiplier` times
+  // longer, up to `max_backoff`.
+  absl::Duration backoff = absl::Milliseconds(100);
+  double multiplier = 2;
+  absl::Duration max_backoff = absl::Seconds(30);
+
+  // Each pause is shortened at random by up to this share of it, from 0 to 1,
+  // so that clients that failed together do not come back together.
+  double jitter = 0.2;
+
+  // Which errors are worth another attempt. By default all but kCancelled.
+  std::function<bool(const absl::Status&)> retry_if = {};
+};
+
+namespace internal {
+
+template <class T>
+const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+  return result.status();
+}
+inline const absl::Status& StatusOf(const absl::Status& status) {
+  return status;
+}
+
+}  // namespace internal
+
+// Calls `attempt`, which returns a Future, until that succeeds or the attempts
+// are used up, and gives the last result. It is called as a coroutine would
+// call it: at once, and later on the executor that Retry was called on, if any.
+// Cancelling the result cancels the attempt or the pause that is under way.
+template <class F>
+std::invoke_result_t<F&> Retry(ScheduledExecutor timers, RetryOptions options,
+                               F attempt) {
+  using Returned = std::invoke_result_t<F&>;
+  static_assert(internal::IsFuture<Returned>,
+                "Retry() needs a callable that returns a Future");
+  co_await ReturnIfError(options.Validate());
+  absl::Duration pause = std::min(options.backoff, options.max_backoff);
+  for (int attempts = 1;; ++attempts) {
+    typename Returned::Result result = co_await attempt();
+    const absl::Status& status = internal::StatusOf(result);
+    if (status.ok() || attempts == options.max_attempts ||
+        !(options.retry_if ? options.retry_if(status)
+                           : !absl::IsCancelled(status))) {
+      co_await ReturnIfError(status);
+      if constexpr (std::is_void_v<typename Returned::value_type>) {
+        co_return;
+      } else {
+        co_return std::move(result);
+      }
+    }
+    co_await Sleep(timers,
+                   pause - timers.RandomDuration(pause * options.jitter));
+    pause = std::min(pause * options.multiplier, options.max_backoff);
+  }
+}
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_WAITING_H_
