@@ -3,6 +3,8 @@
 #include "drover/runtime/internal/future_word.h"
 #include "tests/model/model.h"
 
+void drover::internal::NotifyWatcher(const FutureWord* /*word*/) {}
+
 namespace drover::model {
 namespace {
 

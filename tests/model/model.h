@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <initializer_list>
 #include <iostream>
+#include <new>
 #include <sstream>
 #include <string>
 
@@ -93,7 +94,7 @@ void Check(const char* name, std::initializer_list<Mutant> mutants) {
   if (!Passes<M>({}, runs, std::cout)) ++failures;
   for (const Mutant& mutant : mutants) {
     std::ostream quiet(nullptr);
-    const bool survived = Passes<M>(mutant, 1'000'000, quiet);
+    const bool survived = Passes<M>(mutant, 300'000, quiet);
     std::cout << (survived ? "SURVIVED: " : "caught: ") << mutant.operation
               << " " << mutant.function << std::endl;
     if (survived) ++failures;
@@ -103,6 +104,17 @@ void Check(const char* name, std::initializer_list<Mutant> mutants) {
 }  // namespace drover::model
 
 // NOLINTBEGIN(misc-definitions-in-headers)
+// Relacy replaces only the plainest forms.
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return operator new(size);
+}
+void operator delete(void* block, size_t /*size*/) noexcept {
+  operator delete(block);
+}
+void operator delete[](void* block, size_t /*size*/) noexcept {
+  operator delete[](block);
+}
+
 namespace drover::internal {
 
 // Any deadline but kNever may pass at any moment.

@@ -52,19 +52,47 @@ struct Delivery : Model<Delivery<Q>, 4> {
   std::array<int, size_t{2} * kEach> outstanding = {};
 };
 
+// Relacy takes each new Cell for new memory. This item also counts as writing
+// to its address, so that reusing a slot too early is a race.
+struct Resident {
+  struct Address {
+    const void* address = nullptr;
+    Cell memory;
+  };
+
+  Resident() { Write(); }
+  Resident(Resident&& /*other*/) noexcept { Write(); }
+  ~Resident() { Write(); }
+
+  void Write() {
+    Address* place = addresses;
+    while (place->address != nullptr && place->address != this) ++place;
+    place->address = this;
+    place->memory.Set(0);
+  }
+
+  static inline Address* addresses = nullptr;
+};
+
 // Each thread pushes and then pops, so neither may fail, whatever state the
 // other threads are caught in. Every slot and block is used several times.
 template <class Q>
 struct Exactness : Model<Exactness<Q>, 3> {
+  void before() {
+    Resident::addresses = addresses.data();
+    // The allocator's own synchronisation is not simulated.
+    if constexpr (requires { queue.KeepSpare(0); }) queue.KeepSpare(100);
+  }
+
   void thread(unsigned /*index*/) {
     for (int i = 0; i < 3; ++i) {
-      RL_ASSERT(queue.TryPush(Cell(i)));
+      RL_ASSERT(queue.TryPush(Resident()));
       RL_ASSERT(!queue.empty());
-      const std::optional<Cell> item = queue.TryPop();
-      RL_ASSERT(item && item->Get() >= 0);
+      RL_ASSERT(queue.TryPop().has_value());
     }
   }
 
+  std::array<Resident::Address, 32> addresses;
   Q queue{3};
 };
 
@@ -74,16 +102,16 @@ void CheckAll() {
                           {{Fault::kRelax, "store", "TryPush"},
                            {Fault::kRelax, "load", "Take"},
                            {Fault::kReadZero, "load", "Refresh"}});
-  Check<Exactness<Blocks>>("LockFreeQueue reclamation",
-                           {{Fault::kRelax, "store", "Take"},
-                            {Fault::kRelax, "load", "IsDrained"},
-                            {Fault::kRelax, "load", "Refresh"}});
+  Check<Exactness<LockFreeQueue<Resident, 2>>>(
+      "LockFreeQueue reclamation", {{Fault::kRelax, "store", "Take"},
+                                    {Fault::kRelax, "load", "IsDrained"},
+                                    {Fault::kRelax, "load", "Refresh"}});
   Check<Delivery<RingQueue<Cell>>>("RingQueue delivery",
                                    {{Fault::kRelax, "store", "TryPush"},
                                     {Fault::kSkipCompare, "rmw", "TryPush"}});
-  Check<Exactness<RingQueue<Cell>>>("RingQueue reuse",
-                                    {{Fault::kRelax, "store", "TakeAndRelease"},
-                                     {Fault::kRelax, "load", "Tail"}});
+  Check<Exactness<RingQueue<Resident>>>(
+      "RingQueue reuse", {{Fault::kRelax, "store", "TakeAndRelease"},
+                          {Fault::kRelax, "load", "Tail"}});
   Check<Delivery<MutexQueue<Cell>>>("MutexQueue delivery",
                                     {{Fault::kSkip, "lock"}});
 }

@@ -8,8 +8,10 @@
 #include <memory>
 #include <stdexcept>
 #include <stop_token>
+#include <thread>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "drover/drover.h"
 #include "drover/runtime/internal/clock.h"
 #include "tests/support/testing.h"
@@ -26,7 +28,7 @@ constexpr Nanos kTickNanos = 1'000'000;
 constexpr absl::Duration kLater = absl::Hours(1);
 
 // With one thread either way, so that order can be observed.
-class Timers : public ::testing::TestWithParam<bool> {
+class RealTimers : public ::testing::TestWithParam<bool> {
  protected:
   template <class... Policies>
   std::unique_ptr<TimerPool> Make(PoolOptions options = {}) {
@@ -44,16 +46,16 @@ class Timers : public ::testing::TestWithParam<bool> {
   std::unique_ptr<TimerPool> pool_ = Make();
 };
 
-INSTANTIATE_TEST_SUITE_P(Single, Timers, ::testing::Bool());
+INSTANTIATE_TEST_SUITE_P(Single, RealTimers, ::testing::Bool());
 
-TEST_P(Timers, NeverStartEarly) {
+TEST_P(RealTimers, NeverStartEarly) {
   for (int i = 0; i < 20; ++i) {
     const Nanos start = Now();
     EXPECT_GE(pool_->Schedule(kTick, Now).Get().value() - start, kTickNanos);
   }
 }
 
-TEST_P(Timers, StartInDeadlineOrderWithPlainTasksAmongThem) {
+TEST_P(RealTimers, StartInDeadlineOrderWithPlainTasksAmongThem) {
   Occupy(*pool_, gate_, 1);
   pool_->Schedule(kNow, ran_.Adder(1));
   ASSERT_OK(pool_->Execute(ran_.Adder(2)));
@@ -80,7 +82,7 @@ TEST_P(Timers, StartInDeadlineOrderWithPlainTasksAmongThem) {
   }
 }
 
-TEST_P(Timers, EarlierTimerWakesAWorkerThatWaitsForALaterOne) {
+TEST_P(RealTimers, EarlierTimerWakesAWorkerThatWaitsForALaterOne) {
   const Future<void> later = pool_->Schedule(kLater, Nothing);
   for (int i = 0; i < 50; ++i) {
     ASSERT_OK(pool_->Schedule(absl::Microseconds(i * 5), Nothing).Get());
@@ -88,7 +90,7 @@ TEST_P(Timers, EarlierTimerWakesAWorkerThatWaitsForALaterOne) {
   EXPECT_FALSE(later.IsReady());
 }
 
-TEST_P(Timers, HugeDurationsMeanNever) {
+TEST_P(RealTimers, HugeDurationsMeanNever) {
   const absl::Duration huge =
       absl::Seconds(std::numeric_limits<int64_t>::max());
   const Future<void> never[] = {
@@ -101,14 +103,14 @@ TEST_P(Timers, HugeDurationsMeanNever) {
   for (const Future<void>& future : never) EXPECT_FALSE(future.IsReady());
 }
 
-TEST_P(Timers, PeriodMustBePositive) {
+TEST_P(RealTimers, PeriodMustBePositive) {
   EXPECT_EQ(CodeOf(pool_->ScheduleAtFixedRate(kNow, kNow, Nothing).Get()),
             Code::kInvalidArgument);
   pool_->ScheduleWithFixedDelay(kNow, -kTick, Nothing);
   EXPECT_THAT(errors_.items(), ElementsAre(HasSubstr("period (-1ms)")));
 }
 
-TEST_P(Timers, CancelledTimerLeavesAtOnce) {
+TEST_P(RealTimers, CancelledTimerLeavesAtOnce) {
   const auto shared = std::make_shared<int>();
   Future<void> timer = pool_->Schedule(kLater, [shared] {});
   EXPECT_EQ(pool_->Stats().timers, 1);
@@ -124,7 +126,7 @@ TEST_P(Timers, CancelledTimerLeavesAtOnce) {
 }
 
 // W6
-TEST_P(Timers, DestructorCancelsWhatIsNotDueAndRunsWhatIs) {
+TEST_P(RealTimers, DestructorCancelsWhatIsNotDueAndRunsWhatIs) {
   Future<void> later = pool_->Schedule(kLater, Nothing);
   Future<void> set_while_draining;
   TimerPool& pool = *pool_;
@@ -139,7 +141,7 @@ TEST_P(Timers, DestructorCancelsWhatIsNotDueAndRunsWhatIs) {
   EXPECT_THAT(errors_.items(), IsEmpty());
 }
 
-TEST_P(Timers, ShutdownKeepsOneShotsAndStopsPeriodicOnes) {
+TEST_P(RealTimers, ShutdownKeepsOneShotsAndStopsPeriodicOnes) {
   Future<void> once = pool_->Schedule(5 * kTick, Nothing);
   Future<void> idle = pool_->ScheduleAtFixedRate(kLater, kTick, Nothing);
   Future<void> busy = pool_->ScheduleAtFixedRate(kNow, kTick, gate_.Passer());
@@ -154,7 +156,7 @@ TEST_P(Timers, ShutdownKeepsOneShotsAndStopsPeriodicOnes) {
   EXPECT_OK(pool_->AwaitTermination(kForever));
 }
 
-TEST_P(Timers, PeriodicTaskThatIsDueDoesNotStartAfterShutdown) {
+TEST_P(RealTimers, PeriodicTaskThatIsDueDoesNotStartAfterShutdown) {
   Occupy(*pool_, gate_, 1);
   Future<void> beat = pool_->ScheduleAtFixedRate(kNow, kTick, ran_.Adder(0));
   ASSERT_OK(pool_->Execute(ran_.Adder(1)));
@@ -166,7 +168,7 @@ TEST_P(Timers, PeriodicTaskThatIsDueDoesNotStartAfterShutdown) {
   EXPECT_EQ(pool_->Stats().cancelled, 1);
 }
 
-TEST_P(Timers, ShutdownNowHandsBackOneShotsByDeadline) {
+TEST_P(RealTimers, ShutdownNowHandsBackOneShotsByDeadline) {
   Future<void> second = pool_->Schedule(2 * kLater, ran_.Adder(2));
   Future<void> first = pool_->Schedule(kLater, ran_.Adder(1));
   Future<void> beat = pool_->ScheduleAtFixedRate(kLater, kTick, ran_.Adder(0));
@@ -180,7 +182,7 @@ TEST_P(Timers, ShutdownNowHandsBackOneShotsByDeadline) {
 }
 
 // T1
-TEST_P(Timers, HeartbeatSurvivesAnErrorAndMayCancelItself) {
+TEST_P(RealTimers, HeartbeatSurvivesAnErrorAndMayCancelItself) {
   int beats = 0;
   Future<void> beat;
   beat = pool_->ScheduleAtFixedRate(kNow, kTick, [&] {
@@ -194,7 +196,7 @@ TEST_P(Timers, HeartbeatSurvivesAnErrorAndMayCancelItself) {
   EXPECT_THAT(errors_.items(), ElementsAre(HasSubstr("missed")));
 }
 
-TEST_P(Timers, FixedDelayCountsFromTheEndOfARun) {
+TEST_P(RealTimers, FixedDelayCountsFromTheEndOfARun) {
   std::vector<Nanos> gaps;
   Nanos ended = 0;
   Future<void> beat = pool_->ScheduleWithFixedDelay(kNow, kTick, [&] {
@@ -210,7 +212,7 @@ TEST_P(Timers, FixedDelayCountsFromTheEndOfARun) {
 }
 
 // T3
-TEST_P(Timers, FixedRateSkipsTheTicksThatItMissed) {
+TEST_P(RealTimers, FixedRateSkipsTheTicksThatItMissed) {
   std::vector<Nanos> starts;
   Nanos stall_ended = 0;
   Future<void> beat = pool_->ScheduleAtFixedRate(kNow, kTick, [&] {
@@ -228,7 +230,7 @@ TEST_P(Timers, FixedRateSkipsTheTicksThatItMissed) {
 }
 
 // T5
-TEST_P(Timers, CancelSaysWhetherItWonAgainstADueTimer) {
+TEST_P(RealTimers, CancelSaysWhetherItWonAgainstADueTimer) {
   for (int i = 0; i < Reps(4'000); ++i) {
     auto owner = std::make_unique<int>(0);
     Future<void> timer = pool_->Schedule(absl::Microseconds(i % 3),
@@ -241,7 +243,7 @@ TEST_P(Timers, CancelSaysWhetherItWonAgainstADueTimer) {
 }
 
 // T5
-TEST_P(Timers, GetWaitsOutARunningBodyButNotFromInsideIt) {
+TEST_P(RealTimers, GetWaitsOutARunningBodyButNotFromInsideIt) {
   Future<void> beat;
   Gate assigned;
   beat =
@@ -261,7 +263,35 @@ TEST_P(Timers, GetWaitsOutARunningBodyButNotFromInsideIt) {
   EXPECT_THAT(ran_.items(), ElementsAre(1));
 }
 
-TEST_P(Timers, RejectionPolicyAppliesAtMaxTimers) {
+TEST_P(RealTimers, RescheduleWakesWhoeverWaitsForTheOldTime) {
+  Future<void> timer = pool_->Schedule(kLater, Nothing);
+  EXPECT_FALSE(timer.WaitFor(kTick));
+  const Timers::TimePoint start = pool_->Now();
+  EXPECT_TRUE(pool_->Reschedule(timer, kTick));
+  EXPECT_OK(timer.Get());
+  EXPECT_GE(pool_->Now() - start, std::chrono::milliseconds(1));
+  EXPECT_OK(pool_->ScheduleAt(absl::Now() + kTick, Nothing).Get());
+}
+
+TEST_P(RealTimers, PeriodicTaskOnAnotherExecutorDoesNotOverlapItself) {
+  FixedPool<> workers(3);
+  pool_ = Make<ExpireAll>({.keep_alive = absl::Microseconds(10)});
+  int runs = 0;
+  Future<void> beat =
+      pool_->ScheduleAtFixedRate(kNow, absl::Microseconds(1),
+                                 RunOn(workers,
+                                       [&] {
+                                         EXPECT_EQ(workers.Stats().active, 1);
+                                         std::this_thread::yield();
+                                         if (++runs == 200) gate_.Open();
+                                       }),
+                                 {.jitter = absl::Microseconds(50)});
+  gate_.Pass();
+  pool_.reset();
+  EXPECT_EQ(CodeOf(beat.Get()), Code::kCancelled);
+}
+
+TEST_P(RealTimers, RejectionPolicyAppliesAtMaxTimers) {
   const auto fill = [&](TimerPool& pool) {
     pool.Schedule(2 * kLater, Nothing);
     return pool.Schedule(kLater, Nothing);
@@ -284,7 +314,7 @@ TEST_P(Timers, RejectionPolicyAppliesAtMaxTimers) {
   EXPECT_TRUE(first.Cancel());
 }
 
-TEST_P(Timers, LastThreadStaysForItsTimers) {
+TEST_P(RealTimers, LastThreadStaysForItsTimers) {
   pool_ = Make<ExpireAll>({.keep_alive = absl::Microseconds(20)});
   for (int i = 0; i < 100; ++i) {
     ASSERT_OK(pool_->Schedule(absl::Microseconds(i * 3), Nothing).Get());

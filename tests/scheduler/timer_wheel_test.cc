@@ -72,15 +72,17 @@ TEST(NextTick, StaysOnWholePeriodsForADay) {
   constexpr Nanos kPeriod = 333'333'333;
   Nanos tick = kOrigin;
   for (int64_t i = 1; i <= int64_t{3} * 86'400; ++i) {
-    tick = internal::NextTick(kOrigin, kPeriod, tick + i * 7'919 % kPeriod);
+    tick = internal::NextTick(tick, kPeriod, tick + i * 7'919 % kPeriod,
+                              MissedTicks::kSkip);
     ASSERT_EQ(tick, kOrigin + i * kPeriod);
   }
 }
 
 // T3
 TEST(NextTick, SkipsAnyStallInOneStepAndSaturates) {
-  EXPECT_EQ(internal::NextTick(1, 2, kNever - 5), kNever - 4);
-  EXPECT_EQ(internal::NextTick(5, kNever, 9), kNever);
+  EXPECT_EQ(internal::NextTick(1, 2, kNever - 5, MissedTicks::kSkip),
+            kNever - 4);
+  EXPECT_EQ(internal::NextTick(5, kNever, 9, MissedTicks::kSkip), kNever);
 }
 
 }  // namespace

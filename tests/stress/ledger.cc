@@ -25,9 +25,10 @@ std::string Ledger::Audit(const PoolStats& stats, const Facts& facts) const {
   // caller does not run.
   const bool adds_up =
       stats.threads == 0 && stats.active == 0 && stats.queued == 0 &&
-      stats.completed <= ran - in_caller &&
-      stats.completed + stats.ran_in_caller >= ran &&
-      stats.handed_back == facts.handed_back && stats.submitted <= opened() &&
+      stats.completed <= ran - in_caller + facts.unlisted &&
+      stats.completed + stats.ran_in_caller >= ran - facts.on_strand &&
+      stats.handed_back == facts.handed_back &&
+      stats.submitted <= opened() + facts.unlisted &&
       stats.submitted >= opened() - facts.may_be_withheld;
   if (adds_up) return "";
   return absl::StrFormat(

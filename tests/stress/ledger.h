@@ -73,6 +73,8 @@ class Ledger {
   struct Facts {
     int64_t handed_back;      // How many ShutdownNow returned.
     int64_t may_be_withheld;  // Tasks that may never have reached the pool.
+    int64_t unlisted;         // At most this many reached it without an entry.
+    int64_t on_strand;        // Ran, but as part of a strand's turn.
   };
 
   // What does not add up, or nothing. The pool must be terminated.

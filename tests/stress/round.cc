@@ -17,6 +17,12 @@ namespace {
 
 constexpr int kMaxDepth = 3;
 
+Future<void> Hop(Executor executor, auto body) {
+  co_await ResumeOn(executor);
+  const absl::Status ran = co_await executor.Submit(std::move(body));
+  co_await ReturnIfError(ran);
+}
+
 // In a small pool, most tasks cost a sleep and a wake-up.
 size_t RollSize(Random& random, const Subject& subject, int64_t max_tasks) {
   const bool roomy = subject.pool->options().queue_capacity >= 300;
@@ -32,6 +38,7 @@ Round::Round(uint64_t seed, int64_t max_tasks)
       random_(seed),
       subject_(random_),
       executor_(*subject_.pool),
+      strand_(executor_, 8),
       ledger_(RollSize(random_, subject_, max_tasks)),
       ending_(Roll(random_, 3)),
       end_after_(Roll(random_, 2) == 0
@@ -51,8 +58,8 @@ void Round::Run() {
     subject_.pool->AwaitTermination(absl::InfiniteDuration()).IgnoreError();
   }
   subject_.pool.reset();
-  const std::string problem =
-      ledger_.Audit(Stats(), {handed_back_, may_be_withheld_});
+  const std::string problem = ledger_.Audit(
+      Stats(), {handed_back_, may_be_withheld_, unlisted_, strand_runs_});
   if (!problem.empty()) Fail(problem);
 }
 
@@ -110,13 +117,17 @@ void Round::End() {
 bool Round::Act(Random& random, std::vector<Pending>& pending, int depth) {
   Ledger::Entry* const entry = ledger_.Open();
   if (entry == nullptr) return false;
-  const int action = Roll(random, 100) < plain_odds_ ? 0 : Roll(random, 8);
+  const int action = Roll(random, 100) < plain_odds_
+                         ? 0
+                         : Roll(random, seed_ % 2 == 0 ? 8 : 12);
   if (action == 0) {
     Execute(*entry, random, depth);
   } else if (action == 1) {
     SubmitChain(*entry, random, pending, depth);
   } else if (action == 2) {
     SpawnGroup(*entry, random, depth);
+  } else if (action >= 8) {  // Only in odd rounds, as it blurs the counts.
+    Combine(*entry, random, pending, depth);
   } else if (action <= 4 && subject_.timers != nullptr) {
     // Not by its own workers, who may outlast the pool object.
     pending.push_back({depth > 0 ? executor_.Submit(Body(*entry, random, depth))
@@ -172,13 +183,64 @@ void Round::SpawnGroup(Ledger::Entry& entry, Random& random, int depth) {
   }
 }
 
+void Round::Combine(Ledger::Entry& entry, Random& random,
+                    std::vector<Pending>& pending, int depth) {
+  ++may_be_withheld_;
+  unlisted_ += 3;
+  const auto submit = [&] {
+    return executor_.Submit(Body(entry, random, depth));
+  };
+  const auto add = [&](Future<void> future) {
+    pending.push_back({std::move(future), &entry, /*direct=*/false});
+  };
+  const int way =
+      Roll(random, subject_.timers != nullptr && depth == 0 ? 7 : 5);
+  if (way == 0) {
+    add(WhenAll(submit(), executor_.Submit([] {
+        })).Then(executor_, [](auto results) { return std::get<0>(results); }));
+  } else if (way == 1) {
+    add(WhenAny(MakeFailedFuture<void>(absl::CancelledError()), submit()));
+  } else if (way == 2) {
+    add(executor_.Submit([this, body = Body(entry, random, depth)]() mutable {
+      return executor_.Submit(std::move(body));
+    }));
+  } else if (way == 3) {
+    add(Hop(executor_, Body(entry, random, depth)));
+  } else if (way == 4) {
+    add(strand_.Submit([this, body = Body(entry, random, kMaxDepth)] {
+      const int before = strand_runs_;
+      body();
+      if (strand_runs_++ != before) Fail("two tasks of a strand overlapped");
+    }));
+  } else if (way == 5) {
+    add(WithTimeout(*subject_.timers, submit(),
+                    absl::Microseconds(Roll(random, 30))));
+  } else {
+    Repeat(entry, random);
+  }
+}
+
+void Round::Repeat(Ledger::Entry& entry, Random& random) {
+  int runs = 0;
+  Future<void> beat = subject_.timers->ScheduleAtFixedRate(
+      absl::ZeroDuration(), absl::Microseconds(1 + Roll(random, 5)),
+      [&runs, stub = Ledger::Stub(entry)] { ++runs; });
+  subject_.timers->Reschedule(beat, absl::Microseconds(Roll(random, 5)));
+  beat.WaitFor(absl::Microseconds(Roll(random, 20)));
+  beat.Cancel();
+  if (beat.Get().ok() || !entry.destroyed())
+    Fail("a periodic task outlived its future");
+  unlisted_ += runs;
+}
+
 void Round::Settle(std::vector<Pending>& pending, Random& random) {
   const bool may_wait = !subject_.serial || !executor_.WorkerIndex();
-  for (auto& [future, entry] : pending) {
+  for (auto& [future, entry, direct] : pending) {
     const int way = Roll(random, 8);
-    if (way == 0 && future.Cancel()) entry->ExpectRun(false);
+    if (way == 0 && future.Cancel() && direct) entry->ExpectRun(false);
     if (way == 1 || !may_wait) continue;  // Abandoned.
     const bool ok = future.Get().ok();
+    if (!ok && !direct) continue;
     if (ok != entry->ran()) Fail("a future disagrees with its task");
     if (!entry->destroyed())
       Fail("a future was ready before its callable was gone");

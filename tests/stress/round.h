@@ -32,6 +32,9 @@ class Round {
   struct Pending {
     Future<void> future;
     Ledger::Entry* entry;
+    // Whether the future is the task's own, rather than of something built on
+    // it that may fail or give up although the task runs.
+    bool direct = true;
   };
 
   // The body of a task, which may act in turn.
@@ -45,6 +48,10 @@ class Round {
   void SubmitChain(Ledger::Entry& entry, Random& random,
                    std::vector<Pending>& pending, int depth);
   void SpawnGroup(Ledger::Entry& entry, Random& random, int depth);
+  void Combine(Ledger::Entry& entry, Random& random,
+               std::vector<Pending>& pending, int depth);
+
+  void Repeat(Ledger::Entry& entry, Random& random);
   void Nest(uint64_t seed, int depth);
   void Settle(std::vector<Pending>& pending, Random& random);
   void End();
@@ -53,12 +60,15 @@ class Round {
   Random random_;
   Subject subject_;
   const Executor executor_;
+  const Strand strand_;
+  int strand_runs_ = 0;  // Only the strand guards it.
   Ledger ledger_;
   const int ending_;  // Shutdown, ShutdownNow, or one and then the other.
   const int64_t end_after_;
   const int plain_odds_;  // Of an action being a plain Execute, in 100.
 
   std::atomic<int64_t> may_be_withheld_{0};
+  std::atomic<int64_t> unlisted_{0};
   int64_t handed_back_ = 0;
 };
 

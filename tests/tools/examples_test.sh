@@ -9,3 +9,4 @@ expect_output "184756 routes" examples/work_stealing_pool
 expect_output "gave up" examples/scheduled_pool
 expect_output "3 beats" examples/single_thread_scheduled_executor
 expect_output "4 threads, 2 refused" examples/thread_pool
+expect_output "refresh 3" examples/refresh
