@@ -39,7 +39,7 @@ class Overflow {
   virtual absl::Status RunInCaller() = 0;
 
   // Evicts the task that has waited longest, and queues this one. A pool with
-  // no queue returns Refusal().
+  // no queue returns Refusal(). A continuation never evicts: see WaitForRoom.
   virtual absl::Status ReplaceOldest() = 0;
 
   // Waits until the task is accepted, the pool shuts down, or `timeout` passes,

@@ -62,8 +62,8 @@ auto WhenAll(Future<T>... futures) {
 }
 
 // The first value, upon which the other inputs are cancelled. Failures are
-// passed over; if all fail, the result is the first error. With no inputs it is
-// kInvalidArgument.
+// passed over, and not reported; if all fail, the result is the first error.
+// With no inputs it is kInvalidArgument.
 template <class T>
 Future<T> WhenAny(std::vector<Future<T>> futures) {
   if (futures.empty()) {

@@ -18,7 +18,8 @@
 // If the task that would resume it is refused or dropped, the frame is
 // destroyed and its future gets that error. Cancelling its future cancels what
 // it awaits. Once that has ended, and so can no longer be using the coroutine's
-// locals, the frame is destroyed and the future gets kCancelled.
+// locals, the frame is destroyed and the future gets kCancelled. But WhenAny
+// and WithTimeout never wait for what they give up on, so that must not borrow.
 //
 // Chains and recursions of any depth take constant stack. For that, a coroutine
 // that is called by 32 nested others starts when they have suspended, or when

@@ -189,6 +189,18 @@ class ManualCore final : public ListCore, public TimerHost {
       if (now_ >= end) return {};
       now_ = std::min(end, wheel_.next_deadline());
     }
+    if (now_ > end) {
+      // A waiting task took the clock past the end. Periodic tasks that came
+      // due by that are left for the next call, or this one might never return.
+      const auto next = std::ranges::find_if(tasks_, [end](const Task& task) {
+        FutureCore* const future = TaskAccess::FutureOf(task);
+        return future == nullptr || !future->periodic() ||
+               future->as_timer()->deadline() <= end;
+      });
+      if (next == tasks_.end()) return {};
+      std::rotate(tasks_.begin(), next, next + 1);
+      return Pop(0);
+    }
     return Pop(options_.seed ? random_() % tasks_.size() : 0);
   }
 

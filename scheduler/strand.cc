@@ -61,7 +61,7 @@ class StrandCore final : public ListCore, public Lodger {
   absl::Status StartTurn(Task& first, Entry entry,
                          std::unique_lock<Mutex>& lock);
   void TakeTurn();
-  bool TryYield();
+  bool TryYield(Entry entry);
   void FailAll(const Outcome& reason);
 
   const Ref<ExecutorCore> under_;
@@ -115,7 +115,9 @@ absl::Status StrandCore::StartTurn(Task& first, Entry entry,
   turn_ = turn;
   lock.unlock();
 
-  absl::Status status = under_->Submit(task, entry);
+  // It must not wait for room: a worker may already be waiting for this turn.
+  absl::Status status = under_->Submit(
+      task, entry == Entry::kExecute ? Entry::kContinuation : entry);
   if (!status.ok()) {
     // The caller hears of this one. Those that came meanwhile fail with the
     // turn.
@@ -136,7 +138,10 @@ void StrandCore::TakeTurn() {
   // Long enough to be worth a trip through the executor's queue.
   constexpr Nanos kSlice = 50'000;
   ExecutorCore* const outer = std::exchange(this_thread.strand, this);
-  const Nanos slice = real_time() ? kSlice : 0;
+  // A worker that takes the turn while it waits may want only the next task.
+  const bool awaited = this_thread.waits > 0;
+  const Nanos slice = real_time() && !awaited ? kSlice : 0;
+  FutureCore* const posting = std::exchange(this_thread.posting, nullptr);
   for (Nanos until = kNever;;) {
     std::unique_lock lock(mutex_);
     if (tasks_.empty()) {
@@ -149,7 +154,7 @@ void StrandCore::TakeTurn() {
       break;
     }
     const Nanos now = Now();
-    if (now >= until && TryYield()) break;
+    if (now >= until && TryYield(awaited ? Entry::kForce : Entry::kTry)) break;
     if (now >= until || until == kNever) until = now + slice;
     lock.lock();
     Task task = Pop(0);
@@ -157,10 +162,11 @@ void StrandCore::TakeTurn() {
     Run(task);
   }
   this_thread.strand = outer;
+  this_thread.posting = posting;
 }
 
 // Queues the next turn. If the executor has no room, this one has to go on.
-bool StrandCore::TryYield() {
+bool StrandCore::TryYield(Entry entry) {
   const auto turn = Ref<FutureCore>::Adopt(new Turn(*this));
   Task task = TaskAccess::ForFuture(turn.get());
   const auto swap_in = [this](Ref<FutureCore> next) {
@@ -168,7 +174,7 @@ bool StrandCore::TryYield() {
     return std::exchange(turn_, std::move(next));
   };
   Ref<FutureCore> present = swap_in(turn);
-  const bool yielded = under_->Submit(task, Entry::kTry).ok();
+  const bool yielded = under_->Submit(task, entry).ok();
   if (yielded) {
     turn->Abandon();
   } else {

@@ -11,7 +11,8 @@
 // A strand with work has one task in the executor under it, and gives up its
 // thread after each few of its own, so a slow strand does not hold up others.
 // If that task is refused or dropped, the strand's waiting tasks fail with the
-// same error, and the next submission starts afresh.
+// same error, and the next submission starts afresh. Like a continuation, that
+// task goes over a pool's bound rather than wait for room or evict another.
 //
 // Get on a later task of the same strand is an error. A worker of the executor
 // under it that calls Get on one of its tasks takes the strand's turn.

@@ -14,6 +14,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -63,6 +64,10 @@ inline internal::Required Sleep(const Timers& timers, absl::Duration delay) {
 // `timeout`. It is then cancelled: a running task gets a stop request, and is
 // not waited for. The same happens, with that error, if the timer is refused or
 // dropped.
+//
+// A worker that calls Get on the result runs the task itself, to its end, if it
+// is queued on that worker's pool. On the thread of a single-thread `timers`,
+// where the time-out could not fire, Get is an error.
 template <class T>
 Future<T> WithTimeout(const Timers& timers, Future<T> future,
                       absl::Duration timeout) {
@@ -97,11 +102,33 @@ struct RetryOptions {
 namespace internal {
 
 template <class T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
-inline const absl::Status& StatusOf(const absl::Status& status) {
-  return status;
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
+
+template <class T>
+Future<T> Retry(ScheduledExecutor timers, RetryOptions options,
+                absl::AnyInvocable<Future<T>()> attempt) {
+  co_await ReturnIfError(options.Validate());
+  absl::Duration pause = std::min(options.backoff, options.max_backoff);
+  for (int attempts = 1;; ++attempts) {
+    typename Future<T>::Result result = co_await attempt();
+    const absl::Status status = StatusOf(result);
+    if (status.ok() || attempts == options.max_attempts ||
+        !(options.retry_if ? options.retry_if(status)
+                           : !absl::IsCancelled(status))) {
+      co_await ReturnIfError(status);
+      if constexpr (std::is_void_v<T>) {
+        co_return;
+      } else {
+        co_return std::move(result);
+      }
+    }
+    co_await Sleep(timers,
+                   pause - timers.RandomDuration(pause * options.jitter));
+    pause = std::min(pause * options.multiplier, options.max_backoff);
+  }
 }
 
 }  // namespace internal
@@ -116,25 +143,8 @@ std::invoke_result_t<F&> Retry(ScheduledExecutor timers, RetryOptions options,
   using Returned = std::invoke_result_t<F&>;
   static_assert(internal::IsFuture<Returned>,
                 "Retry() needs a callable that returns a Future");
-  co_await ReturnIfError(options.Validate());
-  absl::Duration pause = std::min(options.backoff, options.max_backoff);
-  for (int attempts = 1;; ++attempts) {
-    typename Returned::Result result = co_await attempt();
-    const absl::Status& status = internal::StatusOf(result);
-    if (status.ok() || attempts == options.max_attempts ||
-        !(options.retry_if ? options.retry_if(status)
-                           : !absl::IsCancelled(status))) {
-      co_await ReturnIfError(status);
-      if constexpr (std::is_void_v<typename Returned::value_type>) {
-        co_return;
-      } else {
-        co_return std::move(result);
-      }
-    }
-    co_await Sleep(timers,
-                   pause - timers.RandomDuration(pause * options.jitter));
-    pause = std::min(pause * options.multiplier, options.max_backoff);
-  }
+  return internal::Retry<typename Returned::value_type>(
+      std::move(timers), std::move(options), std::move(attempt));
 }
 
 }  // namespace drover

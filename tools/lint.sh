@@ -20,6 +20,9 @@ files '*.sh' bazelw .ci/run | xargs shellcheck -x
 includes=$(mktemp -d)
 trap 'rm -r "$includes"' EXIT
 ln -s "$PWD" "$includes/drover"
-files '*.cc' ':!tests/tools/misuse.cc' | xargs -P "$(nproc)" -I {} clang-tidy --quiet {} -- \
-  -std=c++20 --sysroot=/ --gcc-toolchain=/usr --target="$(g++ -dumpmachine)" \
-  -I "$includes" -I . -isystem "$libraries/include"
+tidy() {
+  xargs -P "$(nproc)" -I {} clang-tidy --quiet {} -- -std=c++20 --sysroot=/ --gcc-toolchain=/usr \
+    --target="$(g++ -dumpmachine)" -I "$includes" -I . -isystem "$libraries/include" "$@"
+}
+files '*.cc' ':!tests/tools/misuse.cc' ':!tests/model' | tidy
+files 'tests/model/*.cc' | tidy -DDROVER_SYNC_HEADER='"tests/model/relacy_sync.h"'

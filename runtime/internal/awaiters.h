@@ -52,7 +52,7 @@ template <class T>
 struct FutureAwaiter {
   bool await_ready() const { return future.IsReady() && !core.cancelled(); }
   void await_suspend(std::coroutine_handle<> /*frame*/) const {
-    if (future.IsReady()) return core.ResumeOn(nullptr);
+    if (core.cancelled() && future.IsReady()) return;
     core.ResumeAfter(Ref<FutureCore>::Share(FutureAccess::Peek(future)),
                      /*required=*/false);
   }

@@ -1,6 +1,5 @@
 #include "drover/runtime/internal/continuation.h"
 
-#include <atomic>
 #include <utility>
 
 #include "drover/runtime/internal/executor_core.h"
@@ -21,22 +20,27 @@ void Continuation::Follow(const Ref<FutureCore>& input) {
 // Uses up the producer's reference, or returns it as OnReady does.
 FutureCore* Continuation::Advance(FutureCore& input, Entry entry) {
   const Ref<ExecutorCore> executor = std::move(executor_);
-  const bool handles = Handles(input);
-  if (handles ? word().Load().claimed() : !word().Claim()) {  // Cancelled.
+  if (word().Load().cancelled() || !Handles(input)) {
+    const bool claimed = word().Claim();
+    if (claimed && !Handles(input)) {
+      Settle(PassOn(input));
+      return this;
+    }
     input.OnUnread();
+    if (claimed) {  // It was cancelled patiently.
+      Settle({CancelledBeforeStart()});
+      return this;
+    }
     DropRef();
     return nullptr;
   }
-  if (!handles) {
-    Settle(PassOn(input));
-    return this;
-  }
+  if (met_.exchange(true)) input.OnUnread();
 
   // The executor may refuse the task or run it on this thread. Publish then
   // finds it in `posting` and leaves the rest to our caller.
   const auto keep_address = Ref<FutureCore>::Share(this);
   FutureCore* const outer = std::exchange(this_thread.posting, this);
-  posted_.store(true, std::memory_order_release);
+
   Task task = TaskAccess::ForFuture(this);
   executor->Submit(task, entry).IgnoreError();  // The future has it.
   return std::exchange(this_thread.posting, outer) == nullptr ? this : nullptr;
@@ -45,9 +49,7 @@ FutureCore* Continuation::Advance(FutureCore& input, Entry entry) {
 void Continuation::Detach() {
   const Ref<FutureCore> input = input_.Take();
   // The error that a recovery was for is unread if the recovery never ran.
-  if (posted_.load(std::memory_order_acquire) && !input->status().ok()) {
-    input->OnUnread();
-  }
+  if (met_.exchange(true) && !input->status().ok()) input->OnUnread();
 }
 
 }  // namespace drover::internal

@@ -46,7 +46,8 @@ class Continuation : public FutureCore, private Listener {
   FutureCore* Advance(FutureCore& input, Entry entry);
 
   Ref<ExecutorCore> executor_;
-  Atomic<bool> posted_{false};
+  // Set by posting the task and by detaching it. The second sees to the input.
+  Atomic<bool> met_{false};
 };
 
 // One whose task is for an error, and which passes a `T` on.

@@ -8,15 +8,17 @@
 
 namespace drover::internal {
 
+namespace {
+
+// A coroutine starts inside its caller, and may be resumed inside another. So
+// that this cannot overflow the stack, one that is far down waits until the
+// others have suspended, as they do when they await it.
+constexpr int kMaxDepth = 32;
+
+}  // namespace
+
 void CoroutineCore::Launch(std::coroutine_handle<> frame) {
-  // A coroutine starts inside its caller. So that a deep recursion does not
-  // overflow the stack, one that is far down waits until the others have
-  // suspended, as they do when they await it.
-  constexpr int kMaxDepth = 32;
   frame_ = frame;
-  if (this_thread.coroutine_depth >= kMaxDepth) {
-    return this_thread.deferred.PushBack(*this);
-  }
   if (Proceed(Entry::kExecute) != nullptr) Publish();
 }
 
@@ -57,6 +59,9 @@ FutureCore* CoroutineCore::Proceed(Entry entry) {
       stepping_ = true;
       if (WaitFor(step, input_, *this)) return nullptr;
       Accept(*step);
+    } else if (this_thread.coroutine_depth >= kMaxDepth) {
+      this_thread.deferred.PushBack(*this);
+      return nullptr;
     } else if (this_thread.executor != nullptr) {
       this_thread.executor->RunUnqueued([this] { Resume(); });
     } else {

@@ -1,6 +1,8 @@
 #include "drover/runtime/internal/future_core.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -58,18 +60,27 @@ bool FutureCore::WaitForChange(FutureWord::Snapshot seen, Nanos deadline) {
          word_.Sleep(seen, deadline);
 }
 
-bool FutureCore::Cancel() {
+bool FutureCore::Cancel(bool patient) {
   bool prevented = false;
   // A task that has returned a future is prevented if that one is.
   const FutureCore* deciding = this;
   Inputs inputs;
+  size_t patient_from = patient ? 0 : SIZE_MAX;  // An index into `inputs`.
   // The reference is our own, as a callable's destructor may destroy the
   // Future.
   for (auto future = Ref<FutureCore>::Share(this);; inputs.pop_back()) {
-    const FutureWord::Snapshot before = future->word_.Cancel();
-    if (!before.ready() && !before.cancelled()) {
-      const size_t others = inputs.size();
+    const size_t others = inputs.size();
+    if (others < patient_from) patient_from = SIZE_MAX;
+    const auto collect_pending = [&] {
       future->CollectInputs(inputs, Purpose::kCancel);
+      const auto added = inputs.begin() + static_cast<std::ptrdiff_t>(others);
+      return std::any_of(added, inputs.end(),
+                         [](const auto& input) { return !input->IsReady(); });
+    };
+    const bool spare = others >= patient_from && collect_pending();
+    const FutureWord::Snapshot before = future->word_.Cancel(/*claim=*/!spare);
+    if (!before.ready() && !before.cancelled()) {
+      if (!spare || before.claimed()) collect_pending();
       const bool waiting = inputs.size() > others;
       if (future.get() == deciding) {
         prevented = !before.claimed() || future->periodic() ||
@@ -77,7 +88,13 @@ bool FutureCore::Cancel() {
         deciding = !prevented && waiting ? inputs.back().get() : nullptr;
       }
       future->RequestStop();
-      if (!before.claimed()) future.release()->Fail(CancelledBeforeStart());
+      if (before.claimed()) {
+        patient_from = std::min(patient_from, others);
+      } else if (!spare) {
+        future.release()->Fail(CancelledBeforeStart());
+      }
+    } else {
+      inputs.resize(others);
     }
     if (inputs.empty()) return prevented;
     future = std::move(inputs.back());
@@ -92,7 +109,7 @@ bool FutureCore::Listen(Listener& listener) {
 bool FutureCore::WaitFor(const Ref<FutureCore>& input, InputSlot& slot,
                          Listener& listener) {
   slot.Set(input);
-  if (word_.Stir().cancelled()) input->Cancel();
+  if (word_.Stir().cancelled()) input->Cancel(/*patient=*/true);
   return input->Listen(listener);
 }
 

@@ -81,7 +81,9 @@ class FutureCore {
   bool IsQueuedHere() const;
   void RunIfQueuedHere();
 
-  bool Cancel();
+  // Below a future that is claimed, whose frame or captures the inputs may be
+  // using, cancelling is `patient`: no future is ready before its inputs are.
+  bool Cancel(bool patient = false);
 
   // Has `listener` called when the future is ready. Returns false instead if it
   // already is.

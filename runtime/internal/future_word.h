@@ -82,10 +82,12 @@ class FutureWord {
         seen.bits_, Dequeued(seen.bits_) | kClaimed, std::memory_order_seq_cst);
   }
 
-  // Records the wish to cancel, and claims the future if nobody has.
-  Snapshot Cancel() {
-    return UpdateAndWake(
-        [](uint32_t bits) { return bits | kCancelled | kClaimed; });
+  // Records the wish to cancel, and if `claim`, claims the future if nobody
+  // has.
+  Snapshot Cancel(bool claim = true) {
+    return UpdateAndWake([=](uint32_t bits) {
+      return bits | kCancelled | (claim ? kClaimed : 0);
+    });
   }
 
   // Gives up the claim so that the task can run again, unless it is cancelled.

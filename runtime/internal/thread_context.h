@@ -1,6 +1,8 @@
 #ifndef DROVER_RUNTIME_INTERNAL_THREAD_CONTEXT_H_
 #define DROVER_RUNTIME_INTERNAL_THREAD_CONTEXT_H_
 
+#include <utility>
+
 #include "drover/runtime/internal/intrusive_list.h"
 #include "drover/runtime/internal/spinner.h"
 
@@ -40,6 +42,7 @@ struct ThreadContext {
   ExecutorCore* manual = nullptr;    // The latest ManualExecutor that it made.
   const RunScope* running = nullptr;
   FutureCore* posting = nullptr;  // See Continuation::Advance.
+  int waits = 0;                  // WaitScopes on the stack.
   int coroutine_depth = 0;
   IntrusiveList<Deferred> deferred;
   Spinner spinner;
@@ -49,20 +52,27 @@ struct ThreadContext {
 [[gnu::visibility(
     "default")]] inline constinit thread_local ThreadContext this_thread;
 
-// While a test's thread waits, it stands in for the worker that its
-// ManualExecutor does not have.
+// Around a wait that may run tasks. A test's thread stands in for the worker
+// that its ManualExecutor does not have, and coroutines start afresh, since
+// those further down the stack will not suspend for them.
 class WaitScope {
  public:
   WaitScope() {
     if (outer_ == nullptr) this_thread.executor = this_thread.manual;
+    ++this_thread.waits;
     this_thread.StartDeferred();
   }
   WaitScope(const WaitScope&) = delete;
   WaitScope& operator=(const WaitScope&) = delete;
-  ~WaitScope() { this_thread.executor = outer_; }
+  ~WaitScope() {
+    this_thread.executor = outer_;
+    this_thread.coroutine_depth = depth_;
+    --this_thread.waits;
+  }
 
  private:
   ExecutorCore* const outer_ = this_thread.executor;
+  const int depth_ = std::exchange(this_thread.coroutine_depth, 0);
 };
 
 // Marks a future whose own code is on this thread's stack, so that waiting for

@@ -31,6 +31,8 @@ absl::Status GateOverflow::RunInCaller() {
 }
 
 absl::Status GateOverflow::ReplaceOldest() {
+  // What is evicted may have a continuation too, and so on through the queue.
+  if (!rules_.may_evict) return WaitForRoom(absl::ZeroDuration());
   for (Backoff backoff; task_; backoff.Wait()) {
     Attempt attempt = gate_.ReplaceOldest(task_);
     if (!attempt) attempt = gate_.TryEnter(task_, /*over_bound=*/false);

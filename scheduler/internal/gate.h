@@ -55,6 +55,7 @@ class GateOverflow final : public Overflow {
   struct Rules {
     absl::FunctionRef<void()> run_here;
     bool may_run_here;
+    bool may_evict;
     bool may_wait;
     bool may_exceed;  // Instead of waiting.
   };

@@ -149,6 +149,7 @@ absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
       gate, task,
       {.run_here = run_here,
        .may_run_here = !serial() && !HasTimers(blueprint_.preset),
+       .may_evict = entry == Entry::kExecute,
        .may_wait = entry == Entry::kExecute && !crew_.OwnsThisThread(),
        .may_exceed = blueprint_.queue_grows});
   absl::Status status = blueprint_.on_full(overflow);

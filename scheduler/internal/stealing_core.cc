@@ -38,7 +38,7 @@ void StealingCore::Work(Worker& worker) {
 bool StealingCore::RunNext(Worker& worker) {
   // Every so often each other source goes first, so that none is starved: not
   // outsiders, and not the tasks behind a worker that is blocked.
-  constexpr uint32_t kRound = 32;
+  constexpr uint64_t kRound = 32;
   auto& self = static_cast<Thief&>(worker);
   const uint64_t turn = self.turns;
   if (turn % kRound == 0 && RunFrom(self, backlog_)) return true;

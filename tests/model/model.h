@@ -96,7 +96,7 @@ void Check(const char* name, std::initializer_list<Mutant> mutants) {
     std::ostream quiet(nullptr);
     const bool survived = Passes<M>(mutant, 300'000, quiet);
     std::cout << (survived ? "SURVIVED: " : "caught: ") << mutant.operation
-              << " " << mutant.function << std::endl;
+              << " " << mutant.function << '\n';
     if (survived) ++failures;
   }
 }
@@ -148,7 +148,8 @@ bool HeavyFence() {
 }
 
 void Die(std::string message) {
-  std::cerr << std::move(message) << std::endl;
+  const std::string line = std::move(message) + '\n';
+  std::cerr << line;
   std::abort();
 }
 

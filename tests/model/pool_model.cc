@@ -160,6 +160,7 @@ void CheckAll() {
   Check<Parking>("parking", {{Fault::kSkip, "look before sleeping"},
                              {Fault::kSkip, "last searcher's look"},
                              {Fault::kRelax, "load", "WantsWorker"},
+                             {Fault::kRelax, "load", "Refresh"},
                              {Fault::kRelax, "load", "Disarm"}});
   Check<Retirement>("admission against retirement",
                     {{Fault::kSkipCompare, "rmw", "TryRemoveThread"},

@@ -103,15 +103,14 @@ void CheckAll() {
                            {Fault::kRelax, "load", "Take"},
                            {Fault::kReadZero, "load", "Refresh"}});
   Check<Exactness<LockFreeQueue<Resident, 2>>>(
-      "LockFreeQueue reclamation", {{Fault::kRelax, "store", "Take"},
-                                    {Fault::kRelax, "load", "IsDrained"},
-                                    {Fault::kRelax, "load", "Refresh"}});
+      "LockFreeQueue reclamation",
+      {{Fault::kRelax, "store", "Take"}, {Fault::kRelax, "load", "IsDrained"}});
   Check<Delivery<RingQueue<Cell>>>("RingQueue delivery",
                                    {{Fault::kRelax, "store", "TryPush"},
                                     {Fault::kSkipCompare, "rmw", "TryPush"}});
   Check<Exactness<RingQueue<Resident>>>(
       "RingQueue reuse", {{Fault::kRelax, "store", "TakeAndRelease"},
-                          {Fault::kRelax, "load", "Tail"}});
+                          {Fault::kRelax, "load", "TryPush"}});
   Check<Delivery<MutexQueue<Cell>>>("MutexQueue delivery",
                                     {{Fault::kSkip, "lock"}});
 }

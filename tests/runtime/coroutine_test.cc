@@ -101,7 +101,10 @@ Future<void> Lend(Executor executor, Gate& gate) {
     EXPECT_TRUE(stop.stop_requested());
     ++*local;
   };
-  const absl::Status status = co_await executor.Submit(borrower);
+  Future<void> chain =
+      executor.Submit(borrower).Then(executor, [] { ADD_FAILURE(); });
+  const absl::Status status =
+      (co_await WhenAll(std::move(chain), MakeReadyFuture())).status();
   ADD_FAILURE() << status;
 }
 
@@ -144,6 +147,34 @@ Future<int> Hops(Executor executor, int count) {
     done += *one;
   }
   co_return done;
+}
+
+Future<void> Relay(Future<void> before, Promise<void> after) {
+  const absl::Status status = co_await before;
+  after.Set(status);
+}
+
+Future<int> WaitForADeepOne(Executor executor, Future<int>& bottom) {
+  co_return executor.Submit([&] { return Descend(100, bottom); }).Get();
+}
+
+TEST(Coroutine, ThoseThatResumeEachOtherTakeConstantStack) {
+  FixedPool<> pool(1,
+                   {.thread = {.stack_size = kSanitized ? 1 << 20 : 1 << 18}});
+  Promise<void> first;
+  Future<void> last = first.GetFuture();
+  for (int i = 0; i < Reps(40'000); ++i) {
+    Promise<void> next;
+    Future<void> before = std::exchange(last, next.GetFuture());
+    Relay(std::move(before), std::move(next));
+  }
+  EXPECT_OK(pool.Execute([&] { first.Set(); }));
+  EXPECT_OK(last.Get());
+
+  Future<int> bottom = MakeReadyFuture(0);
+  EXPECT_EQ(
+      pool.Submit([&] { return WaitForADeepOne(pool, bottom); }).Get().value(),
+      100);
 }
 
 // E4

@@ -90,6 +90,19 @@ EXECUTOR_TEST(EvictedTaskSettlesItsFuture) {
   EXPECT_EQ(pool->Stats().evicted, 2);
 }
 
+EXECUTOR_TEST(RecoveryFromAnEvictionEvictsNothing) {
+  Gate gate;
+  const auto pool = subject.MakeQueued(3, With::kDiscardOldest);
+  Occupy(*pool, gate, 1);
+  std::array<Future<void>, 4> tasks;
+  for (Future<void>& task : tasks) {
+    task = pool->Submit(Nothing).Recover(*pool, [](const absl::Status&) {});
+  }
+  EXPECT_EQ(pool->Stats().evicted, 1);
+  gate.Open();
+  for (Future<void>& task : tasks) EXPECT_OK(task.Get());
+}
+
 // Q12
 EXECUTOR_TEST(DiscardOldestWithNoQueueRefuses) {
   Gate gate;

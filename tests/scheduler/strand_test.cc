@@ -139,6 +139,26 @@ EXECUTOR_TEST(OnlyWorkerCanWaitForAStrandOnItsPool) {
   EXPECT_THAT(order.items(), ElementsAre(1, 2));
 }
 
+// N2
+TEST(Strand, WorkerThatWaitsForOneOfItsTasksRunsNoLaterOne) {
+  FixedPool<> pool(1, {.queue_capacity = 0});
+  const Strand strand(pool);
+  Log<int> order;
+  Gate gate;
+  Future<void> waiter = pool.Submit([&] {
+    gate.Pass();
+    Future<void> awaited = strand.Submit(order.Adder(2));
+    EXPECT_OK(strand.Execute(order.Adder(4)));
+    EXPECT_OK(awaited.Get());
+    order.Add(3);
+  });
+  EXPECT_OK(strand.Execute(order.Adder(1)));  // Although the pool is full.
+  gate.Open();
+  EXPECT_OK(waiter.Get());
+  EXPECT_OK(strand.Submit(Nothing).Get());
+  EXPECT_THAT(order.items(), ElementsAre(1, 2, 3, 4));
+}
+
 TEST(Strand, KeepsOrderWhereReadyTasksAreShuffled) {
   ManualExecutor executor({.seed = 7});
   const std::array strands = {Strand(executor),

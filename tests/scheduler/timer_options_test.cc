@@ -172,6 +172,14 @@ TEST_F(VirtualTimers, CodeThatWaitsRunsUnchanged) {
   EXPECT_EQ(Seconds(), 7);
 }
 
+TEST_F(VirtualTimers, AdvanceEndsAlthoughTasksKeepMovingTheClock) {
+  executor_.ScheduleAtFixedRate(kNow, kPeriod,
+                                [&] { return After(20, 0).Get(); },
+                                {.missed_ticks = MissedTicks::kBurst});
+  Advance(15);
+  EXPECT_EQ(Seconds(), 40);
+}
+
 TEST(ManualExecutor, EndsAsAPoolDoes) {
   auto executor = std::make_unique<ManualExecutor>();
   const ScheduledExecutor handle = *executor;

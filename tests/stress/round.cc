@@ -26,9 +26,8 @@ Future<void> Hop(Executor executor, auto body) {
 // In a small pool, most tasks cost a sleep and a wake-up.
 size_t RollSize(Random& random, const Subject& subject, int64_t max_tasks) {
   const bool roomy = subject.pool->options().queue_capacity >= 300;
-  return static_cast<size_t>(
-      1 +
-      Roll(random, static_cast<int>(roomy ? max_tasks : max_tasks / 16 + 1)));
+  return 1 +
+         random() % static_cast<size_t>(roomy ? max_tasks : max_tasks / 16 + 1);
 }
 
 }  // namespace
