@@ -1,9 +1,19 @@
 #include "drover/runtime/executor.h"
 
+#include <utility>
+
 #include "drover/runtime/internal/executor_core.h"
 
-namespace drover::internal {
+namespace drover {
 
-ExecutorCore* CoreOf(const Executor& executor) { return executor.core_.get(); }
+absl::Status Executor::Execute(Task task, TaskOptions options) const {
+  if (!task) return internal::EmptyTaskError();
+  return Execute(internal::Enclosed(std::move(task),
+                                    core_->NewEnvelope(std::move(options))));
+}
 
-}  // namespace drover::internal
+internal::ExecutorCore* internal::CoreOf(const Executor& executor) {
+  return executor.core_.get();
+}
+
+}  // namespace drover

@@ -27,18 +27,21 @@
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
+#include "drover/runtime/task_options.h"
 
 namespace drover {
 namespace internal {
 
 template <class F>
-auto SubmitBy(Entry entry, ExecutorCore& executor, F&& f) {
+auto SubmitBy(Entry entry, ExecutorCore& executor, EnvelopePtr envelope,
+              F&& f) {
   static_assert(TaskBody<std::decay_t<F>>,
                 "Submit() needs a callable that takes nothing or a "
                 "std::stop_token");
   using State = FutureState<FutureCore, std::decay_t<F>>;
   auto* const state = new State(std::in_place, std::forward<F>(f));
   auto future = FutureAccess::Adopt<typename State::Value>(state);
+  state->Enclose(std::move(envelope));
   Task task = TaskAccess::ForFuture(state);
   executor.Submit(task, entry).IgnoreError();  // The future has it.
   return future;
@@ -77,6 +80,16 @@ class Executor {
   template <class F>
   auto Submit(F&& f) const {
     return internal::SubmitBy(internal::Entry::kExecute, *core_,
+                              core_->NewEnvelope(), std::forward<F>(f));
+  }
+
+  // The same two with options.
+  absl::Status Execute(Task task, TaskOptions options) const;
+
+  template <class F>
+  auto Submit(F&& f, TaskOptions options) const {
+    return internal::SubmitBy(internal::Entry::kExecute, *core_,
+                              core_->NewEnvelope(std::move(options)),
                               std::forward<F>(f));
   }
 

@@ -80,19 +80,16 @@ class Future {
   // with kFailedPrecondition.
   Future() = default;
 
-  Future(Future&& other) noexcept
-      : core_(std::move(other.core_)),
-        read_(std::exchange(other.read_, false)) {}
+  Future(Future&&) noexcept = default;
 
   Future& operator=(Future&& other) noexcept {
     Future old(std::move(other));
     std::swap(core_, old.core_);
-    std::swap(read_, old.read_);
     return *this;
   }
 
   ~Future() {
-    if (core_ && !read_) core_->Abandon();
+    if (has_result()) core_->Abandon();
   }
 
   // Waits for the result and moves it out. A second call is
@@ -104,11 +101,11 @@ class Future {
   // future as it was: in the task's own body, and in an earlier task of the
   // same single-thread executor.
   Result Get() {
-    if (!core_ || read_) return internal::NoResultError(read_);
+    if (!has_result()) return internal::NoResultError(static_cast<bool>(core_));
     if (!core_->IsReady()) {
       if (absl::Status waited = core_->Await(); !waited.ok()) return waited;
     }
-    read_ = true;
+    core_->MarkRead();
     return internal::TakeResult<T>(*core_);
   }
 
@@ -157,13 +154,16 @@ class Future {
   explicit Future(internal::Ref<internal::FutureCore> core)
       : core_(std::move(core)) {}
 
+  // Now or later.
+  bool has_result() const { return core_ && !core_->read(); }
+
   // The reader's reference. A future with no result to give becomes a failed
   // one.
   friend internal::Ref<internal::FutureCore> TakeCore(Future&& future) {
     Future taken = std::move(future);
-    if (taken.core_ && !taken.read_) return std::move(taken.core_);
-    return internal::Ref<internal::FutureCore>::Adopt(
-        internal::NewReady<T>(internal::NoResultError(taken.read_)));
+    if (taken.has_result()) return std::move(taken.core_);
+    return internal::Ref<internal::FutureCore>::Adopt(internal::NewReady<T>(
+        internal::NoResultError(static_cast<bool>(taken.core_))));
   }
 
   template <class Base, class... Argument, class F>
@@ -184,7 +184,6 @@ class Future {
   }
 
   internal::Ref<internal::FutureCore> core_;
-  bool read_ = false;
 };
 
 }  // namespace drover

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "drover/runtime/histogram.h"
+
 namespace drover {
 
 // A pool only ever moves forward through these.
@@ -26,6 +28,10 @@ struct PoolStats {
   // --- Since the pool was made ---
 
   int peak_threads = 0;
+
+  // The most tasks that have waited for a thread, other than those that workers
+  // of a stealing pool submitted. Above 1,024 it may be up to 2% short.
+  int64_t peak_queued = 0;
   int64_t spares_denied = 0;  // BlockingRegions beyond max_spare_threads.
 
   // Each task counts here once, and once as queued, as running, or under one of
@@ -36,11 +42,22 @@ struct PoolStats {
   int64_t rejected = 0;       // Refused or discarded on submission.
   int64_t ran_in_caller = 0;  // Run by the rejection policy.
   int64_t evicted = 0;        // Dropped to make room for a later task.
+  int64_t expired = 0;        // Had not started by its deadline.
+  int64_t shed = 0;           // Dropped by the shedding policy.
   int64_t cancelled = 0;      // Cancelled before it started.
   int64_t handed_back = 0;    // Returned by ShutdownNow.
 
   int64_t failed = 0;  // Of `completed`, those that threw or returned an error.
   int64_t unhandled_errors = 0;  // Errors that went to the error handler.
+
+  int64_t steals = 0;  // Tasks and branches taken from another worker.
+  int64_t parks = 0;   // Times that a worker went to sleep.
+
+  // From submission, or a timer's being found due, to the start, and from there
+  // to the end. These are estimates: when tasks come faster than one in 100 us,
+  // or a long queue forms, one is timed and counted for several.
+  Histogram queue_wait = {};
+  Histogram run_time = {};
 };
 
 }  // namespace drover

@@ -4,8 +4,10 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/console.h"
+#include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/holder.h"
 
 namespace drover {
 
@@ -18,6 +20,10 @@ constinit const Task::Ops Task::kFutureOps = {
           FutureCore* const future = Stored<FutureCore*>(storage);
           if (!future->word().Claim()) {  // Cancelled.
             future->DropRef();
+            return true;
+          }
+          if (future->Expired(host)) {
+            future->Fail(internal::ExpiredError());
             return true;
           }
           const bool succeeded = future->Run(host);
@@ -41,13 +47,57 @@ void internal::DropTask(Task& task, const absl::Status& reason,
   }
 }
 
+void internal::DropRefused(Task& task, const absl::Status& reason,
+                           ExecutorCore* host) {
+  Envelope* const envelope = TaskAccess::EnvelopeOf(task);
+  if (envelope != nullptr) envelope->refused = true;
+  const bool heard = absl::IsCancelled(reason) ||
+                     (envelope != nullptr && !envelope->has_reader);
+  DropTask(task, reason, heard ? IfUnread::kIgnore : IfUnread::kReport, host);
+}
+
+Task internal::Enclosed(Task&& task, EnvelopePtr envelope) {
+  class Carrier final : public Holder<FutureCore, void> {
+   public:
+    explicit Carrier(Task&& carried) : task_(std::move(carried)) {}
+
+    // The task reports its own error.
+    bool Run(ExecutorCore* host) override {
+      return FutureCore::Run(host) && succeeded_;
+    }
+
+   private:
+    absl::Status Call(ExecutorCore* host) override {
+      succeeded_ = TaskAccess::Run(task_, host);
+      return absl::OkStatus();
+    }
+
+    void DestroyCallable() override { task_ = Task(); }
+
+    Task task_;
+    bool succeeded_ = false;
+  };
+
+  const auto carrier = Ref<FutureCore>::Adopt(new Carrier(std::move(task)));
+  envelope->has_reader = false;
+  carrier->Enclose(std::move(envelope));
+  carrier->Abandon();
+  return TaskAccess::ForFuture(carrier.get());
+}
+
+Priority Task::priority() const {
+  const internal::Envelope* const envelope =
+      *this ? internal::TaskAccess::EnvelopeOf(*this) : nullptr;
+  return envelope != nullptr ? envelope->options.priority : Priority::kNormal;
+}
+
 absl::Status internal::EmptyTaskError() {
   return absl::InvalidArgumentError(
       "the Task is empty: it was already run or moved from");
 }
 
 void Task::operator()() {
-  if (ops_ == nullptr) {
+  if (ops_ == 0) {
     internal::Die("ran an empty Task: it was already run or moved from");
   }
   Task task = std::move(*this);  // The callable may destroy or reuse `*this`.

@@ -18,6 +18,7 @@
 #define DROVER_RUNTIME_TASK_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <new>
 #include <stop_token>
@@ -28,6 +29,7 @@
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/task_options.h"
 
 namespace drover {
 namespace internal {
@@ -49,7 +51,7 @@ class Task {
     } else {
       ::new (storage_) Callable*(new Callable(std::forward<F>(f)));
     }
-    ops_ = &kOps<Callable>;
+    ops_ = reinterpret_cast<uintptr_t>(&kOps<Callable>);
   }
 
   Task(Task&& other) noexcept { MoveFrom(other); }
@@ -63,10 +65,13 @@ class Task {
   }
 
   ~Task() {
-    if (ops_ != nullptr && ops_->destroy != nullptr) ops_->destroy(storage_);
+    if (ops_ != 0 && ops().destroy != nullptr) ops().destroy(storage_);
   }
 
-  explicit operator bool() const { return ops_ != nullptr; }
+  explicit operator bool() const { return ops_ != 0; }
+
+  // From its TaskOptions, for a queue policy to go by.
+  Priority priority() const;
 
   // Runs the callable on this thread and destroys it. The task must not be
   // empty.
@@ -75,7 +80,8 @@ class Task {
  private:
   friend class internal::TaskAccess;
 
-  struct Ops {
+  // Aligned, which leaves the low bits of its address for a tag.
+  struct alignas(64) Ops {
     // Runs the callable and destroys it. Returns whether it succeeded.
     bool (*run)(void* storage, internal::ExecutorCore* host);
     // Null if copying the bytes does it.
@@ -142,11 +148,16 @@ class Task {
   static void ReportFailure(internal::ExecutorCore* host,
                             const absl::Status& error);
 
+  const Ops& ops() const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return *reinterpret_cast<const Ops*>(ops_ & ~(alignof(Ops) - 1));
+  }
+
   void MoveFrom(Task& other) noexcept {
-    ops_ = std::exchange(other.ops_, nullptr);
-    if (ops_ == nullptr) return;
-    if (ops_->relocate != nullptr) {
-      ops_->relocate(other.storage_, storage_);
+    ops_ = std::exchange(other.ops_, 0);
+    if (ops_ == 0) return;
+    if (ops().relocate != nullptr) {
+      ops().relocate(other.storage_, storage_);
     } else {
       std::memcpy(storage_, other.storage_, kInlineBytes);
     }
@@ -154,7 +165,7 @@ class Task {
 
   // With a queue's sequence word, a task fills one cache line.
   alignas(void*) std::byte storage_[kInlineBytes] = {};
-  const Ops* ops_ = nullptr;
+  uintptr_t ops_ = 0;
 };
 
 namespace internal {
@@ -166,33 +177,55 @@ class TaskAccess {
   static Task ForFuture(FutureCore* future) {
     Task task;
     ::new (task.storage_) FutureCore*(future);
-    task.ops_ = &Task::kFutureOps;
+    task.ops_ = reinterpret_cast<uintptr_t>(&Task::kFutureOps);
     return task;
   }
 
   // The future of `task`, which is not empty, or null.
-  static FutureCore* FutureOf(Task& task) {
-    return task.ops_->has_future ? Task::Stored<FutureCore*>(task.storage_)
-                                 : nullptr;
+  static FutureCore* FutureOf(const Task& task) {
+    return task.ops().has_future
+               ? *std::launder(
+                     reinterpret_cast<FutureCore* const*>(task.storage_))
+               : nullptr;
+  }
+
+  static Envelope* EnvelopeOf(const Task& task) {
+    FutureCore* const future = FutureOf(task);
+    return future != nullptr ? future->envelope() : nullptr;
+  }
+
+  // A number that a task carries while it is queued. Zero is no tag.
+  static constexpr uint32_t kMaxTag = alignof(Task::Ops) - 1;
+  static uint32_t TagOf(const Task& task) { return task.ops_ & kMaxTag; }
+  static void SetTag(Task& task, uint32_t tag) {
+    task.ops_ += uintptr_t{tag} - TagOf(task);
   }
 
   // Like FutureOf, but a task with a future is left empty and its reference
   // passes to the caller.
   static FutureCore* TakeFuture(Task& task) {
     FutureCore* const future = FutureOf(task);
-    if (future != nullptr) task.ops_ = nullptr;
+    if (future != nullptr) task.ops_ = 0;
     return future;
   }
 
   // Runs `task` in place on behalf of `host`. Returns whether it succeeded.
   static bool Run(Task& task, ExecutorCore* host) {
-    return std::exchange(task.ops_, nullptr)->run(task.storage_, host);
+    const Task::Ops& ops = task.ops();
+    task.ops_ = 0;
+    return ops.run(task.storage_, host);
   }
 };
 
 // Destroys `task`, and gives `reason` to its future if it has one.
 void DropTask(Task& task, const absl::Status& reason, IfUnread if_unread,
               ExecutorCore* host);
+
+// DropTask, for a task whose submitter is being told `reason`.
+void DropRefused(Task& task, const absl::Status& reason, ExecutorCore* host);
+
+// `task` in a future that nobody reads, to carry `envelope`.
+Task Enclosed(Task&& task, EnvelopePtr envelope);
 
 absl::Status EmptyTaskError();
 

@@ -108,9 +108,9 @@ class ManualCore final : public ListCore, public TimerHost {
   bool real_time() const override { return false; }
 
   ExecutorCore& executor() override { return *this; }
-  Nanos Now() const override { return now_; }
-  absl::Time WallNow() const override {
-    return options_.start + absl::Nanoseconds(Now());
+  Nanos Clock() const override { return now_; }
+  absl::Time WallClock() const override {
+    return options_.start + absl::Nanoseconds(Clock());
   }
 
   Nanos Jitter(Nanos most) override {
@@ -244,7 +244,7 @@ int64_t ManualExecutor::AdvanceBy(absl::Duration duration) {
 }
 
 absl::Duration ManualExecutor::elapsed() const {
-  return absl::Nanoseconds(internal::Manual(*this).Now());
+  return absl::Nanoseconds(internal::Manual(*this).Clock());
 }
 
 }  // namespace drover

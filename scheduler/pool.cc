@@ -44,6 +44,8 @@ absl::Status Pool::Reconfigure(const PoolOptions& options) {
   return core().Reconfigure(options);
 }
 
+std::vector<RunningTask> Pool::Snapshot() const { return core().Snapshot(); }
+
 PoolOptions Pool::options() const { return core().options(); }
 
 internal::PoolCore& Pool::core() const {

@@ -15,7 +15,9 @@
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
+#include "drover/runtime/task_options.h"
 #include "drover/scheduler/pool_options.h"
+#include "drover/scheduler/snapshot.h"
 
 namespace drover {
 namespace internal {
@@ -42,11 +44,20 @@ class Pool {
     return executor_.core_->Submit(task, internal::Entry::kExecute);
   }
 
+  absl::Status Execute(Task task, TaskOptions options) {
+    return executor_.Execute(std::move(task), std::move(options));
+  }
+
   absl::Status TryExecute(Task& task) { return executor_.TryExecute(task); }
 
   template <class F>
   auto Submit(F&& f) {
     return executor_.Submit(std::forward<F>(f));
+  }
+
+  template <class F>
+  auto Submit(F&& f, TaskOptions options) {
+    return executor_.Submit(std::forward<F>(f), std::move(options));
   }
 
   // --- Ending ---
@@ -93,6 +104,9 @@ class Pool {
 
   PoolState state() const { return executor_.state(); }
   PoolStats Stats() const { return executor_.Stats(); }
+
+  // What the busy workers are running, the longest first.
+  std::vector<RunningTask> Snapshot() const;
 
  protected:
   // Takes the reference to a new core.

@@ -4,14 +4,19 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "drover/policies/thread_factory.h"
+#include "drover/runtime/context_hooks.h"
 #include "drover/runtime/unbounded.h"  // IWYU pragma: export
 
 namespace drover {
+
+class Trace;
 
 // The numbers behind a pool. Behaviour is chosen by policies, which are types.
 //
@@ -65,11 +70,26 @@ struct PoolOptions {
 
   ThreadOptions thread = {};
 
+  // With either of these, each task costs two more allocations.
+  ContextHooks context = {};
+  std::shared_ptr<Trace> trace = {};
+
   // kInvalidArgument, naming the field, unless these suit a ThreadPool. Each
   // executor has a static Validate that adds its own rules, and its constructor
   // dies with the same message.
   absl::Status Validate() const;
 };
+
+// PoolOptions may be the type of an Abseil flag, with the name and the numbers:
+//
+//   ABSL_FLAG(drover::PoolOptions, rpc_pool, {}, "The pool for requests");
+//   --rpc_pool=core_threads=4,max_threads=16,queue_capacity=unbounded,keep_alive=30s
+//
+// Spaces and case do not matter, except within the name, which may have C
+// escapes.
+bool AbslParseFlag(absl::string_view text, PoolOptions* options,
+                   std::string* error);
+std::string AbslUnparseFlag(const PoolOptions& options);
 
 }  // namespace drover
 

@@ -31,6 +31,7 @@ class StrandCore final : public ListCore, public Lodger {
       Die(absl::StrCat("a Strand's capacity (", capacity,
                        ") must be at least 1"));
     }
+    ShareContextWith(*under_);
     List(this);
   }
 
@@ -51,6 +52,8 @@ class StrandCore final : public ListCore, public Lodger {
     under_->Report(error);
   }
 
+  Nanos Clock() const override { return under_->Clock(); }
+  absl::Time WallClock() const override { return under_->WallClock(); }
   bool real_time() const override { return under_->real_time(); }
   PoolState state() const override { return under_->state(); }
   std::stop_token stop_token() const override { return under_->stop_token(); }
@@ -90,6 +93,9 @@ class StrandCore::Turn final : public Holder<FutureCore, void> {
 
 absl::Status StrandCore::Submit(Task& task, Entry entry) {
   if (!task) return EmptyTaskError();
+  if (encloses_every_task() && TaskAccess::FutureOf(task) == nullptr) {
+    task = Enclosed(std::move(task), NewEnvelope());
+  }
   const auto keep_alive = Ref<StrandCore>::Share(this);
   const bool closed = state() != PoolState::kRunning &&
                       (!under_->WorkerIndex() || stop_token().stop_requested());

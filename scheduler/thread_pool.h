@@ -18,6 +18,7 @@
 //   rejection       Abort by default; see policies/rejection.h
 //   keep-alive      KeepCore by default; see policies/keep_alive.h
 //   growth          QueueFirst by default; GrowFirst swaps 3 and 4
+//   shedding        none by default; see policies/shedding.h
 //   thread factory  see policies/thread_factory.h
 //
 // As on every executor, policies that have state are passed to the constructor

@@ -14,7 +14,7 @@ using internal::Nanos;
 using internal::ToNanos;
 
 Timers::TimePoint Timers::Now() const {
-  return TimePoint(std::chrono::nanoseconds(host_->Now()));
+  return TimePoint(std::chrono::nanoseconds(host_->executor().Clock()));
 }
 
 void Timers::ArmPeriodic(internal::Timer& timer, absl::Duration first,
@@ -31,7 +31,8 @@ void Timers::ArmPeriodic(internal::Timer& timer, absl::Duration first,
         absl::StrCat("a timer's jitter (", absl::FormatDuration(options.jitter),
                      ") is negative"));
   }
-  const Nanos now = host_->Now();
+  const Nanos now = host_->executor().Clock();
+  timer.Enclose(host_->executor().NewEnvelope());
   timer.Restart(After(now, ToNanos(first)));
   timer.set_deadline(
       After(timer.deadline(), host_->Jitter(ToNanos(options.jitter))));
@@ -42,7 +43,7 @@ bool Timers::Move(internal::FutureCore* future, absl::Duration delay) const {
   internal::Timer* const timer =
       future != nullptr ? future->as_timer() : nullptr;
   if (timer == nullptr) return false;
-  const Nanos now = host_->Now();
+  const Nanos now = host_->executor().Clock();
   return host_->Move(*timer, After(now, ToNanos(delay)), now);
 }
 

@@ -43,7 +43,7 @@ class Timers {
   // Like Submit, once `delay` has passed.
   template <class F>
   auto Schedule(absl::Duration delay, F&& f) const {
-    const internal::Nanos now = host_->Now();
+    const internal::Nanos now = host_->executor().Clock();
     return Once(internal::After(now, internal::ToNanos(delay)), now,
                 std::forward<F>(f));
   }
@@ -51,14 +51,14 @@ class Timers {
   template <class F>
   auto ScheduleAt(TimePoint time, F&& f) const {
     return Once(std::chrono::nanoseconds(time.time_since_epoch()).count(),
-                host_->Now(), std::forward<F>(f));
+                host_->executor().Clock(), std::forward<F>(f));
   }
 
   // The delay is worked out now, so a later step of the wall clock has no
   // effect.
   template <class F>
   auto ScheduleAt(absl::Time time, F&& f) const {
-    return Schedule(time - host_->WallNow(), std::forward<F>(f));
+    return Schedule(time - host_->executor().WallClock(), std::forward<F>(f));
   }
 
   // The two periodic forms run `f` until the future is cancelled or the
@@ -111,6 +111,7 @@ class Timers {
     using State = internal::FutureState<internal::Timer, std::decay_t<F>>;
     auto* const timer = new State(std::in_place, std::forward<F>(f));
     auto future = internal::FutureAccess::Adopt<typename State::Value>(timer);
+    timer->Enclose(host_->executor().NewEnvelope());
     timer->set_deadline(deadline);
     host_->Arm(*timer, now);
     return future;
@@ -172,8 +173,9 @@ template <class F>
 auto RunOn(const Executor& executor, F f) {
   return [executor, f = std::move(f)]() mutable {
     // A task that returns a future lives until that is ready.
-    return internal::SubmitBy(internal::Entry::kOffer,
-                              *internal::CoreOf(executor), std::ref(f));
+    internal::ExecutorCore& core = *internal::CoreOf(executor);
+    return internal::SubmitBy(internal::Entry::kOffer, core, core.NewEnvelope(),
+                              std::ref(f));
   };
 }
 

@@ -25,7 +25,9 @@ class Continuation : public FutureCore, private Listener {
 
  protected:
   explicit Continuation(ExecutorCore* executor)
-      : executor_(Ref<ExecutorCore>::Share(executor)) {}
+      : executor_(Ref<ExecutorCore>::Share(executor)) {
+    Enclose(executor->NewEnvelope());
+  }
 
   // What the task is called with, as a std::optional.
   void* argument() { return input_.Peek()->value(); }

@@ -38,6 +38,7 @@ void CoroutineCore::ResumeAfter(Ref<FutureCore> input, bool required) {
 
 void CoroutineCore::ResumeOn(ExecutorCore* executor) {
   resume_on_ = Ref<ExecutorCore>::Share(executor);
+  resume_in_ = executor != nullptr ? executor->NewEnvelope() : nullptr;
 }
 
 void CoroutineCore::Finish(absl::Status status) {
@@ -54,8 +55,8 @@ FutureCore* CoroutineCore::Proceed(Entry entry) {
     } else if (cancelled() || end_) {
       break;
     } else if (const Ref<ExecutorCore> executor = std::move(resume_on_)) {
-      const Ref<FutureCore> step =
-          TakeCore(SubmitBy(entry, *executor, [this] { Resume(); }));
+      const Ref<FutureCore> step = TakeCore(SubmitBy(
+          entry, *executor, std::move(resume_in_), [this] { Resume(); }));
       stepping_ = true;
       if (WaitFor(step, input_, *this)) return nullptr;
       Accept(*step);

@@ -63,6 +63,7 @@ class CoroutineCore : public FutureCore, private Listener, private Deferred {
   bool required_ = false;
   std::optional<Outcome> end_;
   Ref<ExecutorCore> resume_on_;
+  EnvelopePtr resume_in_;
 };
 
 }  // namespace drover::internal

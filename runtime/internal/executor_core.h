@@ -2,11 +2,13 @@
 #define DROVER_RUNTIME_INTERNAL_EXECUTOR_CORE_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <stop_token>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future_word.h"
 #include "drover/runtime/internal/ref.h"
@@ -14,17 +16,26 @@
 
 namespace drover {
 class Task;
+struct ContextHooks;
+struct TaskOptions;
 }  // namespace drover
 
 namespace drover::internal {
 
 class FutureCore;
+struct Envelope;
+
+struct EnvelopeDeleter {
+  void operator()(Envelope* envelope) const;
+};
+using EnvelopePtr = std::unique_ptr<Envelope, EnvelopeDeleter>;
 
 // How a task reaches an executor, which decides what happens if it is full.
 enum class Entry : uint8_t {
   kExecute,  // The rejection policy applies.
   kTry,      // The task is refused and stays with the caller.
   kOffer,    // The task is refused, and dropped.
+  kForce,    // A pool accepts the task over its bound.
   // The policy applies, but the caller has just settled a future and must not
   // wait: two full pools that continue on each other would deadlock.
   kContinuation,
@@ -57,6 +68,15 @@ class ExecutorCore : public RefCounted<ExecutorCore> {
   // Calls `run` on one of this executor's threads, which may be between tasks.
   virtual void RunUnqueued(absl::FunctionRef<void()> run) { run(); }
 
+  // For a task that is being asked for now: null, unless every task needs one.
+  EnvelopePtr NewEnvelope() const {
+    return encloses_ ? MakeEnvelope() : nullptr;
+  }
+  EnvelopePtr NewEnvelope(TaskOptions&& options) const;
+
+  virtual Nanos Clock() const { return Now(); }
+  virtual absl::Time WallClock() const;
+
   // If time here is not real, a waiter with nothing to run may be able to skip
   // it.
   virtual bool real_time() const { return true; }
@@ -73,8 +93,17 @@ class ExecutorCore : public RefCounted<ExecutorCore> {
 
   void RequestStop() { stop_.request_stop(); }
 
+  // For constructors. `hooks` may be empty.
+  void EncloseEveryTask(const ContextHooks& hooks);
+  void ShareContextWith(const ExecutorCore& other);
+  bool encloses_every_task() const { return encloses_; }
+
  private:
+  EnvelopePtr MakeEnvelope() const;
+
   const bool serial_;
+  bool encloses_ = false;
+  std::shared_ptr<const ContextHooks> hooks_;
   std::stop_source stop_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_word.h"
 #include "drover/runtime/internal/helper.h"
@@ -19,6 +20,16 @@ namespace drover::internal {
 // Without a message a Status allocates nothing, and timers are cancelled in
 // millions.
 absl::Status CancelledBeforeStart() { return absl::CancelledError(); }
+
+absl::Status ExpiredError() {
+  return absl::DeadlineExceededError(
+      "the task had not started by its deadline");
+}
+
+bool FutureCore::EnvelopeExpired(const ExecutorCore* host) const {
+  return envelope_->deadline != kNever &&
+         envelope_->deadline <= (host != nullptr ? host->Clock() : Now());
+}
 
 absl::Status FutureCore::Await() {
   const WaitScope scope;
@@ -126,7 +137,10 @@ Outcome FutureCore::TakeOutcome() {
 
 Outcome FutureCore::CallInScope(ExecutorCore* host) {
   const RunScope scope(this);
-  absl::Status status = Call(host);
+  if (envelope_ != nullptr) envelope_->started = true;
+  absl::Status status = envelope_ == nullptr
+                            ? Call(host)
+                            : envelope_->InContext([&] { return Call(host); });
   const bool asked_for =
       (absl::IsCancelled(status) && word_.Load().cancelled()) ||
       AnswersShutdown(host, status);
@@ -166,6 +180,7 @@ void FutureCore::Settle(Outcome outcome) {
     reporter_ = std::move(outcome.reporter);
   }
   const RunScope scope(this);
+  if (envelope_ != nullptr) envelope_->Close(status_);
   DestroyCallable();
   Detach();
 }

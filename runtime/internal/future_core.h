@@ -89,6 +89,10 @@ class FutureCore {
   // already is.
   [[nodiscard]] bool Listen(Listener& listener);
 
+  // Whether the reader has taken the result.
+  bool read() const { return read_; }
+  void MarkRead() { read_ = true; }
+
   // The reader leaves without the result.
   void Abandon();
 
@@ -119,6 +123,16 @@ class FutureCore {
   void Enqueue(ExecutorCore* home, bool local) {
     set_home(home);
     word_.Enqueue(local);
+  }
+
+  // Only before the future is shared.
+  void Enclose(EnvelopePtr envelope) { envelope_ = std::move(envelope); }
+  Envelope* envelope() const { return envelope_.get(); }
+
+  // Whether the task is past its deadline, by the clock of `host` if it has
+  // one.
+  bool Expired(const ExecutorCore* host) const {
+    return envelope_ != nullptr && EnvelopeExpired(host);
   }
 
   // Whether the task runs until it is cancelled.
@@ -175,17 +189,22 @@ class FutureCore {
 
  private:
   bool WaitForChange(FutureWord::Snapshot seen, Nanos deadline);
+  bool EnvelopeExpired(const ExecutorCore* host) const;
 
   FutureWord word_;
   IfUnread if_unread_ = IfUnread::kIgnore;
+  bool read_ = false;
   absl::Status status_;
   Atomic<ExecutorCore*> home_{nullptr};
   Listener* listener_ = nullptr;  // Published by MarkContinued.
   Ref<ExecutorCore> reporter_;    // Set only with an error.
+  EnvelopePtr envelope_;
 };
 
 // The error of a task that was cancelled, or destroyed without being run.
 absl::Status CancelledBeforeStart();
+
+absl::Status ExpiredError();
 
 }  // namespace drover::internal
 

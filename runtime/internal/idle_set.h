@@ -64,6 +64,12 @@ class IdleSet {
     return true;
   }
 
+  // Does nothing if `member` is not asleep.
+  void Wake(Member& member) {
+    Withdraw(member);
+    FutexWakeOne(&member.listed_);
+  }
+
   void WakeAll() {
     const MutexLock lock(mutex_);
     while (Member* sleeper = sleepers_.back()) {

@@ -9,7 +9,8 @@
 //
 // Workers count released tasks on another cache line. That count only rises, so
 // an old reading of it overestimates what is unfinished, which is the safe side
-// for admitting. Submitters read it afresh only before they would say no.
+// for admitting. Submitters read it afresh only before they would say no, or
+// note a new peak.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_ADMISSION_H_
 #define DROVER_SCHEDULER_INTERNAL_ADMISSION_H_
@@ -48,18 +49,23 @@ class Admission {
     for (Backoff backoff;; backoff.Contended()) {
       uint64_t word = word_.load(std::memory_order_seq_cst);
       // Acquire and release: room comes with what its last user did.
-      Verdict verdict =
-          judge(CensusOf(word, released_seen_.load(std::memory_order_acquire)));
-      if (verdict != Verdict::kAdmit) {
+      Census census =
+          CensusOf(word, released_seen_.load(std::memory_order_acquire));
+      Verdict verdict = judge(census);
+      if (verdict != Verdict::kAdmit || MayBeAPeak(census)) {
         const uint64_t released = released_.load(std::memory_order_seq_cst);
         released_seen_.store(released, std::memory_order_release);
-        verdict = judge(CensusOf(word, released));
+        census = CensusOf(word, released);
+        verdict = judge(census);
       }
-      if (verdict != Verdict::kAdmit ||
-          word_.compare_exchange_strong(word, word + kTask,
-                                        std::memory_order_seq_cst)) {
-        return verdict;
+      if (verdict == Verdict::kAdmit &&
+          !word_.compare_exchange_strong(word, word + kTask,
+                                         std::memory_order_seq_cst)) {
+        continue;
       }
+      NoteWaiting(census.waiting() + (verdict == Verdict::kAdmit ? 1 : 0),
+                  verdict);
+      return verdict;
     }
   }
 
@@ -68,9 +74,9 @@ class Admission {
   template <class Fits>
   bool TryAdmitQuickly(Fits fits) {
     uint64_t word = word_.load(std::memory_order_seq_cst);
-    if (!fits(CensusOf(word, released_seen_.load(std::memory_order_acquire)))) {
-      return false;
-    }
+    const Census census =
+        CensusOf(word, released_seen_.load(std::memory_order_acquire));
+    if (!fits(census) || MayBeAPeak(census)) return false;
     if (word_.compare_exchange_strong(word, word + kTask,
                                       std::memory_order_seq_cst)) {
       return true;
@@ -107,6 +113,8 @@ class Admission {
 
   void Close() { word_.fetch_or(kClosed, std::memory_order_seq_cst); }
 
+  int64_t peak_waiting() const { return peak_.load(std::memory_order_relaxed); }
+
   Census census() const {
     const uint64_t word = word_.load(std::memory_order_seq_cst);
     return CensusOf(word, released_.load(std::memory_order_seq_cst));
@@ -118,6 +126,23 @@ class Admission {
   static constexpr int kTaskShift = 17;  // The top bits, so that they can wrap.
   static constexpr uint64_t kTask = 1 << kTaskShift;
 
+  // Finding the true count costs a cache miss, so a long queue is measured in
+  // steps.
+  bool MayBeAPeak(const Census& census) const {
+    const int64_t peak = peak_waiting();
+    return census.waiting() >= peak + (peak < 1024 ? 0 : peak / 64);
+  }
+
+  void NoteWaiting(int64_t waiting, Verdict verdict) {
+    int64_t peak = peak_waiting();
+    const int64_t step =
+        peak < 1024 || verdict != Verdict::kAdmit ? 0 : peak / 64;
+    while (waiting > peak + step &&
+           !peak_.compare_exchange_weak(peak, waiting,
+                                        std::memory_order_relaxed)) {
+    }
+  }
+
   static Census CensusOf(uint64_t word, uint64_t released) {
     return {static_cast<int>(word & (kClosed - 1)),
             static_cast<int64_t>(word - released * kTask) >> kTaskShift,
@@ -126,6 +151,7 @@ class Admission {
 
   alignas(kFalseSharingRange) Atomic<uint64_t> word_{0};
   Atomic<uint64_t> released_seen_{0};
+  Atomic<int64_t> peak_{0};
   alignas(kFalseSharingRange) Atomic<uint64_t> released_{0};
 };
 

@@ -35,7 +35,15 @@ std::vector<Task> Backlog::CloseAndDrain() {
   while (std::optional<Task> task = queue_->TryPop()) {
     tasks.push_back(*std::move(task));
   }
+  for (Task& task : tasks) sampler_.Take(task);
   return tasks;
+}
+
+std::optional<Task> Backlog::PopToEvict() {
+  std::optional<Task> task = queue_->TryPopLeastUrgent();
+  if (!task) task = Pop();
+  if (task) sampler_.Take(*task);
+  return task;
 }
 
 bool Backlog::PushAfterAll(Task& task) {
@@ -81,7 +89,10 @@ bool Backlog::Sift(int64_t limit) {
     listed_.store(!list_.empty(), std::memory_order_seq_cst);
   }
   // Unlocked: the last reference to a future takes its value with it.
-  for (Task& task : stale) TaskAccess::TakeFuture(task)->DropRef();
+  for (Task& task : stale) {
+    sampler_.Take(task);
+    TaskAccess::TakeFuture(task)->DropRef();
+  }
   return had_memory;
 }
 

@@ -24,6 +24,7 @@
 #include "drover/queues/lock_free_queue.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
+#include "drover/scheduler/internal/sampler.h"
 #include "drover/scheduler/internal/task_queue.h"
 
 namespace drover::internal {
@@ -39,10 +40,15 @@ class Backlog {
 
   // Fails, leaving `task` as it was, if closed or out of memory.
   bool Push(Task& task) {
-    if (default_ != nullptr) return default_->TryPush(std::move(task));
-    return queue_->TryPush(task) || PushAfterAll(task);
+    sampler_.Consider(task);
+    const bool pushed = default_ != nullptr
+                            ? default_->TryPush(std::move(task))
+                            : queue_->TryPush(task) || PushAfterAll(task);
+    if (!pushed) sampler_.Take(task);  // NOLINT(bugprone-use-after-move)
+    return pushed;
   }
 
+  // The caller must pass the task to the sampler.
   std::optional<Task> Pop() {
     if (strict_ || listed_.load(std::memory_order_seq_cst)) [[unlikely]] {
       return PopLocked();
@@ -50,6 +56,9 @@ class Backlog {
     if (default_ != nullptr) return default_->TryPop();
     return queue_->TryPop();
   }
+
+  // The task that should go first if one must be dropped.
+  std::optional<Task> PopToEvict();
 
   // The queue first: a task that has left it is covered by `listed_`.
   bool empty() const {
@@ -65,6 +74,7 @@ class Backlog {
   std::vector<Task> CloseAndDrain();
 
   TaskQueue& queue() const { return *queue_; }
+  Sampler& sampler() { return sampler_; }
 
  private:
   bool PushAfterAll(Task& task);
@@ -78,6 +88,8 @@ class Backlog {
 
   alignas(kFalseSharingRange) Mutex mutex_;
   std::list<Task> list_;
+
+  Sampler sampler_;
 };
 
 }  // namespace drover::internal

@@ -13,10 +13,12 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "drover/policies/growth.h"
 #include "drover/policies/internal/pick.h"
 #include "drover/policies/keep_alive.h"
 #include "drover/policies/rejection.h"
+#include "drover/policies/shedding.h"
 #include "drover/policies/thread_factory.h"
 #include "drover/queues/lock_free_queue.h"
 #include "drover/queues/queue.h"
@@ -45,6 +47,9 @@ struct Blueprint {
   absl::AnyInvocable<bool(const Pressure&) const> should_grow = nullptr;
   absl::AnyInvocable<absl::StatusOr<Thread>(ThreadSpec, Thread::Body) const>
       start_thread = nullptr;
+  // Null without a shedding policy.
+  mutable absl::AnyInvocable<bool(absl::Duration waited, absl::Duration now)>
+      should_shed = nullptr;
 };
 
 template <class P>
@@ -56,11 +61,13 @@ using IsKeepAlive = std::bool_constant<KeepAlivePolicy<P>>;
 template <class P>
 using IsGrowth = std::bool_constant<GrowthPolicy<P>>;
 template <class P>
+using IsShedding = std::bool_constant<SheddingPolicy<P>>;
+template <class P>
 using IsFactory = std::bool_constant<ThreadFactory<P>>;
 
 template <class P>
 concept Policy = Queue<P> || RejectionPolicy<P> || KeepAlivePolicy<P> ||
-                 GrowthPolicy<P> || ThreadFactory<P>;
+                 GrowthPolicy<P> || SheddingPolicy<P> || ThreadFactory<P>;
 
 // The policies of an executor of that preset with the template arguments `P`.
 template <Preset kPreset, class... P>
@@ -72,17 +79,20 @@ class PolicySet {
       P...>::type;
   using KeepAlive = typename Pick<IsKeepAlive, KeepCore, P...>::type;
   using Growth = typename Pick<IsGrowth, QueueFirst, P...>::type;
+  using Shedding = typename Pick<IsShedding, void, P...>::type;
   using Factory = typename Pick<IsFactory, DefaultThreadFactory, P...>::type;
 
   static_assert((Policy<P> && ...),
-                "a template argument is not a queue, a rejection, keep-alive "
-                "or growth policy, or a thread factory");
+                "a template argument is not a queue, a rejection, keep-alive, "
+                "growth or shedding policy, or a thread factory");
   static_assert(kCountOf<IsQueue, P...> <= 1, "more than one queue");
   static_assert(kCountOf<IsRejection, P...> <= 1,
                 "more than one rejection policy");
   static_assert(kCountOf<IsKeepAlive, P...> <= 1,
                 "more than one keep-alive policy");
   static_assert(kCountOf<IsGrowth, P...> <= 1, "more than one growth policy");
+  static_assert(kCountOf<IsShedding, P...> <= 1,
+                "more than one shedding policy");
   static_assert(kCountOf<IsFactory, P...> <= 1, "more than one thread factory");
   static_assert(std::same_as<typename TheQueue::value_type, Task>,
                 "a pool's queue must hold drover::Task");
@@ -128,6 +138,13 @@ class PolicySet {
       });
       return thrown.ok() ? std::move(thread) : thrown;
     };
+    if constexpr (!std::is_void_v<Shedding>) {
+      blueprint.should_shed = [policy = PickInstance<Shedding>(given...)](
+                                  absl::Duration waited,
+                                  absl::Duration now) mutable {
+        return policy.ShouldShed(waited, now);
+      };
+    }
     return blueprint;
   }
 

@@ -68,6 +68,7 @@ absl::StatusOr<bool> Crew::Hire(Opening opening) {
     return NoMemory();
   }
   Worker& worker = TakeVacantWorker();
+  worker.hired_at = Now();
   ++hiring_;
   UpdateVacancy();
   const int number = next_number_;

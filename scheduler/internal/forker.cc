@@ -34,6 +34,7 @@ void Forker::RunStolen(Branch& branch, Forker& victim) {
   branch.state_.store(this, std::memory_order_release);
   if (victim.has_branches()) victim.Announce();  // As StealingDeque requires.
   const RunScope* const own = std::exchange(this_thread.running, branch.scope_);
+  this_worker->steals.Add(1);
   this_worker->helping.Add(1);
   branch.run_(branch);
   this_worker->helping.Add(-1);

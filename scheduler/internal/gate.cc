@@ -1,5 +1,6 @@
 #include "drover/scheduler/internal/gate.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -43,7 +44,9 @@ absl::Status GateOverflow::ReplaceOldest() {
 
 absl::Status GateOverflow::WaitForRoom(absl::Duration timeout) {
   if (!task_) return absl::OkStatus();
-  if (rules_.may_wait) return gate_.WaitToEnter(task_, DeadlineIn(timeout));
+  if (rules_.may_wait)
+    return gate_.WaitToEnter(task_,
+                             std::min(DeadlineIn(timeout), rules_.wait_until));
   return gate_.TryEnter(task_, rules_.may_exceed).value_or(Refusal());
 }
 

@@ -57,6 +57,7 @@ class GateOverflow final : public Overflow {
     bool may_run_here;
     bool may_evict;
     bool may_wait;
+    Nanos wait_until;
     bool may_exceed;  // Instead of waiting.
   };
 

@@ -18,8 +18,8 @@ namespace drover::internal {
 
 namespace {
 
-uint64_t CurrentTurn() {
-  return this_worker != nullptr ? this_worker->turns : 0;
+int64_t CurrentTurn() {
+  return this_worker != nullptr ? this_worker->turns.value() : 0;
 }
 
 }  // namespace
@@ -50,6 +50,7 @@ void Group::Add(GroupTask& task) {
   // Once the task is launched, its end may be the TaskGroup's.
   const auto keep_alive = Ref<Group>::Share(this);
   task.group_ = this;
+  task.Enclose(executor_->NewEnvelope());
   task.word().MarkAbandoned();
   if (max_in_flight_ != kUnbounded && MayWaitForRoom()) {
     HelpUntil([this] { return unfinished_ < max_in_flight_ || cancelled(); });

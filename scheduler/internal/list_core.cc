@@ -15,7 +15,7 @@ PoolStats ListCore::Stats() const {
   PoolStats stats = stats_;
   stats.active = running_ > 0 ? 1 : 0;
   stats.submitted = stats.queued + running_ + stats.completed + stats.rejected +
-                    stats.cancelled;
+                    stats.expired + stats.cancelled;
   return stats;
 }
 
@@ -67,8 +67,14 @@ Nanos ListCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
 }
 
 void ListCore::RunClaimed(Task* task, FutureCore* future) {
+  const bool expired = future != nullptr && future->Expired(this);
   std::unique_lock lock(mutex_);
   --stats_.queued;
+  if (expired) {
+    ++stats_.expired;
+    lock.unlock();
+    return future->Fail(ExpiredError());
+  }
   ++running_;
   lock.unlock();
   const bool succeeded =
@@ -99,7 +105,7 @@ absl::Status ListCore::Refuse(Task& task, absl::Status reason, Entry entry) {
     const MutexLock lock(mutex_);
     ++stats_.rejected;
   }
-  if (entry != Entry::kTry) DropTask(task, reason, IfUnread::kReport, this);
+  if (entry != Entry::kTry) DropRefused(task, reason, this);
   return reason;
 }
 

@@ -133,7 +133,8 @@ void Loop::Share(const Pass& pass) {
       std::min(pass.count, static_cast<uint64_t>(parallelism_)) - 1;
   helpers.reserve(wanted);
   while (helpers.size() < wanted) {
-    helpers.push_back(TakeCore(SubmitBy(Entry::kOffer, executor_, work)));
+    helpers.push_back(TakeCore(
+        SubmitBy(Entry::kOffer, executor_, executor_.NewEnvelope(), work)));
     if (helpers.back()->IsReady()) break;  // Refused, or all is done.
   }
   work();

@@ -1,4 +1,4 @@
-// PoolCore: its life cycle, and what it says about itself.
+// PoolCore: its life cycle.
 
 #include "drover/scheduler/internal/pool_core.h"
 
@@ -43,11 +43,17 @@ PoolCore::PoolCore(Blueprint blueprint, PoolOptions options)
       crew_(*this, blueprint_, settings_.initial(), admission_, idle_),
       evicted_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
                                 "evicted this task for a later one")),
+      shed_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
+                             "shed this task: it is overloaded")),
       no_memory_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
                                   "is out of memory for its queue")),
       cpus_(AffinityCount()),
       gate_(*this) {
   crew_.HireOnDemandUpTo(settings_.limits().core);
+  const PoolOptions& initial = settings_.initial();
+  if (initial.context.capture || initial.trace || blueprint_.should_shed) {
+    EncloseEveryTask(initial.context);
+  }
 }
 
 void PoolCore::Shutdown() {
@@ -123,16 +129,11 @@ absl::Status PoolCore::AwaitTermination(absl::Duration timeout) {
                       "cannot terminate while its own thread waits for that");
   }
   if (crew_.AwaitTermination(DeadlineIn(timeout))) return absl::OkStatus();
-  const PoolStats stats = Stats();
   return ErrorAbout(
       absl::StatusCode::kDeadlineExceeded,
-      absl::StrCat(
-          state() == PoolState::kRunning ? "was not shut down"
-                                         : "has not terminated",
-          ": ", stats.active, " running and ", stats.queued, " waiting",
-          stats.timers > 0 ? absl::StrCat(" (", stats.timers, " not yet due)")
-                           : "",
-          " on ", stats.threads, stats.threads == 1 ? " thread" : " threads"));
+      absl::StrCat(state() == PoolState::kRunning ? "was not shut down"
+                                                  : "has not terminated",
+                   ": ", DescribeWhatIsLeft()));
 }
 
 void PoolCore::Dispose() {
@@ -216,44 +217,6 @@ int PoolCore::parallelism() const {
   if (limits.core == limits.max) return limits.max;
   static const int available = AvailableCpus();  // Too slow to ask each time.
   return std::clamp<int>(available, limits.core, limits.max);
-}
-
-int64_t PoolCore::CountUnfinished() const {
-  int64_t count = admission_.census().unfinished - counters_.drained_locally;
-  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
-    count += worker->local_balance.value();
-  }
-  return count;
-}
-
-PoolStats PoolCore::Stats() const {
-  PoolStats stats = {
-      .blocked = settings_.blocked(),
-      .peak_threads = crew_.peak_threads(),
-      .spares_denied = counters_.spares_denied,
-      .rejected = counters_.rejected,
-      .ran_in_caller = counters_.ran_in_caller,
-      .evicted = counters_.evicted,
-      .cancelled = counters_.cancelled,
-      .handed_back = counters_.handed_back,
-  };
-
-  int64_t running = 0;
-  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
-    stats.completed += worker->completed.value();
-    stats.failed += worker->failed.value();
-    running += worker->running.value();
-    stats.active += worker->between_tasks() ? 0 : 1;
-  }
-  stats.threads = crew_.threads();
-  if (!fork_.forked()) AddStats(stats);
-  stats.queued =
-      std::max<int64_t>(CountUnfinished() - running, 0) + stats.timers;
-  stats.submitted = stats.queued + running + stats.completed + stats.rejected +
-                    stats.ran_in_caller + stats.evicted + stats.cancelled +
-                    stats.handed_back;
-  stats.unhandled_errors = counters_.unhandled_errors;
-  return stats;
 }
 
 absl::Status PoolCore::ErrorAbout(absl::StatusCode code,

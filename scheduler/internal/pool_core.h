@@ -6,8 +6,9 @@
 //                 `-----> Gate: no room, so the rejection policy decides
 //
 // By itself it is a ThreadPool. StealingCore and TimerCore add other sources of
-// work through the hooks below. Its three jobs have a file each:
-// pool_submit.cc, pool_work.cc, and pool_core.cc for the life cycle.
+// work through the hooks below. Its four jobs have a file each:
+// pool_submit.cc, pool_work.cc, pool_observe.cc, and pool_core.cc for the life
+// cycle.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_CORE_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_CORE_H_
@@ -15,6 +16,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -64,6 +66,7 @@ class PoolCore : public Employer {
   absl::Status AwaitTermination(absl::Duration timeout);
   bool Prestart();
   absl::Status Reconfigure(const PoolOptions& change);
+  std::vector<RunningTask> Snapshot() const;
   PoolOptions options() const { return settings_.current(); }
 
   // For BlockingRegion, on a worker.
@@ -162,6 +165,8 @@ class PoolCore : public Employer {
     Atomic<int64_t> rejected{0};
     Atomic<int64_t> ran_in_caller{0};
     Atomic<int64_t> evicted{0};
+    Atomic<int64_t> expired{0};
+    Atomic<int64_t> shed{0};
     Atomic<int64_t> cancelled{0};
     Atomic<int64_t> handed_back{0};
     Atomic<int64_t> drained_locally{0};
@@ -184,6 +189,7 @@ class PoolCore : public Employer {
   Verdict Judge(const Census& census, Limits limits) const;
   Verdict TryAdmit(Limits limits);
   bool AdmitPlainly();
+  void Prepare(Task& task, Entry entry);
   absl::Status EnqueueAdmitted(Task& task);
   absl::Status EnqueueLocally(Worker& worker, Task& task);
   absl::Status PushError(const Backlog& backlog) const;
@@ -193,8 +199,12 @@ class PoolCore : public Employer {
   void WakeOrHire();
 
   // pool_work.cc
-  void RunTask(Worker& worker, Task& task, bool local);
-  void RunClaimed(Worker& worker, FutureCore& future, bool local);
+  void RunTask(Worker& worker, Task& task, bool local, Sample sample);
+  void RunClaimed(Worker& worker, FutureCore& future, bool local,
+                  Sample sample);
+  void DropClaimed(Worker& worker, FutureCore& future, bool local,
+                   Atomic<int64_t>& counter, const absl::Status& reason);
+  bool ShouldShed(const Envelope& envelope);
   void NoteStaleEntry(Worker& worker);
 
   void Release(Worker& worker, bool local);
@@ -205,6 +215,12 @@ class PoolCore : public Employer {
   Nanos ExpiryOf(Worker& worker) const;
   bool Expire(Worker& worker);
 
+  // pool_observe.cc
+  bool RunTimed(Worker& worker, Sample sample, const Envelope* envelope,
+                absl::FunctionRef<bool()> run);
+  int64_t CountUnfinished() const;
+  std::string DescribeWhatIsLeft() const;
+
   // pool_core.cc
   void Close(bool halt);
   void HandBack(Backlog& backlog, std::vector<Task>& tasks);
@@ -212,7 +228,6 @@ class PoolCore : public Employer {
   void StaffWaitingWork();
 
   void ForEachBacklog(absl::FunctionRef<void(Backlog&)> visit);
-  int64_t CountUnfinished() const;
 
   // Whether work can appear without passing admission, which starts threads.
   bool has_unadmitted_work() const {
@@ -221,6 +236,7 @@ class PoolCore : public Employer {
   }
 
   const absl::Status evicted_error_;
+  const absl::Status shed_error_;
   const absl::Status no_memory_error_;
   const int cpus_;  // That the pool's creator could run on.
   alignas(kFalseSharingRange) TaskGate gate_;

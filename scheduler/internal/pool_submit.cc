@@ -6,6 +6,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/future_word.h"
 #include "drover/runtime/internal/ref.h"
@@ -55,6 +57,9 @@ inline bool PoolCore::AdmitPlainly() {
   if (!task) [[unlikely]] {
     return EmptyTaskError();
   }
+  if (encloses_every_task()) [[unlikely]] {
+    Prepare(task, entry);
+  }
   const bool local = OnOwnWorker() && this_worker->local != nullptr;
   if (fork_.forked() || (!local && !AdmitPlainly())) [[unlikely]] {
     return Enter(gate_, task, entry);
@@ -65,6 +70,17 @@ inline bool PoolCore::AdmitPlainly() {
     RefuseTask(task, status, entry);
   }
   return status;
+}
+
+[[gnu::noinline]] void PoolCore::Prepare(Task& task, Entry entry) {
+  if (TaskAccess::FutureOf(task) == nullptr)
+    task = Enclosed(std::move(task), NewEnvelope());
+  Envelope* const envelope = TaskAccess::EnvelopeOf(task);
+  if (envelope == nullptr || !blueprint_.should_shed) return;
+  const bool sheddable = entry != Entry::kContinuation &&
+                         entry != Entry::kForce &&
+                         envelope->options.priority != Priority::kHigh;
+  envelope->sheddable_since = sheddable ? Now() : kNever;
 }
 
 bool PoolCore::Enqueue(Task& task, Backlog& backlog) {
@@ -130,6 +146,9 @@ bool PoolCore::HireSpare(Crew::Opening opening) {
   const auto keep_alive = Ref<PoolCore>::Share(this);
   Attempt attempt = fork_.forked() ? ForkedError()
                                    : gate.TryEnter(task, /*over_bound=*/false);
+  if (!attempt && entry == Entry::kForce) {
+    attempt = gate.TryEnter(task, /*over_bound=*/true).value_or(gate.refusal());
+  }
   if (!attempt) {
     attempt = entry == Entry::kTry || entry == Entry::kOffer
                   ? gate.refusal()
@@ -145,12 +164,18 @@ absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
     if (this_thread.executor == nullptr) return run();
     this_thread.executor->RunUnqueued(run);
   };
+  Nanos wait_until = kNever;
+  if (const Envelope* envelope = TaskAccess::EnvelopeOf(task)) {
+    wait_until =
+        std::min(envelope->deadline, DeadlineIn(envelope->options.max_wait));
+  }
   GateOverflow overflow(
       gate, task,
       {.run_here = run_here,
        .may_run_here = !serial() && !HasTimers(blueprint_.preset),
        .may_evict = entry == Entry::kExecute,
        .may_wait = entry == Entry::kExecute && !crew_.OwnsThisThread(),
+       .wait_until = wait_until,
        .may_exceed = blueprint_.queue_grows});
   absl::Status status = blueprint_.on_full(overflow);
   if (overflow.ran_in_caller()) ++counters_.ran_in_caller;
@@ -165,11 +190,9 @@ absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
 [[gnu::noinline]] void PoolCore::RefuseTask(Task& task,
                                             const absl::Status& reason,
                                             Entry entry) {
-  const bool cancelled = absl::IsCancelled(reason);
-  ++(cancelled ? counters_.cancelled : counters_.rejected);
+  ++(absl::IsCancelled(reason) ? counters_.cancelled : counters_.rejected);
   if (entry == Entry::kTry) return;
-  DropTask(task, reason, cancelled ? IfUnread::kIgnore : IfUnread::kReport,
-           this);
+  DropRefused(task, reason, this);
 }
 
 void PoolCore::Evict(FutureCore& future) {
@@ -219,7 +242,7 @@ Attempt PoolCore::TaskGate::ReplaceOldest(Task& task) {
     return pool_.closed_error_;
   }
   if (pool_.settings_.limits().bound == 0) return refusal();
-  std::optional<Task> oldest = pool_.backlog_.Pop();
+  std::optional<Task> oldest = pool_.backlog_.PopToEvict();
   if (!oldest) return std::nullopt;
 
   FutureCore* const future = TaskAccess::TakeFuture(*oldest);

@@ -1,6 +1,8 @@
 // PoolCore: what a worker does. idle_set.h has the rules that it follows when
 // there is nothing to do.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <memory>
@@ -9,6 +11,7 @@
 
 #include "drover/runtime/internal/backoff.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/future_word.h"
 #include "drover/runtime/internal/idle_set.h"
@@ -27,6 +30,9 @@ void PoolCore::Work(Worker& worker) {
   this_thread.executor = this;
   this_worker = &worker;
   worker.pool = this;
+  worker.thread_id = gettid();
+  worker.activity.SetThread(worker.index, worker.thread_id);
+  worker.turns.Add(1);
   worker.spinner = Spinner();
   worker.idle_since = kNever;
   // Those that went to sleep as keepers have a keep-alive to watch now.
@@ -35,13 +41,13 @@ void PoolCore::Work(Worker& worker) {
     idle_.WakeAll();
   }
   if (worker.first_task) {
-    RunTask(worker, worker.first_task, /*local=*/false);
+    RunTask(worker, worker.first_task, /*local=*/false, {worker.hired_at, 1});
   } else {
     StartSearching(worker);
   }
 
   for (int64_t streak = 1; !TryRetireSurplus(worker);) {
-    ++worker.turns;
+    worker.turns.Add(1);
     if (RunNext(worker)) {
       ++streak;
       continue;
@@ -66,19 +72,27 @@ bool PoolCore::RunNext(Worker& worker) { return RunFrom(worker, backlog_); }
   std::optional<Task> task = backlog.Pop();
   if (!task) return false;
   StopSearching(worker);
-  RunTask(worker, *task, /*local=*/&backlog != &backlog_);
+  const bool local = &backlog != &backlog_;
+  if (local && &backlog != worker.local) worker.steals.Add(1);
+  RunTask(worker, *task, local, backlog.sampler().Take(*task));
   return true;
 }
 
-void PoolCore::RunTask(Worker& worker, Task& task, bool local) {
+void PoolCore::RunTask(Worker& worker, Task& task, bool local, Sample sample) {
   FutureCore* const future = TaskAccess::TakeFuture(task);
   if (future == nullptr) {
     worker.running.Add(1);
-    return CountCompleted(worker, local, TaskAccess::Run(task, this));
+    const auto run = [&] { return TaskAccess::Run(task, this); };
+    return CountCompleted(
+        worker, local,
+        sample.weight == 0 ? run() : RunTimed(worker, sample, nullptr, run));
   }
   const FutureWord::Snapshot before = future->word().Dequeue(/*claim=*/true);
   if (before.queued() && !before.claimed()) {
-    return RunClaimed(worker, *future, local);
+    if (future->envelope() != nullptr && ShouldShed(*future->envelope())) {
+      return DropClaimed(worker, *future, local, counters_.shed, shed_error_);
+    }
+    return RunClaimed(worker, *future, local, sample);
   }
   if (before.queued()) {
     Release(worker, local);
@@ -97,7 +111,7 @@ Nanos PoolCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
     worker.local_balance.Add(1);
     Release(worker, /*local=*/false);
   }
-  RunClaimed(worker, future, /*local=*/true);
+  RunClaimed(worker, future, /*local=*/true, {});
   NoteStaleEntry(worker);
   return 0;
 }
@@ -114,15 +128,45 @@ void PoolCore::NoteStaleEntry(Worker& worker) {
   ForEachBacklog([limit](Backlog& backlog) { backlog.Sift(limit); });
 }
 
-void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local) {
+void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local,
+                          Sample sample) {
   if (state() != PoolState::kRunning && future.periodic()) [[unlikely]] {
-    Release(worker, local);
-    ++counters_.cancelled;
-    return future.Fail(CancelledBeforeStart());
+    return DropClaimed(worker, future, local, counters_.cancelled,
+                       CancelledBeforeStart());
+  }
+  const Envelope* const envelope = future.envelope();
+  if (future.Expired(this)) [[unlikely]] {
+    return DropClaimed(worker, future, local, counters_.expired,
+                       ExpiredError());
   }
   worker.running.Add(1);
-  CountCompleted(worker, local, future.Run(this));
+  const auto run = [&] { return future.Run(this); };
+  const bool timed = envelope != nullptr || sample.weight > 0;
+  CountCompleted(worker, local,
+                 timed ? RunTimed(worker, sample, envelope, run) : run());
   future.Complete();
+}
+
+[[gnu::noinline]] void PoolCore::DropClaimed(Worker& worker, FutureCore& future,
+                                             bool local,
+                                             Atomic<int64_t>& counter,
+                                             const absl::Status& reason) {
+  // The thread is not free while it runs on_drop.
+  worker.helping.Add(1);
+  future.Settle({reason});
+  worker.helping.Add(-1);
+  Release(worker, local);
+  ++counter;
+  future.Publish();
+}
+
+[[gnu::noinline]] bool PoolCore::ShouldShed(const Envelope& envelope) {
+  if (envelope.sheddable_since == kNever || !blueprint_.should_shed)
+    return false;
+  const Nanos now = Now();
+  return blueprint_.should_shed(
+      absl::Nanoseconds(now - envelope.sheddable_since),
+      absl::Nanoseconds(now));
 }
 
 // A worker frees its task's room before it posts the task's continuation, so it
@@ -199,12 +243,10 @@ bool PoolCore::Park(Worker& worker) {
     return HasWork() || crew_.threads() > settings_.limits().max;
   };
   idle_.Park(worker.member, has_work, [&]() -> std::optional<Nanos> {
+    worker.parks.Add(1);
+    backlog_.sampler().Restart();
     const Nanos alarm = SetAlarm(worker);
-    if (alarm != kNever) {
-      // Another worker may take the alarm over, and leave this one spare.
-      const Nanos expiry = ExpiryOf(worker);
-      return expiry > now ? std::min(alarm, expiry) : alarm;
-    }
+    if (alarm != kNever) return alarm;
     if (state() != PoolState::kRunning || ExpiryOf(worker) <= now) {
       retired = Expire(worker);
       if (retired) return std::nullopt;

@@ -119,6 +119,9 @@ absl::StatusOr<PoolOptions> Checked(Preset preset, PoolOptions options) {
        }) {
     if (!problem.empty()) return Invalid(options, problem);
   }
+  if (!options.context.capture != !options.context.install) {
+    return Invalid(options, "context needs both capture and install");
+  }
   if (options.keep_alive < absl::ZeroDuration()) {
     return Invalid(
         options,
@@ -157,8 +160,11 @@ absl::StatusOr<PoolOptions> Amend(Preset preset, const PoolOptions& current,
       differs(change.thread.niceness, current.thread.niceness) ||
       (change.thread.on_start && !current.thread.on_start) ||
       (change.thread.on_exit && !current.thread.on_exit) ||
-      (change.on_error && !current.on_error)) {
-    return Invalid(current, "thread and on_error cannot change");
+      (change.on_error && !current.on_error) ||
+      (change.context.capture && !current.context.capture) ||
+      differs(change.trace, current.trace)) {
+    return Invalid(current,
+                   "thread, on_error, context and trace cannot change");
   }
   PoolOptions numbers;
   CopySetNumbers(change, numbers);

@@ -38,9 +38,9 @@ void StealingCore::Work(Worker& worker) {
 bool StealingCore::RunNext(Worker& worker) {
   // Every so often each other source goes first, so that none is starved: not
   // outsiders, and not the tasks behind a worker that is blocked.
-  constexpr uint64_t kRound = 32;
+  constexpr int64_t kRound = 32;
   auto& self = static_cast<Thief&>(worker);
-  const uint64_t turn = self.turns;
+  const int64_t turn = self.turns.value();
   if (turn % kRound == 0 && RunFrom(self, backlog_)) return true;
   if (turn % (kRound * kRound) == 1 && StealFromAny(self)) return true;
   return (!self.backlog.empty() && RunFrom(self, self.backlog)) ||

@@ -23,6 +23,8 @@ class TaskQueue {
   virtual bool grows() const = 0;
   virtual bool TryPush(Task& task) = 0;
   virtual std::optional<Task> TryPop() = 0;
+  // Nothing, from a queue that does not rank its tasks.
+  virtual std::optional<Task> TryPopLeastUrgent() = 0;
   virtual bool empty() const = 0;
   virtual void Close() = 0;
   virtual bool closed() const = 0;
@@ -51,6 +53,12 @@ class TaskQueueOf final : public TaskQueue {
   }
 
   std::optional<Task> TryPop() override { return queue_.TryPop(); }
+  std::optional<Task> TryPopLeastUrgent() override {
+    if constexpr (requires(Q& q) { q.TryPopLeastUrgent(); })
+      return queue_.TryPopLeastUrgent();
+    return std::nullopt;
+  }
+
   bool empty() const override { return queue_.empty(); }
   void Close() override { queue_.Close(); }
   bool closed() const override { return queue_.closed(); }

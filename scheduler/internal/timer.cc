@@ -51,7 +51,7 @@ void PeriodicTimer::EndRun(Outcome outcome) {
 
 bool PeriodicTimer::EndTurn() {
   if (settled_) return true;
-  const Nanos now = host_->Now();
+  const Nanos now = host_->executor().Clock();
   tick_ = spacing_ == Spacing::kFixedRate
               ? NextTick(tick_, period_, now, missed_ticks_)
               : After(now, period_);

@@ -20,9 +20,6 @@ class TimerHost {
  public:
   virtual ExecutorCore& executor() = 0;
 
-  virtual Nanos Now() const = 0;
-  virtual absl::Time WallNow() const = 0;
-
   // Evenly from 0 to `most`.
   virtual Nanos Jitter(Nanos most) = 0;
 

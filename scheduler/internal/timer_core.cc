@@ -180,6 +180,10 @@ Nanos TimerCore::SetAlarm(Worker& worker) {
   if (!Unwatched()) return kNever;
   const MutexLock lock(mutex_);
   if (!Unwatched()) return kNever;
+  // It would sleep on until its own alarm, however long it has been spare.
+  if (watcher_ != nullptr && crew_.threads() > settings_.threads_to_keep()) {
+    idle_.Wake(watcher_->member);
+  }
   watcher_ = &worker;
   return watched_ = next_deadline_.load();
 }
@@ -252,7 +256,7 @@ Attempt TimerCore::TimerGate::TryEnter(Task& task, bool over_bound) {
   auto& timer = static_cast<Timer&>(*TaskAccess::FutureOf(task));
   for (;;) {
     const bool had_thread = pool_.crew_.threads() > 0;
-    Attempt attempt = pool_.TryArm(timer, over_bound, pool_.Now());
+    Attempt attempt = pool_.TryArm(timer, over_bound, Now());
     if (attempt && attempt->ok())
       static_cast<void>(TaskAccess::TakeFuture(task));
     if (attempt || (had_thread && !over_bound && pool_.IsFull()))

@@ -20,7 +20,6 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "absl/time/clock.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
@@ -39,8 +38,7 @@ class TimerCore final : public PoolCore, public TimerHost {
   Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
 
   ExecutorCore& executor() override { return *this; }
-  Nanos Now() const override { return internal::Now(); }
-  absl::Time WallNow() const override { return absl::Now(); }
+
   Nanos Jitter(Nanos most) override;
   void Arm(Timer& timer, Nanos now) override;
   void Refuse(Timer& timer, absl::string_view problem) override;
@@ -87,7 +85,7 @@ class TimerCore final : public PoolCore, public TimerHost {
   Atomic<Nanos> watched_{kNever};
 
   mutable Mutex mutex_;
-  const Worker* watcher_ = nullptr;
+  Worker* watcher_ = nullptr;
   int64_t unfinished_timers_ = 0;
   int64_t cancelled_ = 0;  // While in the wheel.
   bool disposing_ = false;

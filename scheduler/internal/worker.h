@@ -1,7 +1,6 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_WORKER_H_
 #define DROVER_SCHEDULER_INTERNAL_WORKER_H_
 
-#include <atomic>
 #include <cstdint>
 
 #include "drover/runtime/internal/clock.h"
@@ -11,25 +10,13 @@
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/thread.h"
+#include "drover/scheduler/internal/activity.h"
 #include "drover/scheduler/internal/backlog.h"
+#include "drover/scheduler/internal/tally.h"
 
 namespace drover::internal {
 
 class PoolCore;
-
-// A count that one thread writes and any may read.
-class Tally {
- public:
-  void Add(int64_t amount) {
-    // Release: a reader that sees a task counted sees what the task did.
-    count_.store(count_.load(std::memory_order_relaxed) + amount,
-                 std::memory_order_release);
-  }
-  int64_t value() const { return count_.load(std::memory_order_acquire); }
-
- private:
-  Atomic<int64_t> count_{0};
-};
 
 // The state of one worker thread. It lives as long as the pool and passes from
 // a thread that has retired to the next, so others may look at it at any time.
@@ -47,13 +34,15 @@ struct Worker {
   int index = 0;
   Thread thread;
   Task first_task;
+  Nanos hired_at = 0;
   FutexWord may_start{0};
 
   IdleSet::Member member;
 
   // The thread's own.
   PoolCore* pool = nullptr;
-  uint64_t turns = 0;  // How often it has looked for its next piece of work.
+  int thread_id = 0;
+  Tally turns;  // How often it has looked for its next piece of work.
   bool blocking = false;
   Spinner spinner;
 
@@ -65,6 +54,11 @@ struct Worker {
   Tally completed;
   Tally failed;
   Tally local_balance;  // Local tasks that it pushed, less those it finished.
+  Tally steals;
+  Tally parks;
+  Activity activity;
+  TallyHistogram queue_wait;
+  TallyHistogram run_time;
 };
 
 // The calling thread's worker, while it may run tasks.

@@ -177,7 +177,7 @@ TEST_F(VirtualTimers, AdvanceEndsAlthoughTasksKeepMovingTheClock) {
                                 [&] { return After(20, 0).Get(); },
                                 {.missed_ticks = MissedTicks::kBurst});
   Advance(15);
-  EXPECT_EQ(Seconds(), 40);
+  EXPECT_EQ(Seconds(), 20);
 }
 
 TEST(ManualExecutor, EndsAsAPoolDoes) {

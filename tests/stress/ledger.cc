@@ -45,6 +45,7 @@ std::string Describe(const PoolStats& stats) {
       " timers=", stats.timers, " submitted=", stats.submitted,
       " completed=", stats.completed, " rejected=", stats.rejected,
       " ran_in_caller=", stats.ran_in_caller, " evicted=", stats.evicted,
+      " expired=", stats.expired, " shed=", stats.shed,
       " cancelled=", stats.cancelled, " handed_back=", stats.handed_back);
 }
 

@@ -26,7 +26,9 @@ class Ledger {
 
     // What the submitter was told. Either fate is right for a task with
     // neither.
-    void ExpectRun(bool run) { (run ? must_run_ : must_not_run_) = true; }
+    void ExpectRun(bool run) {
+      (run ? must_run_ : must_not_run_).store(true, std::memory_order_relaxed);
+    }
 
    private:
     friend class Ledger;
@@ -34,8 +36,8 @@ class Ledger {
     std::atomic<uint8_t> runs_{0};
     std::atomic<uint8_t> ends_{0};
     bool in_caller_ = false;
-    bool must_run_ = false;
-    bool must_not_run_ = false;
+    std::atomic<bool> must_run_{false};
+    std::atomic<bool> must_not_run_{false};
   };
 
   // A task's callable owns one, which records its destruction.

@@ -134,6 +134,16 @@ bool Round::Act(Random& random, std::vector<Pending>& pending, int depth) {
                                        absl::Microseconds(Roll(random, 50)),
                                        Body(*entry, random, depth)),
                        entry});
+  } else if (action == 5) {
+    const absl::Duration brief = absl::Microseconds(Roll(random, 100));
+    pending.push_back({executor_.Submit(Body(*entry, random, depth),
+                                        {.timeout = brief,
+                                         .max_wait = brief,
+                                         .on_drop =
+                                             [entry](const absl::Status&) {
+                                               entry->ExpectRun(false);
+                                             }}),
+                       entry});
   } else {
     pending.push_back({executor_.Submit(Body(*entry, random, depth)), entry});
   }

@@ -15,3 +15,6 @@ expect_error "--filter matches no row" $compare --filter=nonesuch
 expect_error "--filter: " $compare --filter='('
 expect_error "--threads must" $compare --threads=0
 expect_error "cannot write" $compare --json=/nonesuch/results.json
+
+expect_output "each request got one reply" bench/overload --duration=20ms
+expect_error "--duration must" bench/overload --duration=0

@@ -1,0 +1,64 @@
+// Whether a task that has waited for a thread is still worth running.
+//
+// A pool with a shedding policy asks it as each task's turn comes, on several
+// workers at once. A task that is shed fails with kResourceExhausted. Timers,
+// continuations and tasks of high priority are never shed.
+//
+// To time them, such a pool makes two allocations for each task. By default a
+// pool has no shedding policy.
+
+#ifndef DROVER_POLICIES_SHEDDING_H_
+#define DROVER_POLICIES_SHEDDING_H_
+
+#include <atomic>
+#include <concepts>
+#include <cstdint>
+
+#include "absl/time/time.h"
+
+namespace drover {
+
+// `now` is on a monotonic clock, and positive.
+template <class P>
+concept SheddingPolicy =
+    requires(P& policy, absl::Duration waited, absl::Duration now) {
+      { policy.ShouldShed(waited, now) } -> std::same_as<bool>;
+    };
+
+// Keeps a standing queue from forming, after the idea of CoDel.
+//
+// A burst is let through, however long its tasks wait. But once no task has got
+// a thread within `target` for a whole `interval`, the queue is not a burst,
+// and tasks that have waited for over twice the target are shed until one does.
+// The rest are then served promptly, rather than all of them late.
+class ShedByDelay {
+ public:
+  explicit ShedByDelay(absl::Duration target = absl::Milliseconds(5),
+                       absl::Duration interval = absl::Milliseconds(100))
+      : target_(target), interval_(interval) {}
+
+  ShedByDelay(const ShedByDelay& other)
+      : ShedByDelay(other.target_, other.interval_) {}
+
+  bool ShouldShed(absl::Duration waited, absl::Duration now) {
+    int64_t since = slow_since_.load(std::memory_order_relaxed);
+    if (waited <= target_) {
+      if (since != 0) slow_since_.store(0, std::memory_order_relaxed);
+      return false;
+    }
+    if (since == 0) {
+      since = absl::ToInt64Nanoseconds(now);
+      slow_since_.store(since, std::memory_order_relaxed);
+    }
+    return waited > 2 * target_ && now - absl::Nanoseconds(since) >= interval_;
+  }
+
+ private:
+  const absl::Duration target_;
+  const absl::Duration interval_;
+  std::atomic<int64_t> slow_since_{0};  // Zero if the last task was prompt.
+};
+
+}  // namespace drover
+
+#endif  // DROVER_POLICIES_SHEDDING_H_

@@ -1,0 +1,40 @@
+#include "drover/runtime/internal/envelope.h"
+
+#include <any>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/invoke.h"
+
+namespace drover::internal {
+
+void EnvelopeDeleter::operator()(Envelope* envelope) const { delete envelope; }
+
+absl::Status Envelope::InContext(absl::FunctionRef<absl::Status()> body) const {
+  if (hooks == nullptr) return body();
+  return Catching([&] {
+    const std::any before = hooks->capture();
+    hooks->install(context);
+    absl::Status status = body();
+    hooks->install(before);
+    return status;
+  });
+}
+
+void Envelope::Close(const absl::Status& outcome) {
+  if (auto on_drop = std::exchange(options.on_drop, nullptr);
+      on_drop && !started && !refused) {
+    const absl::Status thrown = InContext([&] {
+      return Catching([&] {
+        on_drop(outcome);
+        return absl::OkStatus();
+      });
+    });
+    if (!thrown.ok()) ReportError(nullptr, thrown);
+  }
+  context.reset();
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,40 @@
+#ifndef DROVER_RUNTIME_INTERNAL_ENVELOPE_H_
+#define DROVER_RUNTIME_INTERNAL_ENVELOPE_H_
+
+#include <any>
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "drover/runtime/context_hooks.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/task_options.h"
+
+namespace drover::internal {
+
+// What travels with a task besides its callable. Only a task that has options,
+// or whose pool needs something for each task, has one. It hangs from the
+// task's future, so such a task is given a future if it has none.
+struct Envelope {
+  // Calls `body` with the context installed.
+  absl::Status InContext(absl::FunctionRef<absl::Status()> body) const;
+
+  // The task is ending with `outcome`. Calls on_drop if that is due, and lets
+  // go of the user's objects.
+  void Close(const absl::Status& outcome);
+
+  TaskOptions options;
+  Nanos deadline = kNever;  // From the options.
+
+  std::shared_ptr<const ContextHooks> hooks;
+  std::any context;
+
+  Nanos sheddable_since = kNever;
+  bool has_reader = true;  // Whether anybody was given the future.
+  bool refused = false;
+  bool started = false;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_ENVELOPE_H_

@@ -1,0 +1,51 @@
+// What a submitter can say about one task.
+//
+//   pool.Execute([reply] { reply->Send(Handle()); },
+//                {.name = "search",
+//                 .timeout = absl::Milliseconds(100),
+//                 .on_drop = [reply](const absl::Status& why) {
+//                 reply->Fail(why); }});
+//
+// A task with options costs two allocations. Others cost nothing more for that.
+
+#ifndef DROVER_RUNTIME_TASK_OPTIONS_H_
+#define DROVER_RUNTIME_TASK_OPTIONS_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+
+namespace drover {
+
+enum class Priority : uint8_t { kHigh, kNormal, kLow };
+
+struct TaskOptions {
+  // Appears in snapshots and traces.
+  std::string name = {};
+
+  // A task that has not started by `deadline`, or within `timeout` of being
+  // submitted, fails with kDeadlineExceeded when its turn comes. One that has
+  // started is left alone.
+  absl::Time deadline = absl::InfiniteFuture();
+  absl::Duration timeout = absl::InfiniteDuration();
+
+  // Its lane in a PriorityQueue. A task of high priority is never shed.
+  Priority priority = Priority::kNormal;
+
+  // How long the submitter waits for room under Block, before it gets
+  // kResourceExhausted. It does not wait past the deadline either.
+  absl::Duration max_wait = absl::InfiniteDuration();
+
+  // Called with the reason if the task is accepted and then does not run: it
+  // expired, or was shed, evicted, discarded or cancelled. So for each task,
+  // either the submission fails, or it runs, or this is called. That happens on
+  // the thread that drops it, with no lock held.
+  absl::AnyInvocable<void(const absl::Status&)> on_drop = nullptr;
+};
+
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_TASK_OPTIONS_H_

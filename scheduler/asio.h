@@ -1,0 +1,81 @@
+// Any Drover executor as an Asio executor. It has a target of its own,
+// //scheduler:asio, so that only its users depend on Boost.
+//
+//   drover::AsioContext workers(pool);
+//   boost::asio::post(workers, Work);
+//   socket.async_read_some(buffer,
+//   boost::asio::bind_executor(workers.get_executor(), OnRead));
+//
+// Asio cannot be told of a refusal, and a handler that is dropped breaks its
+// chain. So a pool takes handlers over its bound, whatever its policy, and does
+// not shed them. One that is refused all the same, after shutdown or by a full
+// strand, is destroyed, and the error handler is told. Handlers never run
+// inline.
+
+#ifndef DROVER_SCHEDULER_ASIO_H_
+#define DROVER_SCHEDULER_ASIO_H_
+
+#include <utility>
+
+#include <boost/asio/execution.hpp>
+#include <boost/asio/execution_context.hpp>
+
+#include "absl/status/status.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/task.h"
+
+namespace drover {
+
+// Like any Asio context, it must outlive its executors and the I/O objects and
+// handlers that use them.
+class AsioContext : public boost::asio::execution_context {
+ public:
+  class executor_type {
+    using Blocking = boost::asio::execution::blocking_t;
+
+   public:
+    template <class F>
+    void execute(F handler) const {
+      internal::ExecutorCore& core = *internal::CoreOf(context_->executor_);
+      Task task = [handler = std::move(handler)]() mutable {
+        std::move(handler)();
+      };
+      const absl::Status status = core.Submit(task, internal::Entry::kForce);
+      if (!status.ok()) core.Report(status);
+    }
+
+    AsioContext& query(
+        boost::asio::execution::context_t /*property*/) const noexcept {
+      return *context_;
+    }
+
+    static constexpr Blocking query(Blocking /*property*/) noexcept {
+      return Blocking::never;
+    }
+
+    friend bool operator==(executor_type, executor_type) = default;
+
+   private:
+    friend class AsioContext;
+    explicit executor_type(AsioContext* context) : context_(context) {}
+
+    AsioContext* context_;
+  };
+
+  explicit AsioContext(const Executor& executor) : executor_(executor) {}
+
+  ~AsioContext() {
+    shutdown();
+    destroy();
+  }
+
+  executor_type get_executor() noexcept { return executor_type(this); }
+
+ private:
+  const Executor executor_;
+};
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_ASIO_H_

@@ -1,0 +1,113 @@
+// PoolCore: what it says about itself.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "drover/runtime/internal/envelope.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/trace.h"
+
+namespace drover::internal {
+
+bool PoolCore::RunTimed(Worker& worker, Sample sample, const Envelope* envelope,
+                        absl::FunctionRef<bool()> run) {
+  const std::string* const name =
+      envelope != nullptr ? &envelope->options.name : nullptr;
+  const Nanos start = Now();
+  const Activity::Timed outer = worker.activity.Exchange({name, start});
+  if (sample.weight > 0)
+    worker.queue_wait.Add(start - sample.enqueued, sample.weight);
+  const bool succeeded = run();
+  const Nanos end = Now();
+  worker.activity.Exchange(outer);
+  if (sample.weight > 0) worker.run_time.Add(end - start, sample.weight);
+  if (const PoolOptions& options = settings_.initial();
+      options.trace != nullptr) {
+    Allocating([&] {
+      options.trace->Add(options.name,
+                         name != nullptr ? absl::string_view(*name) : "",
+                         worker.thread_id, start, end);
+    });
+  }
+  return succeeded;
+}
+
+std::vector<RunningTask> PoolCore::Snapshot() const {
+  std::vector<RunningTask> tasks;
+  if (fork_.forked()) return tasks;
+  for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    if (worker->between_tasks()) continue;
+    tasks.push_back(worker->activity.Look(worker->turns.value()));
+  }
+  std::ranges::sort(tasks, std::greater(), &RunningTask::running_for);
+  return tasks;
+}
+
+std::string PoolCore::DescribeWhatIsLeft() const {
+  constexpr size_t kMostNamed = 8;
+  const PoolStats stats = Stats();
+  std::string text = absl::StrCat(
+      stats.active, " running and ", stats.queued, " waiting",
+      stats.timers > 0 ? absl::StrCat(" (", stats.timers, " not yet due)") : "",
+      " on ", stats.threads, stats.threads == 1 ? " thread" : " threads");
+  const std::vector<RunningTask> tasks = Snapshot();
+  for (size_t i = 0; i < std::min(tasks.size(), kMostNamed); ++i) {
+    absl::StrAppend(&text, "; ", tasks[i].ToString());
+  }
+  return text;
+}
+
+int64_t PoolCore::CountUnfinished() const {
+  int64_t count = admission_.census().unfinished - counters_.drained_locally;
+  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    count += worker->local_balance.value();
+  }
+  return count;
+}
+
+PoolStats PoolCore::Stats() const {
+  PoolStats stats = {
+      .blocked = settings_.blocked(),
+      .peak_threads = crew_.peak_threads(),
+      .peak_queued = admission_.peak_waiting(),
+      .spares_denied = counters_.spares_denied,
+      .rejected = counters_.rejected,
+      .ran_in_caller = counters_.ran_in_caller,
+      .evicted = counters_.evicted,
+      .expired = counters_.expired,
+      .shed = counters_.shed,
+      .cancelled = counters_.cancelled,
+      .handed_back = counters_.handed_back,
+  };
+
+  int64_t running = 0;
+  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    stats.completed += worker->completed.value();
+    stats.failed += worker->failed.value();
+    stats.steals += worker->steals.value();
+    stats.parks += worker->parks.value();
+    worker->queue_wait.AddTo(stats.queue_wait);
+    worker->run_time.AddTo(stats.run_time);
+    running += worker->running.value();
+    stats.active += worker->between_tasks() ? 0 : 1;
+  }
+  stats.threads = crew_.threads();
+  if (!fork_.forked()) AddStats(stats);
+  stats.queued =
+      std::max<int64_t>(CountUnfinished() - running, 0) + stats.timers;
+  stats.submitted = stats.queued + running + stats.completed + stats.rejected +
+                    stats.ran_in_caller + stats.evicted + stats.expired +
+                    stats.shed + stats.cancelled + stats.handed_back;
+  stats.unhandled_errors = counters_.unhandled_errors;
+  return stats;
+}
+
+}  // namespace drover::internal

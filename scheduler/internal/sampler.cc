@@ -1,0 +1,52 @@
+#include "drover/scheduler/internal/sampler.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+namespace drover::internal {
+
+void Sampler::Stamp(Task& task) {
+  constexpr Nanos kSpacing = 100'000;
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  const Nanos now = Now();
+  const int64_t weight = period_.load(kRelaxed);
+  const uint32_t stamped = stamped_.load(kRelaxed);
+  const int32_t in_flight =
+      std::clamp(static_cast<int32_t>(stamped - taken_.load(kRelaxed)), 0, 63);
+
+  const Nanos elapsed = std::max<Nanos>(now - last_.load(kRelaxed), 1);
+  int64_t period =
+      std::min({weight * kSpacing / elapsed, 2 * weight, int64_t{1024}});
+  period = std::max(period, int64_t{1} << in_flight / 4);
+  period +=
+      now % (period / 4 + 1);  // So as not to fall in step with a pattern.
+  last_.store(now, kRelaxed);
+  period_.store(static_cast<int32_t>(period), kRelaxed);
+  left_.store(static_cast<int32_t>(period), kRelaxed);
+
+  for (uint32_t i = 0; i < slots_.size(); ++i) {
+    const auto index = static_cast<uint32_t>((stamped + i) % slots_.size());
+    Slot& slot = slots_[index];
+    // Acquire: pairs with the release in TakeTagged.
+    if (Nanos free = 0; slot.enqueued.load(kRelaxed) == 0 &&
+                        slot.enqueued.compare_exchange_strong(
+                            free, now, std::memory_order_acquire)) {
+      slot.weight = weight;
+      stamped_.fetch_add(1, kRelaxed);
+      return TaskAccess::SetTag(task, index + 1);
+    }
+  }
+}
+
+Sample Sampler::TakeTagged(Task& task) {
+  Slot& slot = slots_[TaskAccess::TagOf(task) - 1];
+  TaskAccess::SetTag(task, 0);
+  const Sample sample = {slot.enqueued.load(std::memory_order_relaxed),
+                         slot.weight};
+  slot.enqueued.store(0, std::memory_order_release);
+  taken_.fetch_add(1, std::memory_order_relaxed);
+  return sample;
+}
+
+}  // namespace drover::internal

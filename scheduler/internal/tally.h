@@ -1,0 +1,56 @@
+// Figures that one thread writes and any may read.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_TALLY_H_
+#define DROVER_SCHEDULER_INTERNAL_TALLY_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/time/time.h"
+#include "drover/runtime/histogram.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+class Tally {
+ public:
+  void Add(int64_t amount) {
+    // Release: a reader that sees a task counted sees what the task did.
+    count_.store(count_.load(std::memory_order_relaxed) + amount,
+                 std::memory_order_release);
+  }
+  int64_t value() const { return count_.load(std::memory_order_acquire); }
+
+ private:
+  Atomic<int64_t> count_{0};
+};
+
+class TallyHistogram {
+ public:
+  void Add(Nanos duration, int64_t weight) {
+    counts_[Histogram::BucketOf(duration)].Add(weight);
+    sum_.store(sum_.load(std::memory_order_relaxed) +
+                   static_cast<double>(duration) * static_cast<double>(weight),
+               std::memory_order_relaxed);
+  }
+
+  void AddTo(Histogram& total) const {
+    const double sum = sum_.load(std::memory_order_relaxed);
+    if (sum == 0) return;
+    total.sum += absl::Nanoseconds(sum);
+    for (size_t i = 0; i < counts_.size(); ++i)
+      total.counts[i] += counts_[i].value();
+  }
+
+ private:
+  std::array<Tally, Histogram::kBuckets> counts_;
+  Atomic<double> sum_{
+      0};  // The waits of a long queue would overflow an integer.
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_TALLY_H_

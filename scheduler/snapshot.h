@@ -1,0 +1,31 @@
+#ifndef DROVER_SCHEDULER_SNAPSHOT_H_
+#define DROVER_SCHEDULER_SNAPSHOT_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/time/time.h"
+
+namespace drover {
+
+// A task that is running, as Pool::Snapshot found it.
+struct RunningTask {
+  // For example: "search" for 2.5s on worker 3 (thread 4711)
+  std::string ToString() const;
+
+  std::string name;   // From its TaskOptions, or empty.
+  int worker = 0;     // Its WorkerIndex.
+  int thread_id = 0;  // As ps, top and gdb show it.
+
+  // Exact for a task that has options or was sampled, as all are that come
+  // slowly. For another, it counts from when a snapshot first saw the task.
+  absl::Duration running_for;
+  bool exact = false;
+
+  // With `thread_id`, tells this run from the worker's others.
+  int64_t serial = 0;
+};
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_SNAPSHOT_H_
