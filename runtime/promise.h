@@ -86,7 +86,7 @@ template <class T>
 Future<std::decay_t<T>> MakeReadyFuture(T&& value) {
   using Value = std::decay_t<T>;
   return internal::FutureAccess::Adopt<Value>(internal::NewReady<Value>(
-      absl::StatusOr<Value>(std::in_place, std::forward<T>(value))));
+      internal::Success<Value>(std::forward<T>(value))));
 }
 
 inline Future<void> MakeReadyFuture() {

@@ -38,12 +38,24 @@ std::optional<T>& ValueIn(FutureCore& future) {
   return *static_cast<std::optional<T>*>(future.value());
 }
 
+// The tag for constructing in place has no spelling that suits every Abseil.
+template <class T, class U>
+absl::StatusOr<T> Success(U&& value) {
+  if constexpr (std::is_constructible_v<T, absl::Status>) {
+    absl::StatusOr<T> result;
+    result.emplace(std::forward<U>(value));
+    return result;
+  } else {
+    return absl::StatusOr<T>(std::forward<U>(value));
+  }
+}
+
 // Moves the result out of a future that is ready.
 template <class T>
 ResultOf<T> TakeResult(FutureCore& future) {
   if constexpr (!std::is_void_v<T>) {
     if (future.status().ok()) {
-      return ResultOf<T>(std::in_place, *std::move(ValueIn<T>(future)));
+      return Success<T>(*std::move(ValueIn<T>(future)));
     }
   }
   return std::move(future.status());

@@ -56,7 +56,9 @@ EXECUTOR_TEST(FailedAllocationIsAnErrorAndLosesNothing) {
   };
   ExpectNoTaskIsLost(make, 600, ExecuteSmall);
   ExpectNoTaskIsLost(make, 4, [](Pool& pool, std::atomic<int>& ran) {
-    return pool.Execute([&ran, large = std::array<char, 100>()] { ++ran; })
+    return pool
+        .Execute(
+            [&ran, large = std::array<char, 100>()] { ran += 1 + large[0]; })
         .ok();
   });
   ExpectNoTaskIsLost(make, 4, [](Pool& pool, std::atomic<int>& ran) {

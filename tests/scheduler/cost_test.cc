@@ -50,8 +50,10 @@ void Burst(Pool& pool, absl::FunctionRef<void()> submit) {
 // Each closure fills a task's inline storage and is not trivially copyable.
 void ExecuteMany(Pool& pool, int count) {
   for (int i = 0; i < count; ++i) {
-    ASSERT_OK(pool.Execute([owned = std::unique_ptr<int>(),
-                            payload = std::array<int64_t, 5>()] {}));
+    ASSERT_OK(pool.Execute(
+        [owned = std::unique_ptr<int>(), payload = std::array<int64_t, 5>()] {
+          return payload[0];
+        }));
   }
 }
 
