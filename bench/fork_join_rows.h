@@ -20,9 +20,16 @@
 
 #include "bench/measure.h"
 #include "bench/row.h"
-#include "benchmark/benchmark.h"
 
 namespace drover::bench {
+
+// Keeps the serial versions from being folded away. With g++ 12,
+// benchmark::DoNotOptimize can replace the value with garbage.
+template <class T>
+T Opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 
 // Each, for a runtime that does it best with Both.
 template <class Runtime, class F>
@@ -35,7 +42,7 @@ void Halve(int begin, int end, const F& f) {
 
 template <class Runtime>
 int64_t Fib(int n) {
-  benchmark::DoNotOptimize(n);  // Or the serial version is folded away.
+  n = Opaque(n);
   if (n < 2) return n;
   int64_t a = 0;
   int64_t b = 0;
@@ -46,7 +53,7 @@ int64_t Fib(int n) {
 
 template <class Runtime>
 int64_t Skynet(int64_t first, int64_t leaves) {
-  benchmark::DoNotOptimize(first);
+  first = Opaque(first);
   if (leaves == 1) return first;
   std::array<int64_t, 10> sums;
   Runtime::Each(10, [&](int i) {

@@ -119,7 +119,10 @@ template <class Pool>
 Figure IdleRow(const Config& config) {
   Pool pool(config.threads);
   WarmUp(pool);
+  // A running thread's time is booked late, so start from rest, with one task.
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
   const double before = ProcessCpuNanos();
+  pool.Execute([] {});
   std::this_thread::sleep_for(std::chrono::milliseconds(config.Scaled(2'000)));
   const double millis = (ProcessCpuNanos() - before) / 1e6;
   auto still_alive = SubmitEcho(pool, 1);

@@ -14,13 +14,13 @@
 // That needs a fence on both sides, which costs more than the rest of a push
 // and a pop together. But thieves take the oldest items and the owner spends
 // nearly all its time among the newest. So an item that is pushed on top of
-// kShallow others is marked as deep. The owner pushes and pops it with a
+// `shallow` others is marked as deep. The owner pushes and pops it with a
 // LightFence, and the rare thief who gets to it pays for a HeavyFence.
 //
 // A scheduler pushes and then looks for an idle thief to wake, while a thief
 // declares itself idle and then looks at the deque. One of them must see the
-// other. A push on top of at most kShallow items is sequentially consistent, so
-// that holds. Any other lies on a deep item, whose thief fences again after
+// other. A push on top of at most `shallow` items is sequentially consistent,
+// so that holds. Any other lies on a deep item, whose thief fences again after
 // taking it: then either the push reads the new top and fences after all, or
 // that thief can see the push. So a thief that leaves items behind must look
 // for an idle thief to wake, as the owner would.
@@ -39,10 +39,17 @@
 
 namespace drover {
 
-template <class T, size_t kCapacity = 4096, int64_t kShallow = 5>
+template <class T, size_t kCapacity = 4096>
 class StealingDeque {
  public:
   static_assert(std::has_single_bit(kCapacity));
+
+  // `shallow` is at least 1. The more thieves there are, the deeper they get.
+  // Where there is no HeavyFence, every item is shallow.
+  explicit StealingDeque(int64_t shallow = 5)
+      : shallow_(internal::EnableHeavyFence()
+                     ? std::max<int64_t>(shallow, 1)
+                     : static_cast<int64_t>(kCapacity)) {}
 
   // Where an item was pushed. False if it was not.
   class Place {
@@ -160,9 +167,7 @@ class StealingDeque {
 
   alignas(internal::kFalseSharingRange) internal::Atomic<int64_t> top_{0};
   alignas(internal::kFalseSharingRange) internal::Atomic<int64_t> bottom_{0};
-  // Where there is no HeavyFence, every item is shallow.
-  const int64_t shallow_ =
-      internal::EnableHeavyFence() ? kShallow : static_cast<int64_t>(kCapacity);
+  const int64_t shallow_;
   internal::Atomic<uintptr_t> slots_[kCapacity] = {};
 };
 

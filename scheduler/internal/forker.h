@@ -14,6 +14,8 @@
 #define DROVER_SCHEDULER_INTERNAL_FORKER_H_
 
 #include <atomic>
+#include <bit>
+#include <cstdint>
 
 #include "drover/queues/stealing_deque.h"
 #include "drover/runtime/internal/event_count.h"
@@ -44,7 +46,12 @@ class Branch {
 
 class Forker {
  public:
-  Forker(PoolCore& pool, const IdleSet& idle) : pool_(pool), idle_(idle) {}
+  // A tree of forks has a branch for each of `threads` after log2 of that many
+  // levels, so thieves seldom get deeper.
+  Forker(PoolCore& pool, const IdleSet& idle, int threads)
+      : deque_(64 - std::countl_zero(static_cast<uint64_t>(threads))),
+        pool_(pool),
+        idle_(idle) {}
 
   using Place = StealingDeque<Branch>::Place;
 

@@ -8,18 +8,21 @@
 #include "drover/runtime/internal/backoff.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/thread_context.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
 
-absl::Status Gate::WaitToEnter(Task& task, Nanos deadline) {
+absl::Status Gate::WaitToEnter(Task& task, Nanos deadline, bool soon) {
   Attempt attempt;
-  room_.AwaitInTurn(
-      [&] {
-        attempt = TryEnter(task, /*over_bound=*/false);
-        return attempt.has_value();
-      },
-      deadline);
+  const auto answered = [&] {
+    attempt = TryEnter(task, /*over_bound=*/false);
+    return attempt.has_value();
+  };
+  // A pool with little or no queue is often full for only a moment.
+  if (!(soon && deadline > Now() && this_thread.spinner.SpinUntil(answered))) {
+    room_.AwaitInTurn(answered, deadline);
+  }
   return std::move(attempt).value_or(refusal_);
 }
 
@@ -46,7 +49,8 @@ absl::Status GateOverflow::WaitForRoom(absl::Duration timeout) {
   if (!task_) return absl::OkStatus();
   if (rules_.may_wait)
     return gate_.WaitToEnter(task_,
-                             std::min(DeadlineIn(timeout), rules_.wait_until));
+                             std::min(DeadlineIn(timeout), rules_.wait_until),
+                             rules_.worth_spinning);
   return gate_.TryEnter(task_, rules_.may_exceed).value_or(Refusal());
 }
 

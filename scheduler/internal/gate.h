@@ -30,8 +30,9 @@ class Gate {
   // away, and refusal() if none ever waits here.
   virtual Attempt ReplaceOldest(Task& task) = 0;
 
-  // TryEnter until it gives an answer, or refusal() at `deadline`.
-  absl::Status WaitToEnter(Task& task, Nanos deadline);
+  // TryEnter until it gives an answer, or refusal() at `deadline`. Polls for a
+  // while first if that may be `soon`.
+  absl::Status WaitToEnter(Task& task, Nanos deadline, bool soon);
 
   // To be called after a sequentially consistent change that lets one waiter,
   // or all of them, get an answer.
@@ -58,6 +59,7 @@ class GateOverflow final : public Overflow {
     bool may_evict;
     bool may_wait;
     Nanos wait_until;
+    bool worth_spinning;
     bool may_exceed;  // Instead of waiting.
   };
 

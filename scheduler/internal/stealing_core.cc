@@ -14,7 +14,8 @@
 namespace drover::internal {
 
 struct StealingCore::Thief final : Worker {
-  Thief(PoolCore& core, const IdleSet& idle) : forker(core, idle) {
+  Thief(PoolCore& core, const IdleSet& idle)
+      : forker(core, idle, core.parallelism()) {
     local = &backlog;
   }
 

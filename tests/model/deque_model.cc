@@ -44,7 +44,7 @@ struct OnceEach : Model<OnceEach<kShallow>, 3> {
     for (const Job& job : jobs) RL_ASSERT(job.runs.Get() == 1);
   }
 
-  StealingDeque<Job, 4, kShallow> deque;
+  StealingDeque<Job, 4> deque{kShallow};
   std::array<Job, 6> jobs;
 };
 
@@ -71,7 +71,7 @@ struct NoSleepThroughAPush : Model<NoSleepThroughAPush, 2> {
     }
   }
 
-  StealingDeque<Job, 4, 1> deque;
+  StealingDeque<Job, 4> deque{/*shallow=*/1};
   std::array<Job, 3> jobs;
   internal::IdleSet idle;
   internal::IdleSet::Member thief;

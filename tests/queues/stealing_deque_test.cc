@@ -15,7 +15,7 @@ namespace drover::testing {
 namespace {
 
 TEST(StealingDeque, OwnerTakesTheNewestAndThievesTheOldest) {
-  StealingDeque<int, 4, 2> deque;
+  StealingDeque<int, 4> deque(/*shallow=*/2);
   std::array<int, 5> items = {};
   for (int lap = 0; lap < 3; ++lap) {
     for (size_t i = 0; i < 4; ++i) ASSERT_TRUE(deque.Push(&items[i]));
@@ -31,7 +31,7 @@ TEST(StealingDeque, OwnerTakesTheNewestAndThievesTheOldest) {
 
 // N6
 TEST(StealingDeque, EachItemIsTakenOnceThroughWrapAroundAndFullness) {
-  StealingDeque<int, 8, 2> deque;
+  StealingDeque<int, 8> deque(/*shallow=*/2);
   std::vector<int> taken(Reps(1'000'000));
   const auto take = [](int* item) { return item != nullptr && ++*item > 0; };
   {
