@@ -1,4 +1,4 @@
-// Compares Drover with its peers. docs/benchmarks.md has the method.
+// Compares Drover with its peers.
 
 #include <algorithm>
 #include <cstdio>

@@ -1,5 +1,4 @@
 // How many replies are still in time when more is asked than can be served.
-// docs/benchmarks.md has the method.
 
 #include <algorithm>
 #include <atomic>
