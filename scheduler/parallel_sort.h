@@ -45,7 +45,6 @@ void ForEachPiece(Loop& loop, size_t count, Step step) {
   loop.ForChunks(count, [&](uint64_t from, uint64_t to) {
     return Catching([&] {
       for (; from < to; ++from) step(from);
-      return absl::OkStatus();
     });
   });
 }

@@ -26,12 +26,8 @@ absl::Status Envelope::InContext(absl::FunctionRef<absl::Status()> body) const {
 void Envelope::Close(const absl::Status& outcome) {
   if (auto on_drop = std::exchange(options.on_drop, nullptr);
       on_drop && !started && !refused) {
-    const absl::Status thrown = InContext([&] {
-      return Catching([&] {
-        on_drop(outcome);
-        return absl::OkStatus();
-      });
-    });
+    const absl::Status thrown =
+        InContext([&] { return Catching([&] { on_drop(outcome); }); });
     if (!thrown.ok()) ReportError(nullptr, thrown);
   }
   context.reset();

@@ -17,10 +17,7 @@ namespace drover::internal {
 void ErrorLog::Deliver(const std::function<void(const absl::Status&)>* handler,
                        absl::string_view source, const absl::Status& error) {
   if (handler == nullptr || !*handler) return Write(source, error);
-  const absl::Status thrown = Catching([&] {
-    (*handler)(error);
-    return absl::OkStatus();
-  });
+  const absl::Status thrown = Catching([&] { (*handler)(error); });
   if (thrown.ok()) return;
   Write(source, error);
   Write(absl::StrCat("the error handler of ", source), thrown);

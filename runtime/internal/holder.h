@@ -64,10 +64,7 @@ ResultOf<T> TakeResult(FutureCore& future) {
 // Calls `store`, which stores a future's value, and returns how that went.
 template <class Store>
 Outcome Storing(Store store) {
-  absl::Status thrown = Catching([&] {
-    store();
-    return absl::OkStatus();
-  });
+  absl::Status thrown = Catching(store);
   const IfUnread if_unread =
       thrown.ok() ? IfUnread::kIgnore : IfUnread::kReport;
   return {std::move(thrown), if_unread};

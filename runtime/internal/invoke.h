@@ -34,6 +34,16 @@ absl::Status Catching(Body&& body) {
 #endif
 }
 
+// The same for a body that returns nothing.
+template <class Body>
+  requires std::is_void_v<std::invoke_result_t<Body&>>
+absl::Status Catching(Body&& body) {
+  return Catching([&] {
+    body();
+    return absl::OkStatus();
+  });
+}
+
 // Calls `body`, and returns false if it ran out of memory.
 template <class Body>
 bool Allocating(Body&& body) {

@@ -132,10 +132,8 @@ class PolicySet {
     blueprint.start_thread = [factory = PickInstance<Factory>(given...)](
                                  ThreadSpec spec, Thread::Body body) {
       absl::StatusOr<Thread> thread;
-      const absl::Status thrown = Catching([&] {
-        thread = factory.Start(std::move(spec), std::move(body));
-        return absl::OkStatus();
-      });
+      const absl::Status thrown = Catching(
+          [&] { thread = factory.Start(std::move(spec), std::move(body)); });
       return thrown.ok() ? std::move(thread) : thrown;
     };
     if constexpr (!std::is_void_v<Shedding>) {

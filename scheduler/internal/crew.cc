@@ -177,10 +177,7 @@ void Crew::ThreadMain(Worker& worker, const absl::Status& setup) {
 
 void Crew::RunHook(const std::function<void()>& hook) {
   if (!hook) return;
-  const absl::Status thrown = Catching([&] {
-    hook();
-    return absl::OkStatus();
-  });
+  const absl::Status thrown = Catching(hook);
   if (!thrown.ok()) employer_.Report(thrown);
 }
 

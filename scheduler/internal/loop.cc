@@ -57,10 +57,7 @@ absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
   ExecutorCore& core = *CoreOf(executor);
   const auto run = [&] {
     Loop loop(core, stop);
-    loop.Update(Catching([&] {
-      algorithm(loop);
-      return absl::OkStatus();
-    }));
+    loop.Update(Catching([&] { algorithm(loop); }));
     return std::move(loop.error_);
   };
   if (this_thread.Own(&core) != nullptr) return run();
