@@ -128,15 +128,16 @@ class Admission {
 
   // Finding the true count costs a cache miss, so a long queue is measured in
   // steps.
+  static int64_t StepAbove(int64_t peak) { return peak < 1024 ? 0 : peak / 64; }
+
   bool MayBeAPeak(const Census& census) const {
     const int64_t peak = peak_waiting();
-    return census.waiting() >= peak + (peak < 1024 ? 0 : peak / 64);
+    return census.waiting() >= peak + StepAbove(peak);
   }
 
   void NoteWaiting(int64_t waiting, Verdict verdict) {
     int64_t peak = peak_waiting();
-    const int64_t step =
-        peak < 1024 || verdict != Verdict::kAdmit ? 0 : peak / 64;
+    const int64_t step = verdict == Verdict::kAdmit ? StepAbove(peak) : 0;
     while (waiting > peak + step &&
            !peak_.compare_exchange_weak(peak, waiting,
                                         std::memory_order_relaxed)) {
