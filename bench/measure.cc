@@ -13,7 +13,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "drover/runtime/thread.h"
+#include "drover/runtime/internal/affinity.h"
 
 namespace drover::bench {
 
@@ -54,13 +54,10 @@ double HeapBytes() {
 }
 
 void Pin(const std::vector<int>& cpus, int index) {
-  cpu_set_t set = {};
-  CPU_SET(static_cast<size_t>(cpus[static_cast<size_t>(index) % cpus.size()]),
-          &set);
-  sched_setaffinity(0, sizeof(set), &set);
+  internal::SetAffinity({cpus[static_cast<size_t>(index) % cpus.size()]});
 }
 
-std::vector<int> UsableCpus() { return ThreadSpec::LikeThisThread().affinity; }
+std::vector<int> UsableCpus() { return internal::GetAffinity(); }
 
 double CacheLineRoundTripNanos() {
   constexpr int kTrips = 10'000;
