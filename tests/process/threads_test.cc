@@ -169,12 +169,6 @@ EXECUTOR_TEST(WorkersTakeNoAsynchronousSignals) {
   EXPECT_FALSE(IsBlocked(SIGTERM));
 }
 
-std::string NameOfThisThread() {
-  std::array<char, 16> name = {};
-  pthread_getname_np(pthread_self(), name.data(), name.size());
-  return name.data();
-}
-
 // P4
 EXECUTOR_TEST(LongNameIsShortenedAndKeepsItsNumber) {
   const auto name_for = [&](const char* name) {

@@ -18,12 +18,6 @@ namespace {
 
 using ::testing::Not;
 
-void SpinFor(internal::Nanos duration) {
-  AwaitTrue([until = internal::Now() + duration] {
-    return internal::Now() >= until;
-  });
-}
-
 TEST(Histogram, BucketsTileTheRangeAndGivePercentiles) {
   for (size_t bucket = 0; bucket + 1 < Histogram::kBuckets; ++bucket) {
     const int64_t bound =

@@ -1,7 +1,5 @@
 // Options, resizing, and the policies.
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -376,14 +374,7 @@ void ExpectOwnQueueAndFactory() {
   CountingQueue::pushes = 0;
   P pool({.max_threads = 1});
   ASSERT_TRUE(pool.Prestart());
-  EXPECT_EQ(pool.Submit([] {
-                  std::array<char, 16> name = {};
-                  pthread_getname_np(pthread_self(), name.data(), name.size());
-                  return std::string(name.data());
-                })
-                .Get()
-                .value(),
-            "mine-0");
+  EXPECT_EQ(pool.Submit(NameOfThisThread).Get().value(), "mine-0");
   EXPECT_EQ(CountingQueue::pushes, 1);
 }
 

@@ -201,7 +201,7 @@ TEST_P(RealTimers, FixedDelayCountsFromTheEndOfARun) {
   Nanos ended = 0;
   Future<void> beat = pool_->ScheduleWithFixedDelay(kNow, kTick, [&] {
     gaps.push_back(Now() - ended);
-    AwaitTrue([until = Now() + kTickNanos / 2] { return Now() >= until; });
+    SpinFor(kTickNanos / 2);
     if (gaps.size() == 5) gate_.Open();
     ended = Now();
   });

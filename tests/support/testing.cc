@@ -1,7 +1,9 @@
 #include "tests/support/testing.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <fstream>
@@ -59,12 +61,24 @@ void AwaitTrue(absl::FunctionRef<bool()> condition) {
   while (!condition()) std::this_thread::yield();
 }
 
+void SpinFor(internal::Nanos duration) {
+  AwaitTrue([until = internal::Now() + duration] {
+    return internal::Now() >= until;
+  });
+}
+
 std::function<void(const absl::Status&)> Errors::Handler() {
   return [this](const absl::Status& error) { Add(MessageOf(error)); };
 }
 
 std::shared_ptr<void> OnDestruction(std::function<void()> action) {
   return {nullptr, [action = std::move(action)](void* /*null*/) { action(); }};
+}
+
+std::string NameOfThisThread() {
+  std::array<char, 16> name = {};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return name.data();
 }
 
 bool IsAsleep(int thread_id) { return StatusField(thread_id, "State:") == "S"; }

@@ -19,6 +19,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "drover/runtime/executor.h"
+#include "drover/runtime/internal/clock.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -79,6 +80,9 @@ void Occupy(const Executor& executor, Gate& gate, int threads);
 // For a state that nothing announces.
 void AwaitTrue(absl::FunctionRef<bool()> condition);
 
+// Lets time pass without sleeping.
+void SpinFor(internal::Nanos duration);
+
 // A thread-safe list.
 template <class T>
 class Log {
@@ -111,6 +115,8 @@ class Errors : public Log<std::string> {
 
 // Calls `action` when the last copy of the result is destroyed.
 std::shared_ptr<void> OnDestruction(std::function<void()> action);
+
+std::string NameOfThisThread();
 
 // Whether the thread with that Linux id is asleep in the kernel.
 bool IsAsleep(int thread_id);
