@@ -2,12 +2,8 @@
 
 #include <array>
 #include <cstdint>
-#include <cstdlib>
-#include <exception>
 #include <memory>
 #include <utility>
-
-#include <boost/throw_exception.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "drover/queues/boost_queue.h"
@@ -115,12 +111,3 @@ PoolOptions Subject::RollNumbers(Random& random) const {
 }
 
 }  // namespace drover::stress
-
-#ifndef __cpp_exceptions
-// Boost leaves this to the program.
-void boost::throw_exception(const std::exception& /*error*/) { std::abort(); }
-void boost::throw_exception(const std::exception& /*error*/,
-                            const boost::source_location& /*where*/) {
-  std::abort();
-}
-#endif
