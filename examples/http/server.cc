@@ -65,6 +65,8 @@ class Server {
     std::cout << "listening on " << acceptor_.local_endpoint() << '\n'
               << std::flush;
     io_.run();
+    // The last reply may be out before its task counts as completed.
+    pool_.AwaitTermination(absl::InfiniteDuration()).IgnoreError();
     const drover::PoolStats stats = pool_.Stats();
     std::cout << "drained: " << stats.completed << " served, "
               << stats.submitted - stats.completed << " turned away\n";
