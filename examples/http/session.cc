@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include <boost/asio/post.hpp>
@@ -62,8 +63,10 @@ void Session::Drain() {
   draining_ = true;
   // A request that has arrived is still read. After it, the stream ends.
   error_code ignored;
-  if (reading_)
-    stream_.socket().shutdown(asio::socket_base::shutdown_receive, ignored);
+  if (reading_) {
+    std::ignore =
+        stream_.socket().shutdown(asio::socket_base::shutdown_receive, ignored);
+  }
 }
 
 }  // namespace server
