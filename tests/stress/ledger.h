@@ -67,6 +67,8 @@ class Ledger {
     return index < entries_.size() ? &entries_[index] : nullptr;
   }
 
+  size_t capacity() const { return entries_.size(); }
+
   int64_t opened() const {
     return static_cast<int64_t>(std::min(opened_.load(), entries_.size()));
   }

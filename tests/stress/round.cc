@@ -1,5 +1,6 @@
 #include "tests/stress/round.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -16,6 +17,7 @@ namespace drover::stress {
 namespace {
 
 constexpr int kMaxDepth = 3;
+constexpr int64_t kSmallRound = 1'000;
 
 Future<void> Hop(Executor executor, auto body) {
   co_await ResumeOn(executor);
@@ -23,11 +25,17 @@ Future<void> Hop(Executor executor, auto body) {
   co_await ReturnIfError(ran);
 }
 
-// In a small pool, most tasks cost a sleep and a wake-up.
-size_t RollSize(Random& random, const Subject& subject, int64_t max_tasks) {
-  const bool roomy = subject.pool->options().queue_capacity >= 300;
-  return 1 +
-         random() % static_cast<size_t>(roomy ? max_tasks : max_tasks / 16 + 1);
+// Rounds get fewer tasks the dearer those are, so that all kinds take a like
+// share of the time. In a small pool, most tasks cost a sleep and a wake-up, as
+// do most actions other than Execute.
+size_t RollSize(Random& random, const Subject& subject, int plain_odds,
+                int64_t max_tasks) {
+  const PoolOptions options = subject.pool->options();
+  const bool roomy = options.queue_capacity >= 300;
+  const int64_t cost = (roomy ? 1 : 64) + (1'000 - plain_odds) / 16;
+  const int64_t most =
+      std::max(max_tasks / cost, std::min(max_tasks, kSmallRound));
+  return 1 + random() % static_cast<size_t>(most);
 }
 
 }  // namespace
@@ -38,12 +46,12 @@ Round::Round(uint64_t seed, int64_t max_tasks)
       subject_(random_),
       executor_(*subject_.pool),
       strand_(executor_, 8),
-      ledger_(RollSize(random_, subject_, max_tasks)),
+      plain_odds_(std::array{300, 900, 990, 999}[random_() % 4]),
+      ledger_(RollSize(random_, subject_, plain_odds_, max_tasks)),
       ending_(Roll(random_, 3)),
       end_after_(Roll(random_, 2) == 0
                      ? kUnbounded
-                     : Roll(random_, static_cast<int>(max_tasks))),
-      plain_odds_(std::array{30, 90, 99}[random_() % 3]) {}
+                     : Roll(random_, static_cast<int>(ledger_.capacity()))) {}
 
 void Round::Run() {
   {
@@ -70,7 +78,7 @@ void Round::Fail(const std::string& problem) const {
 }
 
 auto Round::Body(Ledger::Entry& entry, Random& random, int depth) {
-  const bool nests = depth < kMaxDepth && Roll(random, 100) >= plain_odds_ &&
+  const bool nests = depth < kMaxDepth && Roll(random, 1'000) >= plain_odds_ &&
                      Roll(random, 4) == 0;
   return
       [this, stub = Ledger::Stub(entry), seed = nests ? random() : 0, depth] {
@@ -100,7 +108,7 @@ void Round::Produce(uint64_t seed, bool ends_the_round) {
   while (executor_.state() == PoolState::kRunning &&
          !(ends_the_round && tasks() > end_after_) && Act(random, pending, 0)) {
     if (pending.size() > random() % 64) Settle(pending, random);
-    if (Roll(random, 2'000) == 0) {
+    if (random() % std::max<size_t>(ledger_.capacity() / 4, 2'000) == 0) {
       subject_.pool->Reconfigure(subject_.RollNumbers(random)).IgnoreError();
     }
   }
@@ -116,7 +124,7 @@ void Round::End() {
 bool Round::Act(Random& random, std::vector<Pending>& pending, int depth) {
   Ledger::Entry* const entry = ledger_.Open();
   if (entry == nullptr) return false;
-  const int action = Roll(random, 100) < plain_odds_
+  const int action = Roll(random, 1'000) < plain_odds_
                          ? 0
                          : Roll(random, seed_ % 2 == 0 ? 8 : 12);
   if (action == 0) {
@@ -208,7 +216,10 @@ void Round::Combine(Ledger::Entry& entry, Random& random,
     add(WhenAll(submit(), executor_.Submit([] {
         })).Then(executor_, [](auto results) { return std::get<0>(results); }));
   } else if (way == 1) {
-    add(WhenAny(MakeFailedFuture<void>(absl::CancelledError()), submit()));
+    Promise<void> never;
+    Future<void> loser = never.GetFuture();
+    loser.Cancel();
+    add(WhenAny(std::move(loser), submit()));
   } else if (way == 2) {
     add(executor_.Submit([this, body = Body(entry, random, depth)]() mutable {
       return executor_.Submit(std::move(body));

@@ -61,11 +61,11 @@ class Round {
   Subject subject_;
   const Executor executor_;
   const Strand strand_;
-  int strand_runs_ = 0;  // Only the strand guards it.
+  int strand_runs_ = 0;   // Only the strand guards it.
+  const int plain_odds_;  // Of an action being a plain Execute, in 1,000.
   Ledger ledger_;
   const int ending_;  // Shutdown, ShutdownNow, or one and then the other.
   const int64_t end_after_;
-  const int plain_odds_;  // Of an action being a plain Execute, in 100.
 
   std::atomic<int64_t> may_be_withheld_{0};
   std::atomic<int64_t> unlisted_{0};
