@@ -39,7 +39,9 @@ class Overflow {
   virtual absl::Status RunInCaller() = 0;
 
   // Evicts the task that has waited longest, and queues this one. A pool with
-  // no queue returns Refusal(). A continuation never evicts: see WaitForRoom.
+  // no queue returns Refusal(), and so does a submission from the on_drop or
+  // the destructor of an evicted task. A continuation never evicts: see
+  // WaitForRoom.
   virtual absl::Status ReplaceOldest() = 0;
 
   // Waits until the task is accepted, the pool shuts down, or `timeout` passes,
@@ -50,7 +52,8 @@ class Overflow {
   // cannot grow.
   virtual absl::Status WaitForRoom(absl::Duration timeout) = 0;
 
-  // Takes the task away. The pool counts it as rejected.
+  // Takes the task away. The pool counts it as rejected. Destroying it unrun
+  // calls its on_drop, so a policy that does that should return OK.
   virtual Task TakeTask() = 0;
 
  protected:

@@ -46,8 +46,11 @@ class ShedByDelay {
       if (since != 0) slow_since_.store(0, std::memory_order_relaxed);
       return false;
     }
-    if (since == 0) {
-      since = absl::ToInt64Nanoseconds(now);
+    // A task that came after the last one started has found the queue empty.
+    const int64_t nanos = absl::ToInt64Nanoseconds(now);
+    const int64_t last = last_slow_.exchange(nanos, std::memory_order_relaxed);
+    if (since == 0 || now - waited > absl::Nanoseconds(last)) {
+      since = nanos;
       slow_since_.store(since, std::memory_order_relaxed);
     }
     return waited > 2 * target_ && now - absl::Nanoseconds(since) >= interval_;
@@ -57,6 +60,7 @@ class ShedByDelay {
   const absl::Duration target_;
   const absl::Duration interval_;
   std::atomic<int64_t> slow_since_{0};  // Zero if the last task was prompt.
+  std::atomic<int64_t> last_slow_{0};
 };
 
 }  // namespace drover

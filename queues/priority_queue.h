@@ -5,7 +5,7 @@
 //
 // The higher lanes go first, but none is starved: when all three have tasks
 // they get 12, 3 and 1 of every 16 turns. DiscardOldest evicts from the lowest
-// lane that has any.
+// lane that has any, and refuses a task if only more urgent ones are waiting.
 //
 // Each lane is a LockFreeQueue with the whole capacity, and the promises of
 // queue.h hold lane by lane. A pool keeps its bound over all of them.
@@ -48,8 +48,11 @@ class PriorityQueue {
     return PopFirstOf({first, first == 0 ? 1U : 0U, first == 2 ? 1U : 2U});
   }
 
-  // A queue that has this is asked which task to evict.
-  std::optional<Task> TryPopLeastUrgent() { return PopFirstOf({2, 1, 0}); }
+  // A queue that has this is asked which task to evict for one of `priority`.
+  std::optional<Task> TryPopLeastUrgent(Priority priority) {
+    const auto highest = static_cast<size_t>(priority);
+    return PopFirstOf({2, std::max<size_t>(highest, 1), highest});
+  }
 
   bool empty() const { return std::ranges::all_of(lanes_, &Lane::empty); }
   void Close() { std::ranges::for_each(lanes_, &Lane::Close); }

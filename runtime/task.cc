@@ -50,7 +50,7 @@ void internal::DropTask(Task& task, const absl::Status& reason,
 void internal::DropRefused(Task& task, const absl::Status& reason,
                            ExecutorCore* host) {
   Envelope* const envelope = TaskAccess::EnvelopeOf(task);
-  if (envelope != nullptr) envelope->refused = true;
+  if (envelope != nullptr && !envelope->handed_back) envelope->refused = true;
   const bool heard = absl::IsCancelled(reason) ||
                      (envelope != nullptr && !envelope->has_reader);
   DropTask(task, reason, heard ? IfUnread::kIgnore : IfUnread::kReport, host);

@@ -8,13 +8,15 @@
 //
 // Asio cannot be told of a refusal, and a handler that is dropped breaks its
 // chain. So a pool takes handlers over its bound, whatever its policy, and does
-// not shed them. One that is refused all the same, after shutdown or by a full
-// strand, is destroyed, and the error handler is told. Handlers never run
-// inline.
+// not shed them. One that is dropped all the same, after shutdown, by a full
+// strand or by DiscardOldest, is destroyed, and the error handler is told.
+// Handlers never run inline.
 
 #ifndef DROVER_SCHEDULER_ASIO_H_
 #define DROVER_SCHEDULER_ASIO_H_
 
+#include <memory>
+#include <tuple>
 #include <utility>
 
 #include <boost/asio/execution.hpp>
@@ -37,12 +39,13 @@ class AsioContext : public boost::asio::execution_context {
    public:
     template <class F>
     void execute(F handler) const {
-      internal::ExecutorCore& core = *internal::CoreOf(context_->executor_);
-      Task task = [handler = std::move(handler)]() mutable {
+      Task task = [handler = std::move(handler),
+                   unrun = Unrun(context_)]() mutable {
+        std::ignore = unrun.release();
         std::move(handler)();
       };
-      const absl::Status status = core.Submit(task, internal::Entry::kForce);
-      if (!status.ok()) core.Report(status);
+      // A refusal destroys the task, which reports that.
+      context_->core().Submit(task, internal::Entry::kForce).IgnoreError();
     }
 
     AsioContext& query(
@@ -58,6 +61,17 @@ class AsioContext : public boost::asio::execution_context {
 
    private:
     friend class AsioContext;
+
+    struct ReportDrop {
+      void operator()(AsioContext* context) const {
+        internal::ExecutorCore& core = context->core();
+        core.Report(absl::CancelledError(
+            core.state() == PoolState::kRunning
+                ? "an Asio handler was dropped: its executor is full"
+                : "an Asio handler was dropped: its executor is shut down"));
+      }
+    };
+    using Unrun = std::unique_ptr<AsioContext, ReportDrop>;
     explicit executor_type(AsioContext* context) : context_(context) {}
 
     AsioContext* context_;
@@ -73,6 +87,8 @@ class AsioContext : public boost::asio::execution_context {
   executor_type get_executor() noexcept { return executor_type(this); }
 
  private:
+  internal::ExecutorCore& core() const { return *internal::CoreOf(executor_); }
+
   const Executor executor_;
 };
 

@@ -14,15 +14,15 @@ Future<void> WatchForSlowTasks(
     const Pool& pool, const Timers& timers, absl::Duration limit,
     std::function<void(const RunningTask&)> on_slow) {
   auto look = [handle = Executor(pool), limit, on_slow = std::move(on_slow),
-               reported = std::map<int, int64_t>()]() mutable {
+               reported = std::map<int, std::pair<int, int64_t>>()]() mutable {
     auto& core = static_cast<internal::PoolCore&>(*internal::CoreOf(handle));
     if (core.state() == PoolState::kTerminated) {
       internal::this_thread.running->future()->Cancel();
     }
     for (const RunningTask& task : core.Snapshot()) {
       if (task.running_for <= limit) continue;
-      int64_t& last = reported.try_emplace(task.worker, -1).first->second;
-      if (std::exchange(last, task.serial) != task.serial) on_slow(task);
+      const std::pair run(task.thread_id, task.serial);
+      if (std::exchange(reported[task.worker], run) != run) on_slow(task);
     }
   };
   return timers.ScheduleWithFixedDelay(absl::ZeroDuration(), limit / 4,

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/ref.h"
@@ -41,6 +42,7 @@ FutureCore* Continuation::Advance(FutureCore& input, Entry entry) {
   const auto keep_address = Ref<FutureCore>::Share(this);
   FutureCore* const outer = std::exchange(this_thread.posting, this);
 
+  if (envelope() != nullptr) envelope()->sheddable = false;
   Task task = TaskAccess::ForFuture(this);
   executor->Submit(task, entry).IgnoreError();  // The future has it.
   return std::exchange(this_thread.posting, outer) == nullptr ? this : nullptr;

@@ -26,8 +26,11 @@ absl::Status Envelope::InContext(absl::FunctionRef<absl::Status()> body) const {
 void Envelope::Close(const absl::Status& outcome) {
   if (auto on_drop = std::exchange(options.on_drop, nullptr);
       on_drop && !started && !refused) {
-    const absl::Status thrown =
-        InContext([&] { return Catching([&] { on_drop(outcome); }); });
+    const auto tell = [&] {
+      return Catching([&] { std::exchange(on_drop, nullptr)(outcome); });
+    };
+    absl::Status thrown = InContext(tell);
+    if (on_drop) thrown.Update(tell());  // A hook threw.
     if (!thrown.ok()) ReportError(nullptr, thrown);
   }
   context.reset();

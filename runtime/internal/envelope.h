@@ -31,6 +31,8 @@ struct Envelope {
 
   Nanos sheddable_since = kNever;
   bool has_reader = true;  // Whether anybody was given the future.
+  bool sheddable = true;
+  bool handed_back = false;  // So its submitter was told that it is accepted.
   bool refused = false;
   bool started = false;
 };

@@ -137,10 +137,12 @@ Outcome FutureCore::TakeOutcome() {
 
 Outcome FutureCore::CallInScope(ExecutorCore* host) {
   const RunScope scope(this);
-  if (envelope_ != nullptr) envelope_->started = true;
-  absl::Status status = envelope_ == nullptr
-                            ? Call(host)
-                            : envelope_->InContext([&] { return Call(host); });
+  const auto start = [&] {
+    envelope_->started = true;
+    return Call(host);
+  };
+  absl::Status status =
+      envelope_ == nullptr ? Call(host) : envelope_->InContext(start);
   const bool asked_for =
       (absl::IsCancelled(status) && word_.Load().cancelled()) ||
       AnswersShutdown(host, status);

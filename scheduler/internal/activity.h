@@ -26,10 +26,9 @@ class Activity {
     thread_id_ = thread_id;
   }
 
-  // Returns the task that this one is nested in, to be put back afterwards.
-  Timed Exchange(Timed task) {
+  void Set(Timed task) {
     const MutexLock lock(mutex_);
-    return std::exchange(timed_, task);
+    timed_ = task;
   }
 
   // For a worker that is busy, in its `turn`th piece of work.

@@ -88,6 +88,9 @@ class Admission {
   // For a caller who knows that a thread will stay.
   void AdmitRegardless() { word_.fetch_add(kTask, std::memory_order_seq_cst); }
 
+  // Lets the peak see what was admitted regardless.
+  void NotePeak() { NoteWaiting(census().waiting(), Verdict::kFull); }
+
   // Frees the room of one admitted task.
   void Release() { released_.fetch_add(1, std::memory_order_seq_cst); }
 

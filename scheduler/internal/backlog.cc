@@ -1,5 +1,6 @@
 #include "drover/scheduler/internal/backlog.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <iterator>
@@ -39,9 +40,19 @@ std::vector<Task> Backlog::CloseAndDrain() {
   return tasks;
 }
 
-std::optional<Task> Backlog::PopToEvict() {
-  std::optional<Task> task = queue_->TryPopLeastUrgent();
-  if (!task) task = Pop();
+std::optional<Task> Backlog::PopToEvict(Priority priority) {
+  std::optional<Task> task;
+  if (queue_->ranks()) {
+    // Lane by lane from the lowest, and in each the list's tasks are the older.
+    for (const Priority lane :
+         {Priority::kLow, Priority::kNormal, Priority::kHigh}) {
+      task = PopListed(lane);
+      if (!task) task = queue_->TryPopLeastUrgent(lane);
+      if (task || lane == priority) break;
+    }
+  } else {
+    task = Pop();
+  }
   if (task) sampler_.Take(*task);
   return task;
 }
@@ -59,6 +70,17 @@ std::optional<Task> Backlog::PopLocked() {
   if (list_.empty()) return queue_->TryPop();
   std::optional<Task> task = std::move(list_.front());
   list_.pop_front();
+  if (list_.empty()) listed_.store(false, std::memory_order_seq_cst);
+  return task;
+}
+
+std::optional<Task> Backlog::PopListed(Priority priority) {
+  if (!listed_.load(std::memory_order_seq_cst)) return std::nullopt;
+  const MutexLock lock(mutex_);
+  const auto found = std::ranges::find(list_, priority, &Task::priority);
+  if (found == list_.end()) return std::nullopt;
+  std::optional<Task> task = std::move(*found);
+  list_.erase(found);
   if (list_.empty()) listed_.store(false, std::memory_order_seq_cst);
   return task;
 }

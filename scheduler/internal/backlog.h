@@ -57,8 +57,8 @@ class Backlog {
     return queue_->TryPop();
   }
 
-  // The task that should go first if one must be dropped.
-  std::optional<Task> PopToEvict();
+  // The task that should be dropped, if any, in favour of one of `priority`.
+  std::optional<Task> PopToEvict(Priority priority);
 
   // The queue first: a task that has left it is covered by `listed_`.
   bool empty() const {
@@ -79,6 +79,7 @@ class Backlog {
  private:
   bool PushAfterAll(Task& task);
   std::optional<Task> PopLocked();
+  std::optional<Task> PopListed(Priority priority);
 
   const std::unique_ptr<TaskQueue> queue_;
   LockFreeQueue<Task>* const default_;

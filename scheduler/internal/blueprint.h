@@ -48,7 +48,8 @@ struct Blueprint {
   absl::AnyInvocable<absl::StatusOr<Thread>(ThreadSpec, Thread::Body) const>
       start_thread = nullptr;
   // Null without a shedding policy.
-  mutable absl::AnyInvocable<bool(absl::Duration waited, absl::Duration now)>
+  mutable absl::AnyInvocable<absl::StatusOr<bool>(absl::Duration waited,
+                                                  absl::Duration now)>
       should_shed = nullptr;
 };
 
@@ -140,7 +141,10 @@ class PolicySet {
       blueprint.should_shed = [policy = PickInstance<Shedding>(given...)](
                                   absl::Duration waited,
                                   absl::Duration now) mutable {
-        return policy.ShouldShed(waited, now);
+        bool shed = false;
+        const absl::Status thrown =
+            Catching([&] { shed = policy.ShouldShed(waited, now); });
+        return thrown.ok() ? absl::StatusOr<bool>(shed) : thrown;
       };
     }
     return blueprint;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "drover/runtime/internal/backoff.h"
@@ -37,6 +38,14 @@ absl::Status GateOverflow::RunInCaller() {
 absl::Status GateOverflow::ReplaceOldest() {
   // What is evicted may have a continuation too, and so on through the queue.
   if (!rules_.may_evict) return WaitForRoom(absl::ZeroDuration());
+  // Likewise it may submit from its on_drop or its destructor.
+  static constinit thread_local bool evicting = false;
+  if (task_ && evicting) {
+    return gate_.TryEnter(task_, /*over_bound=*/false).value_or(Refusal());
+  }
+  const absl::Cleanup done = [outer = std::exchange(evicting, true)] {
+    evicting = outer;
+  };
   for (Backoff backoff; task_; backoff.Wait()) {
     Attempt attempt = gate_.ReplaceOldest(task_);
     if (!attempt) attempt = gate_.TryEnter(task_, /*over_bound=*/false);

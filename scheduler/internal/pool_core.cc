@@ -14,6 +14,7 @@
 #include "drover/runtime/cpus.h"
 #include "drover/runtime/internal/affinity.h"
 #include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/scheduler/internal/preset.h"
@@ -117,6 +118,8 @@ void PoolCore::HandBack(Task& task, std::vector<Task>& tasks) {
     task = Task();
   } else {
     ++counters_.handed_back;
+    if (Envelope* envelope = TaskAccess::EnvelopeOf(task))
+      envelope->handed_back = true;
     tasks.push_back(std::move(task));
   }
 }

@@ -22,12 +22,14 @@ bool PoolCore::RunTimed(Worker& worker, Sample sample, const Envelope* envelope,
   const std::string* const name =
       envelope != nullptr ? &envelope->options.name : nullptr;
   const Nanos start = Now();
-  const Activity::Timed outer = worker.activity.Exchange({name, start});
+  // A task that runs others inside it stays the one that snapshots show.
+  const bool outermost = worker.running.value() + worker.helping.value() == 1;
+  if (outermost) worker.activity.Set({name, start});
   if (sample.weight > 0)
     worker.queue_wait.Add(start - sample.enqueued, sample.weight);
   const bool succeeded = run();
   const Nanos end = Now();
-  worker.activity.Exchange(outer);
+  if (outermost) worker.activity.Set({});
   if (sample.weight > 0) worker.run_time.Add(end - start, sample.weight);
   if (const PoolOptions& options = settings_.initial();
       options.trace != nullptr) {

@@ -77,7 +77,7 @@ inline bool PoolCore::AdmitPlainly() {
     task = Enclosed(std::move(task), NewEnvelope());
   Envelope* const envelope = TaskAccess::EnvelopeOf(task);
   if (envelope == nullptr || !blueprint_.should_shed) return;
-  const bool sheddable = entry != Entry::kContinuation &&
+  const bool sheddable = envelope->sheddable && entry != Entry::kContinuation &&
                          entry != Entry::kForce &&
                          envelope->options.priority != Priority::kHigh;
   envelope->sheddable_since = sheddable ? Now() : kNever;
@@ -244,8 +244,15 @@ Attempt PoolCore::TaskGate::ReplaceOldest(Task& task) {
     return pool_.closed_error_;
   }
   if (pool_.settings_.limits().bound == 0) return refusal();
-  std::optional<Task> oldest = pool_.backlog_.PopToEvict();
-  if (!oldest) return std::nullopt;
+  Backlog& backlog = pool_.backlog_;
+  std::optional<Task> oldest = backlog.PopToEvict(task.priority());
+  if (!oldest) {
+    const bool outranked = backlog.queue().ranks() &&
+                           task.priority() != Priority::kHigh &&
+                           !backlog.empty();
+    if (!outranked) return std::nullopt;
+    return TryEnter(task, /*over_bound=*/false).value_or(refusal());
+  }
 
   FutureCore* const future = TaskAccess::TakeFuture(*oldest);
   if (future == nullptr) {

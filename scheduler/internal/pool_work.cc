@@ -164,9 +164,11 @@ void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local,
   if (envelope.sheddable_since == kNever || !blueprint_.should_shed)
     return false;
   const Nanos now = Now();
-  return blueprint_.should_shed(
-      absl::Nanoseconds(now - envelope.sheddable_since),
-      absl::Nanoseconds(now));
+  const absl::StatusOr<bool> shed =
+      blueprint_.should_shed(absl::Nanoseconds(now - envelope.sheddable_since),
+                             absl::Nanoseconds(now));
+  if (!shed.ok()) Report(shed.status());
+  return shed.value_or(false);
 }
 
 // A worker frees its task's room before it posts the task's continuation, so it
@@ -245,6 +247,7 @@ bool PoolCore::Park(Worker& worker) {
   idle_.Park(worker.member, has_work, [&]() -> std::optional<Nanos> {
     worker.parks.Add(1);
     backlog_.sampler().Restart();
+    if (worker.local != nullptr) worker.local->sampler().Restart();
     const Nanos alarm = SetAlarm(worker);
     if (alarm != kNever) return alarm;
     if (state() != PoolState::kRunning || ExpiryOf(worker) <= now) {

@@ -15,15 +15,20 @@ void Sampler::Stamp(Task& task) {
   const int32_t in_flight =
       std::clamp(static_cast<int32_t>(stamped - taken_.load(kRelaxed)), 0, 63);
 
+  // Lay out the next stretch, and the place of its sample.
   const Nanos elapsed = std::max<Nanos>(now - last_.load(kRelaxed), 1);
-  int64_t period =
-      std::min({weight * kSpacing / elapsed, 2 * weight, int64_t{1024}});
-  period = std::max(period, int64_t{1} << in_flight / 4);
-  period +=
-      now % (period / 4 + 1);  // So as not to fall in step with a pattern.
+  int64_t period = std::min(
+      {gap_.load(kRelaxed) * kSpacing / elapsed, 2 * weight, int64_t{1024}});
+  period = std::max(period, int64_t{1} << in_flight / 3);
+  const auto dice = static_cast<int64_t>(
+      static_cast<uint64_t>(now) * 0x9E3779B97F4A7C15 >> 33);
+  const int64_t offset = dice % period;
+  const auto gap = static_cast<int32_t>(rest_.load(kRelaxed) + offset + 1);
   last_.store(now, kRelaxed);
   period_.store(static_cast<int32_t>(period), kRelaxed);
-  left_.store(static_cast<int32_t>(period), kRelaxed);
+  rest_.store(static_cast<int32_t>(period - offset - 1), kRelaxed);
+  gap_.store(gap, kRelaxed);
+  left_.store(gap, kRelaxed);
 
   for (uint32_t i = 0; i < slots_.size(); ++i) {
     const auto index = static_cast<uint32_t>((stamped + i) % slots_.size());

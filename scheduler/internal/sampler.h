@@ -1,11 +1,12 @@
 // Picks the tasks of one backlog that are timed.
 //
 // Reading the clock costs about as much as all the rest of a submission. So
-// when tasks come quickly only one in up to a thousand is timed, and stands for
-// those since the last. When they come slowly, all are.
+// when tasks come quickly they are taken in stretches of up to a thousand, and
+// one at random stands for each stretch. That is fair to the end of a burst,
+// wherever it falls. When tasks come slowly, all are timed.
 //
 // A task has no room for a time, only for a small tag, which names a slot here.
-// Samples get rarer as the slots fill, so those last for a queue of any length.
+// Samples get rarer as the slots fill, so those last for a queue of millions.
 //
 // Producers share the counts without ordering. A lost update only moves a
 // sample.
@@ -46,9 +47,12 @@ class Sampler {
 
   // After a lull, the old rate says nothing about the new.
   void Restart() {
-    if (period_.load(std::memory_order_relaxed) == 1) return;
-    period_.store(1, std::memory_order_relaxed);
-    left_.store(1, std::memory_order_relaxed);
+    for (Atomic<int32_t>* count : {&period_, &gap_, &left_}) {
+      if (count->load(std::memory_order_relaxed) != 1)
+        count->store(1, std::memory_order_relaxed);
+    }
+    if (rest_.load(std::memory_order_relaxed) != 0)
+      rest_.store(0, std::memory_order_relaxed);
   }
 
  private:
@@ -60,8 +64,11 @@ class Sampler {
   void Stamp(Task& task);
   Sample TakeTagged(Task& task);
 
-  alignas(kFalseSharingRange) Atomic<int32_t> left_{1};
-  Atomic<int32_t> period_{1};
+  alignas(kFalseSharingRange) Atomic<int32_t> left_{
+      1};                      // Until the next sample.
+  Atomic<int32_t> gap_{1};     // From the last sample to the next.
+  Atomic<int32_t> period_{1};  // The length of the next sample's stretch,
+  Atomic<int32_t> rest_{0};    // and how much of that comes after it.
   Atomic<Nanos> last_{0};
   Atomic<uint32_t> stamped_{0};
   alignas(kFalseSharingRange) Atomic<uint32_t> taken_{0};

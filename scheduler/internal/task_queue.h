@@ -23,8 +23,9 @@ class TaskQueue {
   virtual bool grows() const = 0;
   virtual bool TryPush(Task& task) = 0;
   virtual std::optional<Task> TryPop() = 0;
-  // Nothing, from a queue that does not rank its tasks.
-  virtual std::optional<Task> TryPopLeastUrgent() = 0;
+  // The second gives nothing unless the queue ranks its tasks.
+  virtual bool ranks() const = 0;
+  virtual std::optional<Task> TryPopLeastUrgent(Priority priority) = 0;
   virtual bool empty() const = 0;
   virtual void Close() = 0;
   virtual bool closed() const = 0;
@@ -53,9 +54,10 @@ class TaskQueueOf final : public TaskQueue {
   }
 
   std::optional<Task> TryPop() override { return queue_.TryPop(); }
-  std::optional<Task> TryPopLeastUrgent() override {
-    if constexpr (requires(Q& q) { q.TryPopLeastUrgent(); })
-      return queue_.TryPopLeastUrgent();
+  bool ranks() const override { return kRanks; }
+  std::optional<Task> TryPopLeastUrgent(
+      [[maybe_unused]] Priority priority) override {
+    if constexpr (kRanks) return queue_.TryPopLeastUrgent(priority);
     return std::nullopt;
   }
 
@@ -78,6 +80,8 @@ class TaskQueueOf final : public TaskQueue {
   }
 
  private:
+  static constexpr bool kRanks =
+      requires(Q& q) { q.TryPopLeastUrgent(Priority::kLow); };
   static constexpr bool kKeepsSpare = requires(Q& q) { q.ReleaseSpare(); };
 
   Q queue_;

@@ -166,6 +166,7 @@ void TimerCore::QueueDueTimers(int64_t limit) {
       break;
     }
   }
+  admission_.NotePeak();
   PublishNextDeadline();
 }
 

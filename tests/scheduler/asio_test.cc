@@ -47,6 +47,19 @@ TEST(Asio, HandlersRunOnThePoolEvenWhenItIsFull) {
   EXPECT_THAT(on_worker.items(), ElementsAre(true, true, true, true));
 }
 
+TEST(Asio, HandlerThatIsEvictedIsReported) {
+  Errors errors;
+  Gate gate;
+  ThreadPool<DiscardOldest> pool(
+      {.max_threads = 1, .queue_capacity = 1, .on_error = errors.Handler()});
+  AsioContext context(pool);
+  Occupy(pool, gate, 1);
+  asio::post(context, [] { ADD_FAILURE(); });
+  EXPECT_OK(pool.Execute(Nothing));
+  EXPECT_THAT(errors.items(), ElementsAre(HasSubstr("is full")));
+  gate.Open();
+}
+
 TEST(Asio, HandlerThatIsRefusedAfterShutdownIsReported) {
   Errors errors;
   FixedPool<> pool(1, {.on_error = errors.Handler()});

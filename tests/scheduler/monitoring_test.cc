@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "drover/runtime/internal/clock.h"
+#include "drover/scheduler/internal/sampler.h"
 #include "drover/scheduler/internal/text.h"
 #include "tests/support/executor_suite.h"
 
@@ -67,7 +68,43 @@ EXECUTOR_TEST(StatsHaveThePeakDepthAndTheTimesOfTasks) {
   EXPECT_LE(stats.peak_queued, kTasks);
   EXPECT_GE(stats.peak_queued, kTasks * 98 / 100);
   EXPECT_GT(stats.queue_wait.count(), kTasks / 2);
-  EXPECT_LE(stats.queue_wait.count(), stats.completed);
+  EXPECT_LT(stats.queue_wait.count(), kTasks * 3 / 2);
+}
+
+TEST(Stats, SamplesStandForTheWholeOfEachBurst) {
+  constexpr int kBursts = 300;
+  constexpr int kTasks = 120;
+  internal::Sampler sampler;
+  int64_t weight = 0;
+  for (int burst = 0; burst < kBursts; ++burst) {
+    for (int i = 0; i < kTasks; ++i) {
+      Task task = Nothing;
+      sampler.Consider(task);
+      weight += sampler.Take(task).weight;
+    }
+    sampler.Restart();
+  }
+  EXPECT_NEAR(static_cast<double>(weight) / (kBursts * kTasks), 1, 0.15);
+}
+
+TEST(Stats, PeakDepthCountsTimersThatAreDue) {
+  Gate gate;
+  ScheduledPool<> pool(1);
+  Occupy(pool, gate, 1);
+  std::vector<Future<void>> timers(10);
+  for (Future<void>& timer : timers)
+    timer = pool.Schedule(absl::Microseconds(100), Nothing);
+  SpinFor(200'000);
+  gate.Open();
+  for (Future<void>& timer : timers) EXPECT_OK(timer.Get());
+  EXPECT_GE(pool.Stats().peak_queued, 9);
+}
+
+TEST(Snapshot, ShowsTheOuterOfNestedTasks) {
+  FixedPool<> pool(1);
+  const auto look = [&] { return pool.Snapshot().at(0).name; };
+  const auto outer = [&] { return pool.Submit(look, {.name = "inner"}).Get(); };
+  EXPECT_EQ(pool.Submit(outer, {.name = "outer"}).Get().value(), "outer");
 }
 
 TEST(Stats, CountStolenTasksAndBranches) {

@@ -3,6 +3,7 @@
 #include <any>
 #include <atomic>
 #include <chrono>
+#include <stdexcept>
 #include <string>
 #include <thread>
 #include <vector>
@@ -60,6 +61,33 @@ EXECUTOR_TEST(OnDropHearsOfEveryAcceptedTaskThatDoesNotRun) {
   EXPECT_THAT(dropped.items(), ElementsAre(Code::kResourceExhausted,
                                            Code::kCancelled, Code::kCancelled));
   EXPECT_THAT(errors.items(), IsEmpty());
+  gate.Open();
+}
+
+EXECUTOR_TEST(OnDropThatSubmitsEvictsNoFurtherTask) {
+  Log<Code> resubmitted;
+  Gate gate;
+  const auto pool = subject.MakeQueued(4, With::kDiscardOldest);
+  Occupy(*pool, gate, 1);
+  const auto resubmit = [&](const absl::Status& /*why*/) {
+    resubmitted.Add(pool->Execute(Nothing).code());
+  };
+  for (int i = 0; i < 5; ++i)
+    EXPECT_OK(pool->Execute(Nothing, {.on_drop = resubmit}));
+  EXPECT_THAT(resubmitted.items(), ElementsAre(Code::kResourceExhausted));
+  gate.Open();
+  pool->Shutdown();
+  EXPECT_OK(pool->AwaitTermination(kForever));
+}
+
+EXECUTOR_TEST(OnDropHearsIfAHandedBackTaskIsRefusedElsewhere) {
+  Log<Code> dropped;
+  Gate gate;
+  const auto pool = subject.MakeQueued(1);
+  Occupy(*pool, gate, 1);
+  EXPECT_OK(pool->Execute(Nothing, NoteDrop(dropped)));
+  EXPECT_FALSE(pool->Execute(std::move(pool->ShutdownNow().at(0))).ok());
+  EXPECT_THAT(dropped.items(), ElementsAre(Code::kFailedPrecondition));
   gate.Open();
 }
 
@@ -136,6 +164,9 @@ TEST(PriorityQueue, EvictionTakesFromTheLowestLane) {
   Future<void> low = pool.Submit(Nothing, {.priority = Priority::kLow});
   Future<void> normal = pool.Submit(Nothing);
   EXPECT_EQ(CodeOf(low.Get()), Code::kResourceExhausted);
+  EXPECT_EQ(CodeOf(pool.Execute(Nothing, {.priority = Priority::kLow})),
+            Code::kResourceExhausted);
+  EXPECT_FALSE(normal.IsReady());
   EXPECT_EQ(pool.ShutdownNow().size(), 2);
   gate.Open();
 }
@@ -153,6 +184,7 @@ TEST(ShedByDelay, LetsABurstThroughButNoStandingQueue) {
   EXPECT_TRUE(sheds(11, 1102));
   EXPECT_FALSE(sheds(5, 1103));
   EXPECT_FALSE(sheds(50, 1104));
+  EXPECT_FALSE(sheds(20, 9000));  // The queue was empty in between.
 }
 
 struct ShedAll {
@@ -173,6 +205,7 @@ TEST(Shedding, SparesUrgentTasksTimersAndContinuations) {
   Future<void> chain = pool.Schedule(kBrief, gate.Passer()).Then(pool, Nothing);
   gate.Open();
   EXPECT_OK(chain.Get());
+  EXPECT_OK(MakeReadyFuture().Then(pool, Nothing).Get());
   EXPECT_EQ(pool.Stats().shed, 3);
 }
 
@@ -188,6 +221,18 @@ Future<int> ReadAfterASleep(Executor executor, ScheduledExecutor timers) {
   co_await ResumeOn(executor);
   co_await Sleep(timers, kBrief);
   co_return trace_id;
+}
+
+TEST(Context, OnDropHearsOfATaskThatAHookKeptFromRunning) {
+  Log<Code> dropped;
+  FixedPool<> pool(1, {.context = {.capture = [] { return std::any(); },
+                                   .install =
+                                       [](const std::any& /*context*/) {
+                                         throw std::runtime_error("no");
+                                       }}});
+  EXPECT_FALSE(
+      pool.Submit([] { ADD_FAILURE(); }, NoteDrop(dropped)).Get().ok());
+  EXPECT_EQ(dropped.items().size(), 1);
 }
 
 // E7
