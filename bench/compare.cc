@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <regex>
 #include <string>
@@ -11,12 +9,11 @@
 #include <vector>
 
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
-#include "absl/flags/usage.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "bench/measure.h"
+#include "bench/program.h"
 #include "bench/results.h"
 #include "bench/rounds.h"
 #include "bench/row.h"
@@ -120,16 +117,5 @@ int main(int argc, char** argv) {
   for (const drover::bench::Row& row : drover::bench::Rows()) {
     absl::StrAppendFormat(&usage, "\n  %-20s %s", row.id, row.title);
   }
-  absl::SetProgramUsageMessage(usage);
-  const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
-  // `bazel run` starts us in another folder than the user's.
-  if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
-    std::filesystem::current_path(folder);
-  }
-  const absl::Status status = arguments.size() > 1
-                                  ? absl::InvalidArgumentError(absl::StrCat(
-                                        "unexpected argument ", arguments[1]))
-                                  : drover::bench::Compare();
-  if (!status.ok()) absl::FPrintF(stderr, "compare: %s\n", status.message());
-  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  return drover::bench::RunProgram(argc, argv, usage, drover::bench::Compare);
 }

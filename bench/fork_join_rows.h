@@ -23,14 +23,6 @@
 
 namespace drover::bench {
 
-// Keeps the serial versions from being folded away. With g++ 12,
-// benchmark::DoNotOptimize can replace the value with garbage.
-template <class T>
-T Opaque(T value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
-
 // Each, for a runtime that does it best with Both.
 template <class Runtime, class F>
 void Halve(int begin, int end, const F& f) {

@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/affinity.h"
+#include "drover/runtime/internal/cpu_usage.h"
 
 namespace drover::bench {
 
@@ -31,6 +32,25 @@ void TaskCounter::Enrol() {
   own_count_ = &counts_.at(enrolled_++).value;
 }
 
+double UnitsPerNano(absl::FunctionRef<void(int)> work) {
+  constexpr int kUnits = 200'000;
+  double most = 0;
+  for (int i = 0; i < 20; ++i) {
+    const Stopwatch watch;
+    work(kUnits);
+    most = std::max(most, kUnits / watch.nanos());
+  }
+  return most;
+}
+
+void Burn(double nanos) {
+  const auto churn = [](int steps) {
+    Opaque(Churn(Opaque(uint64_t{1}), steps));
+  };
+  static const double steps_per_nano = UnitsPerNano(churn);
+  churn(static_cast<int>(nanos * steps_per_nano));
+}
+
 Figure Checked(double figure, int64_t result, int64_t expected) {
   if (result == expected) return figure;
   return absl::InternalError(
@@ -43,9 +63,7 @@ double Median(std::vector<double> values) {
 }
 
 double ProcessCpuNanos() {
-  timespec time = {};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec * 1'000'000'000 + time.tv_nsec);
+  return static_cast<double>(internal::ProcessCpuTime());
 }
 
 double HeapBytes() {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "bench/row.h"
 
 namespace drover::bench {
@@ -61,6 +62,20 @@ inline uint64_t Churn(uint64_t state, int steps) {
   }
   return state ^ state >> 32;
 }
+
+// Keeps work from being folded away. With g++ 12,
+// benchmark::DoNotOptimize can replace the value with garbage.
+template <class T>
+T Opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// The most units a nanosecond that `work(units)` gets through in a few tries.
+double UnitsPerNano(absl::FunctionRef<void(int)> work);
+
+// A fixed amount of computing, which takes that long on a free CPU.
+void Burn(double nanos);
 
 // `figure`, if the work's result was as `expected`.
 Figure Checked(double figure, int64_t result, int64_t expected);

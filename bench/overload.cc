@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 #include <random>
 #include <thread>
 #include <vector>
@@ -15,11 +14,10 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
-#include "absl/flags/usage.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "bench/measure.h"
+#include "bench/program.h"
 #include "drover/drover.h"
 
 ABSL_FLAG(absl::Duration, duration, absl::Seconds(3),
@@ -159,7 +157,12 @@ bool SurvivesResizeAndShutdown() {
   return Load<Shedding>(3, disturb).one_reply_each;
 }
 
-int Main() {
+absl::Status Run() {
+  if (absl::Status valid = InRange("duration", absl::GetFlag(FLAGS_duration),
+                                   absl::Milliseconds(10), absl::Minutes(1));
+      !valid.ok()) {
+    return valid;
+  }
   absl::PrintF(
       "%d threads, %d ms handlers, clients that give up after %d ms.\n\n"
       "load   server              in time/s  KiB half way   KiB at end\n",
@@ -188,20 +191,15 @@ int Main() {
                      : "A REPLY WAS LOST OR DOUBLED");
   const bool missed =
       absl::GetFlag(FLAGS_check) && (worst <= 0.9 * peak || !flat);
-  return one_reply_each && !missed ? EXIT_SUCCESS : EXIT_FAILURE;
+  return one_reply_each && !missed ? absl::OkStatus()
+                                   : absl::OutOfRangeError("a mark was missed");
 }
 
 }  // namespace
 }  // namespace drover::bench
 
 int main(int argc, char** argv) {
-  absl::SetProgramUsageMessage(
-      "loads three pools at 0.5 to 5 times their capacity");
-  absl::ParseCommandLine(argc, argv);
-  const absl::Duration duration = absl::GetFlag(FLAGS_duration);
-  if (duration < absl::Milliseconds(10) || duration > absl::Minutes(1)) {
-    absl::FPrintF(stderr, "overload: --duration must be from 10ms to 1m\n");
-    return EXIT_FAILURE;
-  }
-  return drover::bench::Main();
+  return drover::bench::RunProgram(
+      argc, argv, "loads three pools at 0.5 to 5 times their capacity",
+      drover::bench::Run);
 }

@@ -28,11 +28,15 @@ struct PoolStats {
   // --- Since the pool was made ---
 
   int peak_threads = 0;
+  int64_t threads_started = 0;
 
   // The most tasks that have waited for a thread, other than those that workers
   // of a stealing pool submitted. Above 1,024 it may be up to 2% short.
   int64_t peak_queued = 0;
   int64_t spares_denied = 0;  // BlockingRegions beyond max_spare_threads.
+
+  // Submissions that found no room, whatever the rejection policy then did.
+  int64_t found_full = 0;
 
   // Each task counts here once, and once as queued, as running, or under one of
   // the outcomes below. So does each run of a periodic task.

@@ -46,6 +46,10 @@ absl::Status Pool::Reconfigure(const PoolOptions& options) {
 
 std::vector<RunningTask> Pool::Snapshot() const { return core().Snapshot(); }
 
+absl::StatusOr<LoadSnapshot> Pool::MeasureLoad() const {
+  return core().MeasureLoad();
+}
+
 PoolOptions Pool::options() const { return core().options(); }
 
 internal::PoolCore& Pool::core() const {

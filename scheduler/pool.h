@@ -10,12 +10,14 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/task_options.h"
+#include "drover/scheduler/load_snapshot.h"
 #include "drover/scheduler/pool_options.h"
 #include "drover/scheduler/snapshot.h"
 
@@ -107,6 +109,10 @@ class Pool {
 
   // What the busy workers are running, the longest first.
   std::vector<RunningTask> Snapshot() const;
+
+  // For Diagnose. It reads two files in /proc for each thread, and gives
+  // kUnavailable if it cannot.
+  absl::StatusOr<LoadSnapshot> MeasureLoad() const;
 
  protected:
   // Takes the reference to a new core.

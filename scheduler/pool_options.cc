@@ -1,9 +1,34 @@
 #include "drover/scheduler/pool_options.h"
 
+#include <algorithm>
+#include <cstdint>
+
 #include "absl/status/status.h"
+#include "drover/runtime/cpus.h"
 #include "drover/scheduler/internal/preset.h"
 
 namespace drover {
+
+PoolOptions PoolOptions::CpuBound() { return IoBound(1); }
+
+PoolOptions PoolOptions::IoBound(int threads_per_cpu) {
+  // A count that is out of range stays so, for Validate to name.
+  const int threads =
+      AvailableCpus() * std::clamp(threads_per_cpu, 0, kMaxThreads + 1);
+  return internal::WithThreads(threads,
+                               {.queue_capacity = int64_t{256} * threads});
+}
+
+PoolOptions PoolOptions::LatencyFirst() {
+  const int cpus = AvailableCpus();
+  return {.core_threads = 2 * cpus,
+          .max_threads = std::min(16 * cpus, kMaxThreads),
+          .queue_capacity = 0};
+}
+
+PoolOptions PoolOptions::ThroughputFirst() {
+  return internal::WithThreads(AvailableCpus() + 1, {.queue_capacity = 65'536});
+}
 
 absl::Status PoolOptions::Validate() const {
   return internal::Resolve(internal::Preset::kThreadPool, *this).status();

@@ -33,6 +33,19 @@ struct PoolOptions {
   static constexpr int kMaxThreads = 32'767;
   static constexpr int64_t kMaxCapacity = std::numeric_limits<int32_t>::max();
 
+  // Starting points, where N is AvailableCpus(). Diagnose can take it from
+  // there.
+
+  // N threads, and 256 waiting tasks for each.
+  static PoolOptions CpuBound();
+  // Likewise with more threads. Tasks that block for k times as long as they
+  // compute can use k + 1 for each CPU.
+  static PoolOptions IoBound(int threads_per_cpu = 2);
+  // 2N to 16N threads and no queue, so a task starts at once or is refused.
+  static PoolOptions LatencyFirst();
+  // N + 1 threads, and a queue of 65,536 that never lets them run dry.
+  static PoolOptions ThroughputFirst();
+
   // Appears in thread names and errors. By default "drover".
   std::string name = {};
 

@@ -142,6 +142,10 @@ std::string PrometheusText(const std::vector<const Pool*>& pools) {
            &PoolStats::unhandled_errors);
   page.Add("spares_denied_total", "Blocking regions that got no thread.",
            &PoolStats::spares_denied);
+  page.Add("found_full_total", "Submissions that found no room.",
+           &PoolStats::found_full);
+  page.Add("threads_started_total", "Threads that were started.",
+           &PoolStats::threads_started);
   page.Add("steals_total", "Work taken from another worker.",
            &PoolStats::steals);
   page.Add("parks_total", "Times that a worker went to sleep.",

@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -93,6 +94,7 @@ absl::StatusOr<bool> Crew::Hire(Opening opening) {
     worker.index = TakeIndex();
     admission_.AddThread(/*with_task=*/hired && first != nullptr);
     CountThreads(+1);
+    ++started_;
   } else {
     Vacate(worker);
     idle_.SetVacancy(false);  // Or every push would try again.
@@ -150,9 +152,9 @@ bool Crew::AwaitTermination(Nanos deadline) {
 
 void Crew::Join() {
   std::unique_lock lock(mutex_);
-  Thread last = std::move(last_exited_);
+  std::optional<Thread> last = std::exchange(last_exited_, std::nullopt);
   lock.unlock();
-  last.Join();
+  if (last) last->Join();
 }
 
 bool Crew::OwnsThisThread() const { return this_crew_ == this; }
@@ -168,11 +170,16 @@ void Crew::ThreadMain(Worker& worker, const absl::Status& setup) {
   RunHook(options_.on_exit);
 
   std::unique_lock lock(mutex_);
-  Thread previous = std::exchange(last_exited_, std::move(worker.thread));
+  while (last_exited_) {
+    Thread previous = *std::exchange(last_exited_, std::nullopt);
+    lock.unlock();
+    previous.Join();
+    lock.lock();
+  }
+  last_exited_ = std::move(worker.thread);
   Vacate(worker);
   lock.unlock();
   changed_.NotifyAll();
-  previous.Join();
 }
 
 void Crew::RunHook(const std::function<void()>& hook) {

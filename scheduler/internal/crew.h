@@ -5,14 +5,18 @@
 // accepted on the strength of a thread that then fails to start.
 //
 // A thread that exits joins the one that exited before it, and the pool's
-// destructor joins the last.
+// destructor joins the last. A thread offers itself to be joined only once it
+// has nobody left to join: otherwise they would end one by one in a chain,
+// which grows without bound if threads are started faster than that.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_CREW_H_
 #define DROVER_SCHEDULER_INTERNAL_CREW_H_
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -96,6 +100,9 @@ class Crew {
   int threads() const { return threads_.load(std::memory_order_seq_cst); }
   int peak_threads() const { return peak_.load(std::memory_order_relaxed); }
 
+  int64_t threads_started() const { return started_.load(); }
+  const std::vector<int>& affinity() const { return spec_.affinity; }
+
  private:
   void ThreadMain(Worker& worker, const absl::Status& setup);
   void RunHook(const std::function<void()>& hook);
@@ -126,6 +133,7 @@ class Crew {
   Atomic<bool> halted_{false};
   Atomic<int> threads_{0};
   Atomic<int> peak_{0};
+  Atomic<int64_t> started_{0};
   Atomic<int> hiring_{0};  // Being started, and not yet in `threads_`.
   EventCount changed_;     // `hiring_` fell, or the pool terminated.
 
@@ -136,7 +144,7 @@ class Crew {
   int on_demand_ = 0;
   int next_number_ = 0;
   std::vector<bool> index_taken_;
-  Thread last_exited_;
+  std::optional<Thread> last_exited_;
 };
 
 }  // namespace drover::internal

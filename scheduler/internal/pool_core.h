@@ -21,6 +21,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
@@ -42,6 +43,7 @@
 #include "drover/scheduler/internal/preset.h"
 #include "drover/scheduler/internal/settings.h"
 #include "drover/scheduler/internal/worker.h"
+#include "drover/scheduler/load_snapshot.h"
 #include "drover/scheduler/pool_options.h"
 
 namespace drover::internal {
@@ -67,6 +69,7 @@ class PoolCore : public Employer {
   bool Prestart();
   absl::Status Reconfigure(const PoolOptions& change);
   std::vector<RunningTask> Snapshot() const;
+  absl::StatusOr<LoadSnapshot> MeasureLoad();
   PoolOptions options() const { return settings_.current(); }
 
   // For BlockingRegion, on a worker.
@@ -162,6 +165,7 @@ class PoolCore : public Employer {
 
   // The outcomes that no worker counts for itself.
   struct alignas(kFalseSharingRange) Counters {
+    Atomic<int64_t> found_full{0};
     Atomic<int64_t> rejected{0};
     Atomic<int64_t> ran_in_caller{0};
     Atomic<int64_t> evicted{0};
@@ -241,6 +245,7 @@ class PoolCore : public Employer {
   const int cpus_;  // That the pool's creator could run on.
   alignas(kFalseSharingRange) TaskGate gate_;
   Atomic<bool> disposed_{false};
+  Atomic<bool> measured_{false};  // Whether MeasureLoad was ever called.
   ErrorLog log_;
 };
 

@@ -4,12 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "drover/runtime/internal/cgroup.h"
+#include "drover/runtime/internal/cpu_usage.h"
 #include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/scheduler/internal/pool_core.h"
@@ -53,6 +57,45 @@ std::vector<RunningTask> PoolCore::Snapshot() const {
   return tasks;
 }
 
+absl::StatusOr<LoadSnapshot> PoolCore::MeasureLoad() {
+  if (fork_.forked()) return ForkedError();
+  const auto unreadable = [this](absl::string_view file) {
+    return ErrorAbout(absl::StatusCode::kUnavailable,
+                      absl::StrCat("cannot be measured without ", file));
+  };
+  const std::optional<Nanos> idle = IdleTimeOf(crew_.affinity());
+  if (!idle) return unreadable("/proc/stat");
+  const PoolOptions options = settings_.current();
+  const int64_t capacity = options.queue_capacity;
+  LoadSnapshot load = {
+      .cpus = CapByCpuQuota(static_cast<int>(crew_.affinity().size()), ""),
+      .process_cpu_time = absl::Nanoseconds(ProcessCpuTime()),
+      .idle_cpu_time = absl::Nanoseconds(*idle),
+      .threads_can_change = !serial(),
+      .capacity_can_change = blueprint_.queue_grows,
+      .grows_before_full = blueprint_.should_grow(
+          {options.core_threads,
+           std::clamp<int64_t>(capacity - 1, 0, PoolOptions::kMaxCapacity),
+           capacity}),
+  };
+  load.stats = Stats();
+  load.time = absl::Nanoseconds(Now());
+
+  measured_ = true;
+  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    const std::optional<ThreadUsage> usage = worker->meter.usage();
+    if (!usage) return unreadable("schedstat and status in /proc/self/task");
+    load.busy_time += absl::Nanoseconds(worker->meter.time_awake());
+    load.cpu_time += absl::Nanoseconds(usage->running);
+    load.cpu_wait += absl::Nanoseconds(usage->runnable);
+    load.preemptions += usage->preemptions;
+    load.work_by_thread.push_back(worker->completed.value() +
+                                  worker->steals.value());
+  }
+  std::ranges::reverse(load.work_by_thread);  // New ones go at the end.
+  return load;
+}
+
 std::string PoolCore::DescribeWhatIsLeft() const {
   constexpr size_t kMostNamed = 8;
   const PoolStats stats = Stats();
@@ -79,8 +122,10 @@ PoolStats PoolCore::Stats() const {
   PoolStats stats = {
       .blocked = settings_.blocked(),
       .peak_threads = crew_.peak_threads(),
+      .threads_started = crew_.threads_started(),
       .peak_queued = admission_.peak_waiting(),
       .spares_denied = counters_.spares_denied,
+      .found_full = counters_.found_full,
       .rejected = counters_.rejected,
       .ran_in_caller = counters_.ran_in_caller,
       .evicted = counters_.evicted,

@@ -150,6 +150,7 @@ bool PoolCore::HireSpare(Crew::Opening opening) {
     attempt = gate.TryEnter(task, /*over_bound=*/true).value_or(gate.refusal());
   }
   if (!attempt) {
+    ++counters_.found_full;
     attempt = entry == Entry::kTry || entry == Entry::kOffer
                   ? gate.refusal()
                   : Overflowed(gate, task, entry);

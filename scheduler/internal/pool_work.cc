@@ -32,6 +32,7 @@ void PoolCore::Work(Worker& worker) {
   worker.pool = this;
   worker.thread_id = gettid();
   worker.activity.SetThread(worker.index, worker.thread_id);
+  worker.meter.Start(worker.thread_id);
   worker.turns.Add(1);
   worker.spinner = Spinner();
   worker.idle_since = kNever;
@@ -57,6 +58,7 @@ void PoolCore::Work(Worker& worker) {
     if (!Spin(worker, std::exchange(streak, 0)) && !Park(worker)) break;
   }
 
+  worker.meter.Stop(measured_);
   this_thread.executor = nullptr;
   this_worker = nullptr;
   // Leave as the last searcher would, in case a producer was counting on us.
@@ -244,6 +246,7 @@ bool PoolCore::Park(Worker& worker) {
   const auto has_work = [&] {
     return HasWork() || crew_.threads() > settings_.limits().max;
   };
+  worker.meter.Sleep(now);
   idle_.Park(worker.member, has_work, [&]() -> std::optional<Nanos> {
     worker.parks.Add(1);
     backlog_.sampler().Restart();
@@ -257,6 +260,7 @@ bool PoolCore::Park(Worker& worker) {
     }
     return ExpiryOf(worker);
   });
+  worker.meter.Wake(Now());
   ClearAlarm(worker);
   return !retired;
 }

@@ -12,6 +12,7 @@
 #include "drover/runtime/thread.h"
 #include "drover/scheduler/internal/activity.h"
 #include "drover/scheduler/internal/backlog.h"
+#include "drover/scheduler/internal/meter.h"
 #include "drover/scheduler/internal/tally.h"
 
 namespace drover::internal {
@@ -57,6 +58,7 @@ struct Worker {
   Tally steals;
   Tally parks;
   Activity activity;
+  Meter meter;
   TallyHistogram queue_wait;
   TallyHistogram run_time;
 };

@@ -1,0 +1,143 @@
+#include "bench/sizing/traffic.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <mutex>
+#include <numeric>
+#include <random>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "bench/measure.h"
+
+namespace drover::bench {
+namespace {
+
+// Each load waits for the one before, so it pays in full for a cache miss.
+void Walk(size_t bytes, int64_t visits) {
+  struct alignas(64) Line {
+    uint32_t next;
+  };
+  thread_local std::vector<Line> lines;
+  thread_local uint32_t at = 0;
+  if (lines.size() != bytes / sizeof(Line)) {
+    std::vector<uint32_t> order(bytes / sizeof(Line));
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, std::minstd_rand(1));
+    lines.resize(order.size());
+    for (size_t i = 0; i < order.size(); ++i)
+      lines[order[i]].next = order[(i + 1) % order.size()];
+    at = 0;
+  }
+  uint32_t line = at;
+  for (; visits > 0; --visits) line = lines[line].next;
+  at = line;
+}
+
+double VisitsPerNano(const Workload& workload) {
+  Burn(0);  // Which calibrates it, while the machine is quiet.
+  const size_t bytes = workload.phases[0][0].working_set;
+  return bytes == 0
+             ? 0
+             : UnitsPerNano([bytes](int visits) { Walk(bytes, visits); });
+}
+
+double Percentile(std::vector<double>& values, double share) {
+  if (values.empty()) return std::numeric_limits<double>::infinity();
+  const auto nth =
+      values.begin() +
+      static_cast<ptrdiff_t>(share * static_cast<double>(values.size()));
+  std::ranges::nth_element(values, nth);
+  return *nth;
+}
+
+}  // namespace
+
+Traffic::Traffic(Pool& pool, Workload workload)
+    : pool_(pool),
+      workload_(std::move(workload)),
+      visits_per_nano_(VisitsPerNano(workload_)) {
+  for (int i = 0; i < workload_.clients; ++i) Send(start_, /*again=*/true);
+  if (workload_.rate > 0) {
+    sender_ =
+        std::jthread([this](const std::stop_token& stop) { SendAtRate(stop); });
+  }
+}
+
+Traffic::~Traffic() {
+  sender_.request_stop();
+  pool_.ShutdownNow();
+  pool_.AwaitTermination(absl::InfiniteDuration()).IgnoreError();
+}
+
+Service Traffic::Watch(absl::Duration duration) {
+  std::unique_lock lock(mutex_);
+  waits_.clear();
+  latencies_.clear();
+  refused_ = 0;
+  const Stopwatch watch;
+  lock.unlock();
+  std::this_thread::sleep_for(absl::ToChronoNanoseconds(duration));
+  lock.lock();
+  const double seconds = watch.nanos() / 1e9;
+  std::vector<double> waits = std::exchange(waits_, {});
+  std::vector<double> latencies = std::exchange(latencies_, {});
+  const auto refused = static_cast<double>(refused_);
+  lock.unlock();
+  const auto ended = static_cast<double>(waits.size());
+  return {ended / seconds, refused / std::max(ended + refused, 1.0),
+          Percentile(waits, 0.99), Percentile(latencies, 0.5),
+          Percentile(latencies, 0.99)};
+}
+
+void Traffic::SendAtRate(const std::stop_token& stop) {
+  std::mt19937_64 random(2);
+  std::exponential_distribution<double> gap(workload_.rate / 1e9);
+  for (Nanos due = start_; !stop.stop_requested();) {
+    // In short naps, so that a slow rate does not hold up the end.
+    if (const Nanos early = due - internal::Now(); early > 0) {
+      std::this_thread::sleep_for(
+          std::chrono::nanoseconds(std::min<Nanos>(early, 50'000'000)));
+      continue;
+    }
+    for (int i = 0; i < workload_.burst; ++i) Send(due, /*again=*/false);
+    due += static_cast<Nanos>(
+        workload_.burst > 1 ? workload_.burst / gap.lambda() : gap(random));
+  }
+}
+
+void Traffic::Send(Nanos due, bool again) {
+  const auto run = [this, due, again] {
+    const Nanos begin = internal::Now();
+    const auto phase = static_cast<size_t>(absl::Nanoseconds(begin - start_) /
+                                           workload_.phase_length);
+    const std::vector<Job>& jobs =
+        workload_.phases[phase % workload_.phases.size()];
+    const Job& job = jobs[Churn(static_cast<uint64_t>(begin), 1) % jobs.size()];
+    const double nanos = absl::ToDoubleNanoseconds(job.cpu);
+    if (job.working_set > 0) {
+      Walk(job.working_set, static_cast<int64_t>(nanos * visits_per_nano_));
+    } else {
+      Burn(nanos);
+    }
+    std::this_thread::sleep_for(absl::ToChronoNanoseconds(job.wait));
+
+    const Nanos end = internal::Now();
+    {
+      const std::lock_guard lock(mutex_);
+      waits_.push_back(static_cast<double>(begin - due) / 1e6);
+      latencies_.push_back(static_cast<double>(end - due) / 1e6);
+    }
+    if (again) Send(end, again);
+  };
+  if (pool_.Execute(run).ok()) return;
+  const std::lock_guard lock(mutex_);
+  ++refused_;
+}
+
+}  // namespace drover::bench

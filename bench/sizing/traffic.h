@@ -1,0 +1,82 @@
+// Synthetic loads for a real pool, and a record of how it served them.
+
+#ifndef DROVER_BENCH_SIZING_TRAFFIC_H_
+#define DROVER_BENCH_SIZING_TRAFFIC_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/scheduler/pool.h"
+
+namespace drover::bench {
+
+// A task computes, and then blocks.
+struct Job {
+  absl::Duration cpu = {};
+  absl::Duration wait = {};
+  // If set, the computing is a walk over that much of the thread's own memory,
+  // and takes longer whenever another thread has had the cache.
+  size_t working_set = 0;
+};
+
+struct Workload {
+  // Each task is a job from the current phase, picked at random.
+  std::vector<std::vector<Job>> phases;
+  absl::Duration phase_length = absl::InfiniteDuration();
+
+  // Clients that each send a task as soon as their last has ended.
+  int clients = 0;
+  // Tasks a second that come at random, whatever became of earlier ones.
+  double rate = 0;
+  // If above 1, they come that many at once, at even intervals.
+  int burst = 1;
+};
+
+// Of the tasks that ended or were refused in one interval.
+struct Service {
+  double throughput;  // A second.
+  double refused_share;
+  // From when a task was due to be sent, in milliseconds.
+  double p99_wait;  // To its start.
+  double p50;       // To its end.
+  double p99;
+};
+
+// Sends a workload to a pool for as long as it lives, and then shuts it down.
+class Traffic {
+ public:
+  Traffic(Pool& pool, Workload workload);
+  ~Traffic();
+
+  // Sleeps for `duration`, and says what happened meanwhile.
+  Service Watch(absl::Duration duration);
+
+ private:
+  using Nanos = internal::Nanos;
+
+  void SendAtRate(const std::stop_token& stop);
+  void Send(Nanos due, bool again);
+
+  Pool& pool_;
+  const Workload workload_;
+
+  const double visits_per_nano_;
+  const Nanos start_ = internal::Now();
+
+  std::mutex mutex_;
+
+  std::vector<double> waits_;
+  std::vector<double> latencies_;
+  int64_t refused_ = 0;
+
+  std::jthread sender_;
+};
+
+}  // namespace drover::bench
+
+#endif  // DROVER_BENCH_SIZING_TRAFFIC_H_

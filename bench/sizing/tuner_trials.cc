@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/time/time.h"
+#include "bench/measure.h"
+#include "bench/sizing/traffic.h"
+#include "bench/sizing/trials.h"
+#include "drover/runtime/cpus.h"
+#include "drover/scheduler/auto_tuner.h"
+#include "drover/scheduler/fixed_pool.h"
+#include "drover/scheduler/scheduled_pool.h"
+
+namespace drover::bench {
+namespace {
+
+struct Load {
+  bool shifts() const { return workload.phases.size() > 1; }
+  bool for_latency() const {
+    return goal.queue_wait != absl::InfiniteDuration();
+  }
+
+  // What is compared: tasks a second, or the p99 latency in milliseconds.
+  double FigureOf(const Service& service) const {
+    return for_latency() ? service.p99 : service.throughput;
+  }
+
+  // Above 1 if `figure` is the better.
+  double Ratio(double figure, double other) const {
+    return for_latency() ? other / figure : figure / other;
+  }
+
+  std::string name;
+  Workload workload;
+  SizingGoal goal = {};
+};
+
+// The tuner's constants may be chosen on the practice loads, and on no others.
+std::vector<Load> Loads(const TrialConfig& config) {
+  const int n = AvailableCpus();
+  const auto us = [](int micros) { return absl::Microseconds(micros); };
+  const bool practice = config.practice;
+  const Job cpu = {.cpu = us(practice ? 2'000 : 500),
+                   .working_set = practice ? 0 : size_t{512} << 10};
+  const Job io = practice ? Job{us(500), us(4'000)} : Job{us(200), us(5'000)};
+  const Job slow =
+      practice ? Job{us(100), us(30'000)} : Job{us(50), us(10'000)};
+  const int clients = (practice ? 150 : 256) * n;
+  return {
+      {"CPU-bound", {.phases = {{cpu}}, .clients = clients}},
+      {"I/O-bound", {.phases = {{io}}, .clients = clients}},
+      {"mixed", {.phases = {{{cpu.cpu}, slow}}, .clients = clients}},
+      {"bursty",
+       {.phases = {{slow}},
+        .rate = (practice ? 100.0 : 200.0) * n,
+        .burst = (practice ? 15 : 40) * n},
+       {absl::Milliseconds(practice ? 10 : 5)}},
+      {"phase-shifting",
+       {.phases = {{cpu}, {io}},
+        .phase_length = (practice ? 8 : 10) * config.second,
+        .clients = clients}},
+  };
+}
+
+absl::Duration WatchTime(const Load& load, const TrialConfig& config) {
+  return load.shifts() ? 2 * load.workload.phase_length : 3 * config.second;
+}
+
+double RunFixed(const Load& load, int threads, absl::Duration duration,
+                const TrialConfig& config) {
+  FixedPool<> pool(threads);
+  Traffic traffic(pool, load.workload);
+  traffic.Watch(config.second / 2);
+  return load.FigureOf(traffic.Watch(duration));
+}
+
+struct Tuned {
+  double figure;
+  int threads;
+  int reversals;     // Of direction, over the whole run.
+  int late_changes;  // While the figure was taken.
+};
+
+Tuned RunTuned(const Load& load, int threads, int ceiling,
+               const TrialConfig& config) {
+  FixedPool<> pool(threads);
+  ScheduledPool<> timers(1);
+  Tuned result = {};
+  int direction = 0;
+  const Stopwatch watch;
+  const absl::Duration settling = 10 * config.second;
+  Traffic traffic(pool, load.workload);
+  AutoTuner tuner(pool, timers, {.ceiling = ceiling, .goal = load.goal},
+                  [&](const TunerDecision& decision) {
+                    if (decision.to == decision.from) return;
+                    if (config.verbose)
+                      absl::PrintF("    %4.1f s: %s\n", watch.nanos() / 1e9,
+                                   decision.ToString());
+                    const int now = decision.to > decision.from ? 1 : -1;
+                    if (std::exchange(direction, now) == -now)
+                      ++result.reversals;
+                    if (absl::Nanoseconds(watch.nanos()) > settling)
+                      ++result.late_changes;
+                  });
+  traffic.Watch(settling);
+  const double figure = load.FigureOf(traffic.Watch(WatchTime(load, config)));
+  tuner.Stop().IgnoreError();  // It has been reported, and the figure shows it.
+  result.figure = figure;
+  result.threads = pool.options().max_threads;
+  return result;
+}
+
+bool Try(const Load& load, const TrialConfig& config) {
+  const int n = AvailableCpus();
+  const int ceiling = 128 * n;
+  absl::PrintF("\n%s, in %s\n  fixed:", load.name,
+               load.for_latency() ? "ms at p99" : "tasks a second");
+  std::map<int, double> grid;
+  int best = n;
+  for (const int threads :
+       {n, n + 1, 2 * n, 4 * n, 8 * n, 16 * n, 32 * n, 64 * n, ceiling}) {
+    if (grid.contains(threads)) continue;
+    grid[threads] =
+        RunFixed(load, threads,
+                 WatchTime(load, config) / (load.shifts() ? 1 : 2), config);
+    absl::PrintF(" %d: %.5g,", threads, grid[threads]);
+    std::fflush(stdout);
+    if (load.Ratio(grid[threads], grid[best]) > 1) best = threads;
+  }
+  absl::PrintF("\n");
+
+  // The best of several noisy runs is partly luck, so that size runs again,
+  // between the tuner's runs.
+  const Tuned from_below = RunTuned(load, 1, ceiling, config);
+  const double reference =
+      RunFixed(load, best, WatchTime(load, config), config);
+  const Tuned from_above = RunTuned(load, ceiling, ceiling, config);
+  absl::PrintF("  best fixed: %d threads, %.5g\n", best, reference);
+
+  bool met = true;
+  for (const auto& [start, tuned] :
+       {std::pair{1, from_below}, {ceiling, from_above}}) {
+    const double ratio = load.Ratio(tuned.figure, reference);
+    const double over_rules = std::min(load.Ratio(tuned.figure, grid[n + 1]),
+                                       load.Ratio(tuned.figure, grid[2 * n]));
+    absl::PrintF(
+        "  tuned from %d: %d threads, %.5g; %.2f of the best, %.2f of N + 1 "
+        "and 2N; "
+        "%d reversals, %d changes after settling\n",
+        start, tuned.threads, tuned.figure, ratio, over_rules, tuned.reversals,
+        tuned.late_changes);
+    // A load that shifts calls for one reversal with each shift.
+    met &=
+        ratio >= 0.9 && (load.shifts() ? over_rules > 1 && tuned.reversals <= 3
+                                       : tuned.reversals == 0);
+  }
+  return met;
+}
+
+}  // namespace
+
+void TryTuner(const TrialConfig& config, Score& score) {
+  for (const Load& load : Loads(config)) {
+    if (config.Wants("tune " + load.name)) score.Add(Try(load, config));
+  }
+}
+
+}  // namespace drover::bench

@@ -1,0 +1,35 @@
+// What the kernel has counted of the use of the CPUs.
+
+#ifndef DROVER_RUNTIME_INTERNAL_CPU_USAGE_H_
+#define DROVER_RUNTIME_INTERNAL_CPU_USAGE_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "drover/runtime/internal/clock.h"
+
+namespace drover::internal {
+
+struct ThreadUsage {
+  ThreadUsage& operator+=(const ThreadUsage& other) {
+    running += other.running;
+    runnable += other.runnable;
+    preemptions += other.preemptions;
+    return *this;
+  }
+
+  Nanos running = 0;
+  Nanos runnable = 0;  // Ready to run, but without a CPU.
+  int64_t preemptions = 0;
+};
+
+// These two give nothing if /proc does not say.
+std::optional<ThreadUsage> UsageOfThread(int thread_id);
+std::optional<Nanos> IdleTimeOf(const std::vector<int>& cpus);
+
+Nanos ProcessCpuTime();
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_CPU_USAGE_H_

@@ -1,0 +1,67 @@
+#include "drover/scheduler/auto_tuner.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/thread_context.h"
+#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/internal/preset.h"
+
+namespace drover {
+namespace {
+
+absl::StatusOr<TunerDecision> Step(internal::PoolCore& pool,
+                                   const TunerOptions& tuner,
+                                   TunerState& state) {
+  const PoolOptions options = pool.options();
+  const absl::StatusOr<LoadSnapshot> now = pool.MeasureLoad();
+  if (!now.ok()) return now.status();
+  absl::StatusOr<TunerStep> step = Tune(tuner, std::move(state), options, *now);
+  if (!step.ok()) return step.status();
+  state = std::move(step->state);
+  const int size = step->decision.to;
+  if (size != options.core_threads || size != options.max_threads) {
+    absl::Status changed = pool.Reconfigure(internal::WithThreads(size, {}));
+    if (!changed.ok()) return changed;
+  }
+  return std::move(step->decision);
+}
+
+}  // namespace
+
+AutoTuner::AutoTuner(Pool& pool, const Timers& timers, TunerOptions options,
+                     std::function<void(const TunerDecision&)> on_decision) {
+  auto step = [this, handle = Executor(pool), options,
+               on_decision = std::move(on_decision),
+               state = TunerState()]() mutable {
+    auto& core = static_cast<internal::PoolCore&>(*internal::CoreOf(handle));
+    const absl::StatusOr<TunerDecision> decision = Step(core, options, state);
+    if (core.state() == PoolState::kRunning) {
+      if (decision.ok()) return on_decision ? on_decision(*decision) : void();
+      failure_ = decision.status();
+      core.Report(decision.status());
+    }
+    internal::this_thread.running->future()->Cancel();
+  };
+  // The first step is the one to report a bad period.
+  steps_ = timers.ScheduleWithFixedDelay(
+      absl::ZeroDuration(), std::max(options.period, absl::Nanoseconds(1)),
+      std::move(step));
+}
+
+AutoTuner::~AutoTuner() { Stop().IgnoreError(); }
+
+absl::Status AutoTuner::Stop() {
+  steps_.Cancel();
+  const absl::Status ended = steps_.Get();
+  if (!absl::IsCancelled(ended) && !absl::IsFailedPrecondition(ended))
+    failure_.Update(ended);
+  return failure_;
+}
+
+}  // namespace drover

@@ -1,0 +1,71 @@
+// Says what is wrong with a pool's size, and what to use instead.
+//
+//   const drover::LoadSnapshot before = pool.MeasureLoad().value();
+//   ...  // Some seconds of the usual load.
+//   const drover::Diagnosis diagnosis =
+//       drover::Diagnose(pool.options(), before,
+//       pool.MeasureLoad().value()).value();
+//   for (const drover::Finding& finding : diagnosis.findings)
+//   Log(finding.text); absl::Status applied =
+//   pool.Reconfigure(diagnosis.advice);
+
+#ifndef DROVER_SCHEDULER_DIAGNOSE_H_
+#define DROVER_SCHEDULER_DIAGNOSE_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "drover/scheduler/load_snapshot.h"
+#include "drover/scheduler/pool_options.h"
+
+namespace drover {
+
+// What a size is chosen for. By default, throughput.
+struct SizingGoal {
+  // If finite, 99 tasks in 100 should get a thread within this time.
+  absl::Duration queue_wait = absl::InfiniteDuration();
+};
+
+enum class Problem : uint8_t {
+  kTooLittleData,   // Nothing can be said about the load.
+  kOftenFull,       // The max and the queue are both too small.
+  kLongWaits,       // The max is too small for so long a queue.
+  kTooManyThreads,  // They take the CPUs from each other.
+  kThreadChurn,     // The core is too small.
+  kIdleThreads,     // The core is too large.
+  kUnreachableMax,  // The queue never lets the pool grow to it.
+  kCpusSaturated,   // More threads will not help.
+};
+
+struct Finding {
+  Problem problem;
+  std::string text;  // One sentence, with the evidence.
+};
+
+struct Diagnosis {
+  bool Has(Problem problem) const {
+    return std::ranges::count(findings, problem, &Finding::problem) > 0;
+  }
+
+  std::vector<Finding> findings;  // None if the pool is healthy.
+
+  // For Reconfigure: the thread counts, the capacity and the keep-alive, each
+  // as it was unless a finding calls for a change. Only a goal for the queue
+  // wait ever shortens the queue.
+  PoolOptions advice;
+};
+
+// `options` are the pool's options() throughout the interval, which should span
+// many tasks and any bursts. Fails only if the arguments make no sense.
+absl::StatusOr<Diagnosis> Diagnose(const PoolOptions& options,
+                                   const LoadSnapshot& before,
+                                   const LoadSnapshot& after,
+                                   SizingGoal goal = {});
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_DIAGNOSE_H_

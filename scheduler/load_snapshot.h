@@ -1,0 +1,43 @@
+#ifndef DROVER_SCHEDULER_LOAD_SNAPSHOT_H_
+#define DROVER_SCHEDULER_LOAD_SNAPSHOT_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "drover/runtime/pool_stats.h"
+
+namespace drover {
+
+// What Pool::MeasureLoad found. Times and counts are totals from some fixed
+// moment, so they mean something only beside an earlier snapshot: see Diagnose.
+struct LoadSnapshot {
+  absl::Duration time = {};  // On a monotonic clock.
+  PoolStats stats = {};
+
+  // --- Summed over the pool's threads ---
+
+  absl::Duration busy_time = {};  // Not asleep for lack of work.
+  absl::Duration cpu_time = {};
+  absl::Duration cpu_wait = {};  // Ready to run, but without a CPU.
+  int64_t preemptions = 0;       // Involuntary context switches.
+
+  // The work that each has done, in the same order every time.
+  std::vector<int64_t> work_by_thread = {};
+
+  // --- Around the pool ---
+
+  int cpus = 1;  // That its affinity and the quota allow.
+  absl::Duration process_cpu_time = {};
+  absl::Duration idle_cpu_time = {};  // Of the CPUs in its affinity.
+
+  // --- What its type allows ---
+
+  bool threads_can_change = true;
+  bool capacity_can_change = true;
+  bool grows_before_full = false;  // As with GrowFirst.
+};
+
+}  // namespace drover
+
+#endif  // DROVER_SCHEDULER_LOAD_SNAPSHOT_H_

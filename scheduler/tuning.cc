@@ -1,0 +1,148 @@
+#include "drover/scheduler/tuning.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/time.h"
+#include "drover/scheduler/internal/load.h"
+
+namespace drover {
+namespace {
+
+// How long a surplus must last. An idle thread may be for the next burst.
+constexpr absl::Duration kCrowdedFor = absl::Seconds(2);
+constexpr absl::Duration kIdleFor = absl::Minutes(1);
+
+// How long a bottleneck is believed while the throughput stays the same.
+constexpr absl::Duration kBottleneckFor = absl::Minutes(5);
+
+// An interval with too little data is drawn out, up to this many periods.
+constexpr int kMostPeriods = 20;
+
+// `decision` is to grow. Holds it back if that has lately been no use.
+void WeighGrowth(const internal::Load& load, absl::Duration time,
+                 const std::optional<TunerState::Trial>& before_growth,
+                 TunerState& state, TunerDecision& decision) {
+  if (!load.all_threads_busy()) return;  // The throughput is the submitters'.
+  if (state.bottleneck &&
+      (time - state.bottleneck->time > kBottleneckFor ||
+       std::abs(load.throughput / state.bottleneck->throughput - 1) > 0.25)) {
+    state.bottleneck.reset();
+  } else if (before_growth && 2 * decision.from >= 3 * before_growth->threads &&
+             load.throughput < 1.1 * before_growth->throughput) {
+    state.bottleneck = before_growth;
+  }
+  if (!state.bottleneck) {
+    state.before_growth = {decision.from, load.throughput, time};
+    return;
+  }
+  decision.to = std::min(decision.from, state.bottleneck->threads);
+  decision.reason = absl::StrFormat(
+      "More than %d threads finished no more than its %.0f tasks a second, so "
+      "the "
+      "tasks are waiting for something else.",
+      state.bottleneck->threads, state.bottleneck->throughput);
+}
+
+// `decision` is to shrink. Holds it back until the surplus has lasted.
+void WeighShrinking(Problem problem, absl::Duration start, absl::Duration time,
+                    const std::optional<TunerState::Surplus>& earlier,
+                    TunerState& state, TunerDecision& decision) {
+  TunerState::Surplus surplus = earlier && earlier->problem == problem
+                                    ? *earlier
+                                    : TunerState::Surplus{problem, start, 0};
+  surplus.threads = std::max(surplus.threads, decision.to);
+  const bool crowded = problem == Problem::kTooManyThreads;
+  if (time - surplus.since < (crowded ? kCrowdedFor : kIdleFor)) {
+    decision.to = decision.from;
+    decision.reason += " Waiting to see if it lasts.";
+    state.surplus = surplus;
+    return;
+  }
+  decision.to = std::exchange(surplus.threads, 0);
+  if (crowded) state.surplus = surplus;  // If it still is, it has lasted.
+}
+
+}  // namespace
+
+absl::Status TunerOptions::Validate() const {
+  if (floor < 1 || ceiling < floor || ceiling > PoolOptions::kMaxThreads) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "floor (%d) and ceiling (%d) must be in that order, from 1 to %d",
+        floor, ceiling, PoolOptions::kMaxThreads));
+  }
+  if (goal.queue_wait <= absl::ZeroDuration()) {
+    return absl::InvalidArgumentError("goal.queue_wait must be positive");
+  }
+  if (period < absl::Milliseconds(100)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "period (", absl::FormatDuration(period), ") must be at least 100ms"));
+  }
+  return absl::OkStatus();
+}
+
+std::string TunerDecision::ToString() const {
+  return absl::StrCat(from, to == from ? "" : absl::StrCat(" -> ", to),
+                      " threads: ", reason);
+}
+
+absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
+                               const PoolOptions& options,
+                               const LoadSnapshot& now) {
+  if (absl::Status valid = tuner.Validate(); !valid.ok()) return valid;
+  if (!now.threads_can_change) {
+    return absl::FailedPreconditionError(
+        "a single-thread executor cannot be tuned");
+  }
+  const auto allowed = [&](int threads) {
+    return std::clamp(threads, tuner.floor, tuner.ceiling);
+  };
+  const int size = options.max_threads;
+  if (!state.start || options.core_threads != size || allowed(size) != size) {
+    const int first =
+        std::min(std::max(options.core_threads, now.stats.threads), size);
+    return TunerStep{
+        {.start = now},
+        {size, allowed(first),
+         "Starting from one size, between the floor and the ceiling."}};
+  }
+
+  const absl::StatusOr<Diagnosis> diagnosis =
+      Diagnose(options, *state.start, now, tuner.goal);
+  if (!diagnosis.ok()) return diagnosis.status();
+  const int advised = diagnosis->advice.max_threads;
+  TunerDecision decision = {size, allowed(advised),
+                            diagnosis->findings.empty()
+                                ? "The pool is healthy."
+                                : diagnosis->findings[0].text};
+  const absl::Duration start = state.start->time;
+  if (diagnosis->Has(Problem::kTooLittleData)) {
+    if (now.time - start >= kMostPeriods * tuner.period) state.start = now;
+    return TunerStep{std::move(state), std::move(decision)};
+  }
+  if (decision.to != advised) {
+    decision.reason += advised > decision.to ? " The ceiling allows no more."
+                                             : " The floor allows no fewer.";
+  }
+
+  const auto before_growth = std::exchange(state.before_growth, std::nullopt);
+  const auto surplus = std::exchange(state.surplus, std::nullopt);
+  if (advised > size) {
+    WeighGrowth(internal::Load(*state.start, now), now.time, before_growth,
+                state, decision);
+  } else if (decision.to < size) {
+    WeighShrinking(diagnosis->findings[0].problem, start, now.time, surplus,
+                   state, decision);
+  }
+  state.start = now;
+  return TunerStep{std::move(state), std::move(decision)};
+}
+
+}  // namespace drover
