@@ -14,6 +14,7 @@
 #include "absl/strings/str_format.h"
 #include "bench/measure.h"
 #include "bench/program.h"
+#include "bench/report.h"
 #include "bench/results.h"
 #include "bench/rounds.h"
 #include "bench/row.h"
@@ -27,6 +28,12 @@ ABSL_FLAG(int, rounds, 5, "How often each contender runs each row");
 ABSL_FLAG(std::string, json, "",
           "Also write the results to this file as JSON; with -, write only "
           "that, to standard output");
+ABSL_FLAG(std::string, report, "",
+          "Also write an HTML page with charts to this file");
+ABSL_FLAG(std::string, chart, "",
+          "Also write the chart of ratios to this file as SVG");
+ABSL_FLAG(std::string, trial, "",
+          "Run this \"row/contender\" once, and print only its figure");
 ABSL_FLAG(int, scale, 1,
           "1, or 10 for ten times the work, to see how cost grows");
 ABSL_FLAG(bool, smoke, false,
@@ -54,21 +61,43 @@ std::vector<RowResult> Select(const std::regex& filter) {
   return results;
 }
 
+absl::Status RunTrial(const std::string& name, const Config& config) {
+  for (const Entry& entry : Entries()) {
+    if (entry.row + "/" + entry.contender != name) continue;
+    const Figure figure = entry.trial(config);
+    if (figure.ok()) absl::PrintF("%g\n", *figure);
+    return figure.status();
+  }
+  return absl::InvalidArgumentError("--trial: there is no " + name);
+}
+
+struct Output {
+  absl::Status Write(const std::string& text, std::ios::openmode mode) const {
+    if (std::ofstream(path, mode) << text << std::flush)
+      return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("--", flag, ": cannot write ", path));
+  }
+
+  const char* flag;
+  std::string path;
+  std::string (*render)(const std::vector<RowResult>&, const Config&);
+};
+
 absl::Status Compare() {
   const Config config = {absl::GetFlag(FLAGS_threads),
                          absl::GetFlag(FLAGS_smoke),
                          absl::GetFlag(FLAGS_scale)};
   const int rounds = absl::GetFlag(FLAGS_rounds);
-  const std::string json = absl::GetFlag(FLAGS_json);
-  if (config.threads < 1 || config.threads > 1024) {
-    return absl::InvalidArgumentError("--threads must be from 1 to 1024");
-  }
+  absl::Status status = InRange("threads", config.threads, 1, 1024);
+  status.Update(InRange("rounds", rounds, 1, 1000));
   if (config.scale != 1 && config.scale != 10) {
-    return absl::InvalidArgumentError("--scale must be 1 or 10");
+    status.Update(absl::InvalidArgumentError("--scale must be 1 or 10"));
   }
-  if (rounds < 1 || rounds > 1000) {
-    return absl::InvalidArgumentError("--rounds must be from 1 to 1000");
-  }
+  if (!status.ok()) return status;
+  if (const std::string trial = absl::GetFlag(FLAGS_trial); !trial.empty())
+    return RunTrial(trial, config);
+
   std::vector<RowResult> results;
   try {
     results = Select(std::regex(absl::GetFlag(FLAGS_filter)));
@@ -79,34 +108,37 @@ absl::Status Compare() {
     return absl::InvalidArgumentError(
         "--filter matches no row or contender; --help lists the rows");
   }
-  const bool to_file = !json.empty() && json != "-";
-  absl::Status unwritable =
-      absl::InvalidArgumentError("--json: cannot write " + json);
-  if (to_file && !std::ofstream(json, std::ios::app)) return unwritable;
+  const bool only_json = absl::GetFlag(FLAGS_json) == "-";
+  std::vector<Output> outputs = {
+      {"json", only_json ? "" : absl::GetFlag(FLAGS_json), AsJson},
+      {"report", absl::GetFlag(FLAGS_report), AsHtml},
+      {"chart", absl::GetFlag(FLAGS_chart), AsSvg}};
+  std::erase_if(outputs,
+                [](const Output& output) { return output.path.empty(); });
+  for (const Output& output : outputs)
+    status.Update(output.Write("", std::ios::app));
 #ifndef __OPTIMIZE__
   if (!config.smoke) {
-    return absl::FailedPreconditionError(
-        "this build is not optimised; use `bazel run` or `-c opt`");
+    status.Update(absl::FailedPreconditionError(
+        "this build is not optimised; use `bazel run` or `-c opt`"));
   }
 #endif
+  if (status.ok()) status = RunRounds(results, rounds, config);
+  if (!status.ok()) return status;
 
-  if (absl::Status status = RunRounds(results, rounds, config); !status.ok()) {
-    return status;
-  }
-  if (json == "-") {
+  if (only_json) {
     absl::PrintF("%s", AsJson(results, config));
-    return absl::OkStatus();
+  } else {
+    absl::PrintF(
+        "%d workers on %d CPUs. Medians of %d rounds, with their ranges.\n"
+        "A ratio is the fastest peer's figure over the contender's in the same "
+        "round, so above 1 is better.\n%s",
+        config.threads, UsableCpus().size(), rounds, AsTable(results, config));
   }
-  absl::PrintF(
-      "%d workers on %d CPUs. Medians of %d rounds, with their ranges.\n"
-      "A ratio is the fastest peer's figure over the contender's in the same "
-      "round, so above 1 is better.\n%s",
-      config.threads, UsableCpus().size(), rounds, AsTable(results));
-  if (to_file &&
-      !(std::ofstream(json) << AsJson(results, config) << std::flush)) {
-    return unwritable;
-  }
-  return absl::OkStatus();
+  for (const Output& output : outputs)
+    status.Update(
+        output.Write(output.render(results, config), std::ios::trunc));
+  return status;
 }
 
 }  // namespace

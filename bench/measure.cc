@@ -4,14 +4,22 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <ctime>
+#include <fstream>
+#include <limits>
+#include <string>
 #include <thread>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/affinity.h"
 #include "drover/runtime/internal/cpu_usage.h"
@@ -60,6 +68,46 @@ Figure Checked(double figure, int64_t result, int64_t expected) {
 double Median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+double Percentile(std::vector<double> values, double share) {
+  if (values.empty()) return std::numeric_limits<double>::infinity();
+  const auto nth =
+      values.begin() +
+      static_cast<ptrdiff_t>(share * static_cast<double>(values.size()));
+  std::ranges::nth_element(values, nth);
+  return *nth;
+}
+
+absl::StatusOr<std::string> OutputOf(const std::string& command) {
+  FILE* const pipe =
+      popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor)
+  if (pipe == nullptr) return absl::ErrnoToStatus(errno, command);
+  std::string output(4'096, '\0');
+  output.resize(std::fread(output.data(), 1, output.size(), pipe));
+  if (pclose(pipe) != 0) return absl::InternalError(command + " failed");
+  return std::string(absl::StripAsciiWhitespace(output));
+}
+
+Figure FigureFrom(const std::string& command) {
+  const absl::StatusOr<std::string> output = OutputOf(command);
+  if (!output.ok()) return output.status();
+  if (double figure = 0; absl::SimpleAtod(*output, &figure)) return figure;
+  return absl::InternalError(absl::StrCat(command, " printed ", *output));
+}
+
+std::string ProcField(const char* file, absl::string_view key) {
+  std::ifstream lines(file);
+  for (std::string line; std::getline(lines, line);) {
+    if (!absl::StartsWith(line, key)) continue;
+    return std::string(
+        absl::StripAsciiWhitespace(line.substr(line.find(':') + 1)));
+  }
+  return "";
+}
+
+double ProcessBytes(absl::string_view key) {
+  return 1024 * std::stod(ProcField("/proc/self/status", key));
 }
 
 double ProcessCpuNanos() {

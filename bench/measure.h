@@ -7,9 +7,12 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "bench/row.h"
 
 namespace drover::bench {
@@ -81,6 +84,19 @@ void Burn(double nanos);
 Figure Checked(double figure, int64_t result, int64_t expected);
 
 double Median(std::vector<double> values);
+// Infinite if there are no values.
+double Percentile(std::vector<double> values, double share);
+
+// What a shell command prints, and the same as a number.
+absl::StatusOr<std::string> OutputOf(const std::string& command);
+Figure FigureFrom(const std::string& command);
+
+// From the first line "key: value" of a file in /proc.
+std::string ProcField(const char* file, absl::string_view key);
+
+// One of the sizes in /proc/self/status.
+double ProcessBytes(absl::string_view key);
+
 double ProcessCpuNanos();
 double HeapBytes();
 

@@ -15,15 +15,22 @@
 namespace drover::bench {
 namespace {
 
-// Three significant digits, and no exponent.
-std::string Rounded(double value) {
-  const int decimals = value < 1 ? 3 : value < 10 ? 2 : value < 100 ? 1 : 0;
-  return absl::StrFormat("%.*f", decimals, value);
-}
-
 std::string Range(const Spread& spread) {
   return absl::StrCat("(", Rounded(spread.least), " to ", Rounded(spread.most),
                       ")");
+}
+
+// For a row that has a serial time: the share of the workers' time that is not
+// lost to the runtime.
+std::string Efficiency(const RowResult& result, const Standing& standing,
+                       const Config& config) {
+  const auto serial =
+      std::ranges::find(result.standings, "serial",
+                        [](const Standing& s) { return s.entry->contender; });
+  if (serial == result.standings.end() || &*serial == &standing) return "";
+  return absl::StrFormat("; %.0f%% efficient", 100 * Median(serial->figures) /
+                                                   Median(standing.figures) /
+                                                   config.threads);
 }
 
 const char* NameOf(Side side) {
@@ -62,6 +69,11 @@ std::string AsJson(const RowResult& result) {
 
 }  // namespace
 
+std::string Rounded(double value) {
+  const int decimals = value < 1 ? 3 : value < 10 ? 2 : value < 100 ? 1 : 0;
+  return absl::StrFormat("%.*f", decimals, value);
+}
+
 Spread Spread::Of(const std::vector<double>& values) {
   const auto [least, most] = std::minmax_element(values.begin(), values.end());
   return {Median(values), *least, *most};
@@ -90,7 +102,8 @@ std::optional<Spread> RowResult::RatioOf(const Standing& standing) const {
   return Spread::Of(ratios);
 }
 
-std::string AsTable(const std::vector<RowResult>& results) {
+std::string AsTable(const std::vector<RowResult>& results,
+                    const Config& config) {
   std::string text;
   for (const RowResult& result : results) {
     absl::StrAppendFormat(&text, "\n%s: %s\n", result.row->id,
@@ -103,7 +116,8 @@ std::string AsTable(const std::vector<RowResult>& results) {
       } else if (const std::optional<Spread> ratio = result.RatioOf(standing)) {
         verdict = absl::StrCat(Rounded(ratio->median), "x ", Range(*ratio));
       }
-      absl::StrAppendFormat(&text, "  %-9s %-30s %7s %-2s %-19s %s\n",
+      absl::StrAppend(&verdict, Efficiency(result, standing, config));
+      absl::StrAppendFormat(&text, "  %-9s %-31s %7s %-2s %-19s %s\n",
                             NameOf(standing.entry->side),
                             standing.entry->contender, Rounded(figure.median),
                             result.row->unit, Range(figure), verdict);

@@ -36,7 +36,11 @@ struct RowResult {
   std::vector<double> round_trips = {};  // Of a cache line, around each round.
 };
 
-std::string AsTable(const std::vector<RowResult>& results);
+// Three significant digits, and no exponent.
+std::string Rounded(double value);
+
+std::string AsTable(const std::vector<RowResult>& results,
+                    const Config& config);
 std::string AsJson(const std::vector<RowResult>& results, const Config& config);
 
 }  // namespace drover::bench

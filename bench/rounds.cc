@@ -30,6 +30,12 @@ void Register(const std::string& name, const Step& step) {
   })->Iterations(1);
 }
 
+Figure InOwnProcess(const std::string& trial, const Config& config) {
+  return FigureFrom(absl::StrFormat(
+      "/proc/%d/exe '--trial=%s' --threads=%d --scale=%d --smoke=%d", getpid(),
+      trial, config.threads, config.scale, config.smoke));
+}
+
 void ShowProgress(const std::string& text) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
   absl::FPrintF(stderr, "%s%s", text, terminal ? "\x1b[K\r" : "\n");
@@ -57,9 +63,11 @@ absl::Status RunRounds(std::vector<RowResult>& results, int rounds,
             result.standings[(i + static_cast<size_t>(round)) % count];
         const std::string name =
             absl::StrCat(result.row->id, "/", standing.entry->contender);
-        Register(name, [name, &standing, &config, &status] {
+        Register(name, [name, &result, &standing, &config, &status] {
           if (!status.ok()) return;
-          const Figure figure = standing.entry->trial(config);
+          const Figure figure = result.row->own_process
+                                    ? InOwnProcess(name, config)
+                                    : standing.entry->trial(config);
           if (figure.ok()) return standing.figures.push_back(*figure);
           status = absl::InternalError(
               absl::StrCat(name, ": ", figure.status().message()));

@@ -1,11 +1,19 @@
 #include "bench/row.h"
 
+#include <map>
+#include <set>
+#include <string>
 #include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "drover/runtime/cpus.h"
 
 namespace drover::bench {
 
-const std::vector<Row>& Rows() {
-  static const auto* const rows = new std::vector<Row>{
+namespace {
+
+std::vector<Row> MakeRows() {
+  std::vector<Row> rows = {
       {"execute", "Execute 1M empty tasks from one outside thread", "ns"},
       {"execute_1_worker", "The same, with one worker", "ns"},
       {"execute_2_producers", "The same, from two outside threads", "ns"},
@@ -28,8 +36,61 @@ const std::vector<Row>& Rows() {
       {"queue_4_4", "The same, four and four", "ns"},
       {"trickle_cpu", "Process CPU per task at one task a millisecond", "us"},
       {"idle_cpu", "Process CPU over two idle seconds", "ms", 1},
+      {"pool_life", "Build a pool, run one task, and destroy it", "us"},
+      {"idle_bytes", "Memory of an idle pool", "KB", 1, true},
+      {"after_burst_bytes", "The same after a burst of 300k tasks", "KB", 1,
+       true},
+      {"execute_bytes", "Peak memory per task of the execute row", "B", 1,
+       true},
+      {"futures_bytes", "Peak memory per task of the futures row", "B", 1,
+       true},
+      {"nested", "A tree of 200k tasks that each submit their two children",
+       "ns"},
+      {"chain", "Build and run a chain of 50k continuations", "ns"},
+      {"blocking_bursts", "A burst of 64 tasks that block for 1 ms, p50", "ms"},
+      {"half_load",
+       "Wait of 200 us tasks that come at random at half load, p99", "us"},
   };
+  for (const int micros : kWorkMicros) {
+    rows.push_back({WorkRowId(micros),
+                    absl::StrCat("Tasks that compute for ", micros, " us"),
+                    "us"});
+  }
+  for (const int threads : SweptThreads()) {
+    rows.push_back({ThreadsRowId(threads),
+                    absl::StrCat("1 us tasks on a pool of ", threads), "us"});
+  }
+  return rows;
+}
+
+}  // namespace
+
+const std::vector<Row>& Rows() {
+  static const auto* const rows = new std::vector<Row>(MakeRows());
   return *rows;
+}
+
+std::string WorkRowId(int micros) {
+  return absl::StrCat("work_", micros, "us");
+}
+std::string ThreadsRowId(int threads) {
+  return absl::StrCat("threads_", threads);
+}
+
+std::set<int> SweptThreads() {
+  const int cpus = AvailableCpus();
+  std::set<int> counts = {cpus, 8, 32};
+  for (int count = 1; count < cpus; count *= 2) counts.insert(count);
+  return counts;
+}
+
+std::map<std::string, std::string>& Versions() {
+  static auto* const versions = new std::map<std::string, std::string>;
+  return *versions;
+}
+
+bool NoteVersion(const std::string& library, const std::string& version) {
+  return Versions().emplace(library, version).second;
 }
 
 std::vector<Entry>& Entries() {

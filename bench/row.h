@@ -3,8 +3,11 @@
 #ifndef DROVER_BENCH_ROW_H_
 #define DROVER_BENCH_ROW_H_
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +33,7 @@ struct Row {
   std::string title;
   std::string unit;
   int max_rounds = 1 << 30;  // For a slow row whose figure is steady.
+  bool own_process = false;  // For each trial.
 };
 
 enum class Side : uint8_t {
@@ -51,8 +55,17 @@ struct Entry {
 // In the order they are shown.
 const std::vector<Row>& Rows();
 
+// The rows that come in families: by the length of a task, and by the number
+// of workers, which goes up to the number of CPUs and on to 8 and 32.
+inline constexpr std::array kWorkMicros = {1, 10, 100};
+std::string WorkRowId(int micros);
+std::set<int> SweptThreads();
+std::string ThreadsRowId(int threads);
+
 // Contenders add themselves before main runs.
 std::vector<Entry>& Entries();
+std::map<std::string, std::string>& Versions();
+bool NoteVersion(const std::string& library, const std::string& version);
 
 }  // namespace drover::bench
 

@@ -82,13 +82,18 @@ Figure LatenessRow(const Config& config) {
 }
 
 template <class Timers>
-bool EnterTimers(const std::string& name, Side side) {
+bool EnterTimerCosts(const std::string& name, Side side) {
   Entries().insert(
       Entries().end(),
       {{"timers", name, side, TimerCostRow<Timers, &TimerCost::nanos>},
-       {"timer_bytes", name, side, TimerCostRow<Timers, &TimerCost::bytes>},
-       {"timer_lateness", name, side, LatenessRow<Timers>}});
+       {"timer_bytes", name, side, TimerCostRow<Timers, &TimerCost::bytes>}});
   return true;
+}
+
+template <class Timers>
+bool EnterTimers(const std::string& name, Side side) {
+  Entries().push_back({"timer_lateness", name, side, LatenessRow<Timers>});
+  return EnterTimerCosts<Timers>(name, side);
 }
 
 }  // namespace drover::bench

@@ -15,6 +15,8 @@
 #ifndef DROVER_POLICIES_GROWTH_H_
 #define DROVER_POLICIES_GROWTH_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <concepts>
 #include <cstdint>
 

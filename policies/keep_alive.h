@@ -10,6 +10,8 @@
 #ifndef DROVER_POLICIES_KEEP_ALIVE_H_
 #define DROVER_POLICIES_KEEP_ALIVE_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <concepts>
 
 namespace drover {

@@ -10,6 +10,8 @@
 #ifndef DROVER_POLICIES_SHEDDING_H_
 #define DROVER_POLICIES_SHEDDING_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <atomic>
 #include <concepts>
 #include <cstdint>

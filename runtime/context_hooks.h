@@ -14,6 +14,8 @@
 #ifndef DROVER_RUNTIME_CONTEXT_HOOKS_H_
 #define DROVER_RUNTIME_CONTEXT_HOOKS_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <any>
 #include <functional>
 

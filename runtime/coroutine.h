@@ -31,6 +31,8 @@
 #ifndef DROVER_RUNTIME_COROUTINE_H_
 #define DROVER_RUNTIME_COROUTINE_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <coroutine>
 #include <utility>
 

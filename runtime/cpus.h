@@ -1,6 +1,8 @@
 #ifndef DROVER_RUNTIME_CPUS_H_
 #define DROVER_RUNTIME_CPUS_H_
 
+#include "drover/runtime/internal/standard.h"
+
 namespace drover {
 
 // How many threads the process can keep running: the CPUs that the calling

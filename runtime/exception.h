@@ -8,6 +8,8 @@
 #ifndef DROVER_RUNTIME_EXCEPTION_H_
 #define DROVER_RUNTIME_EXCEPTION_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <exception>
 
 #include "absl/status/status.h"

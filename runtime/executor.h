@@ -33,6 +33,9 @@ namespace drover {
 namespace internal {
 
 template <class F>
+concept NoTask = !std::is_convertible_v<F, Task>;
+
+template <class F>
 auto SubmitBy(Entry entry, ExecutorCore& executor, EnvelopePtr envelope,
               F&& f) {
   static_assert(TaskBody<std::decay_t<F>>,
@@ -91,6 +94,15 @@ class Executor {
     return internal::SubmitBy(internal::Entry::kExecute, *core_,
                               core_->NewEnvelope(std::move(options)),
                               std::forward<F>(f));
+  }
+
+  // Only to name the mistake.
+  template <internal::NoTask F>
+  absl::Status Execute(F&& /*f*/, TaskOptions /*options*/ = {}) const {
+    static_assert(!internal::NoTask<F>,
+                  "Execute() needs a callable that takes nothing or a "
+                  "std::stop_token, or a Task that is moved");
+    return {};
   }
 
   PoolStats Stats() const { return core_->Stats(); }

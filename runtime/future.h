@@ -148,6 +148,13 @@ class Future {
                                                          std::forward<F>(f));
   }
 
+  // Only to name the mistake.
+  template <class F>
+  void Then(const Executor& /*executor*/, F&& /*f*/) const& {
+    static_assert(sizeof(F) == 0,
+                  "Then() uses the future up: call it on std::move(future)");
+  }
+
  private:
   friend class internal::FutureAccess;
 

@@ -1,6 +1,8 @@
 #ifndef DROVER_RUNTIME_HISTOGRAM_H_
 #define DROVER_RUNTIME_HISTOGRAM_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <array>
 #include <cstddef>
 #include <cstdint>

@@ -11,6 +11,8 @@
 #ifndef DROVER_RUNTIME_TASK_OPTIONS_H_
 #define DROVER_RUNTIME_TASK_OPTIONS_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <cstdint>
 #include <string>
 

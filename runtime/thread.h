@@ -4,6 +4,8 @@
 #ifndef DROVER_RUNTIME_THREAD_H_
 #define DROVER_RUNTIME_THREAD_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <pthread.h>
 
 #include <cstddef>

@@ -1,6 +1,8 @@
 #ifndef DROVER_RUNTIME_UNBOUNDED_H_
 #define DROVER_RUNTIME_UNBOUNDED_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <cstdint>
 #include <limits>
 

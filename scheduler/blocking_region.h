@@ -17,6 +17,8 @@
 #ifndef DROVER_SCHEDULER_BLOCKING_REGION_H_
 #define DROVER_SCHEDULER_BLOCKING_REGION_H_
 
+#include "drover/runtime/internal/standard.h"
+
 namespace drover {
 namespace internal {
 struct Worker;

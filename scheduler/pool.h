@@ -50,6 +50,11 @@ class Pool {
     return executor_.Execute(std::move(task), std::move(options));
   }
 
+  template <internal::NoTask F>
+  absl::Status Execute(F&& f, TaskOptions /*options*/ = {}) {
+    return executor_.Execute(std::forward<F>(f));
+  }
+
   absl::Status TryExecute(Task& task) { return executor_.TryExecute(task); }
 
   template <class F>

@@ -1,6 +1,8 @@
 #ifndef DROVER_SCHEDULER_SNAPSHOT_H_
 #define DROVER_SCHEDULER_SNAPSHOT_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <cstdint>
 #include <string>
 

@@ -1,6 +1,8 @@
 #ifndef DROVER_SCHEDULER_TIMER_OPTIONS_H_
 #define DROVER_SCHEDULER_TIMER_OPTIONS_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <cstdint>
 
 #include "absl/time/time.h"

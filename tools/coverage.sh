@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
-# Runs the tests under gcov and prints the library's line coverage.
+# Runs the tests under gcov and prints the library's lines that never ran, and
+# its line coverage.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source tools/provision.sh
 
-gcovr=$(conda_env coverage gcovr)/bin/gcovr
 flags=(--platform_suffix=coverage --spawn_strategy=local --copt=--coverage
   --copt=-fprofile-update=atomic --linkopt=--coverage --copt=-DDROVER_SANITIZED)
 root=$(./bazelw info execution_root)
@@ -17,6 +16,17 @@ if [[ -d $objects ]]; then find "$objects" -name '*.gcda' -delete; fi
 
 # A header's lines are counted once, whichever instantiation ran them.
 cd "$root"
-"$gcovr" --root . --gcov-object-directory . --gcov-ignore-errors=all --merge-lines \
-  --merge-mode-functions=merge-use-line-min --gcov-ignore-parse-errors=all \
-  --filter '(.*/)?(runtime|queues|policies|scheduler)/.*' --exclude '.*tests/.*' "$objects"
+find "$objects" -name '*.gcda' -print0 | xargs -0 gcov --stdout 2>/dev/null | awk -F: '
+  $3 == "Source" {
+    file = $4
+    sub(/^.*_virtual_includes\/[^\/]*\/drover\/|^\/proc\/self\/cwd\//, "", file)
+  }
+  file ~ /^(runtime|queues|policies|scheduler)\// && $1 ~ /^ *([0-9]|#|=)/ { runs[file ":" $2 + 0] += $1 }
+  END {
+    for (line in runs) {
+      lines++
+      if (runs[line] > 0) covered++; else print line | "sort -V"
+    }
+    close("sort -V")
+    printf "%d of %d lines ran: %.1f%%\n", covered, lines, 100 * covered / lines
+  }'

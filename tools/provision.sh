@@ -33,7 +33,11 @@ conda_env() {
     --override-channels --channel conda-forge "${@:2}" --prefix
 }
 
+# libraries_env [MORE...]
 libraries_env() {
   conda_env libraries libabseil=20260526.0 libboost-headers=1.91.0 \
-    gtest=1.17.0 gmock=1.17.0 benchmark=1.9.5 tbb-devel=2023.1.0 taskflow=4.0.0
+    gtest=1.17.0 gmock=1.17.0 benchmark=1.9.5 tbb-devel=2023.1.0 taskflow=4.0.0 "$@"
 }
+
+# The build of folly without jemalloc, which would replace everyone's allocator.
+peers_env() { libraries_env folly=2026.01.12.00=hca3a2f7_0; }

@@ -4,11 +4,15 @@
 #include <future>
 #include <utility>
 
+#include <boost/asio/defer.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
+#include <boost/version.hpp>
 
+#include "bench/cost_rows.h"
 #include "bench/pool_rows.h"
+#include "bench/program_rows.h"
 #include "bench/timer_rows.h"
 
 namespace drover::bench {
@@ -25,6 +29,9 @@ class Asio {
   explicit Asio(int threads) : pool_(static_cast<size_t>(threads)) {}
 
   void Execute(auto f) { asio::post(pool_, std::move(f)); }
+
+  // It stays on the calling thread's own queue until the task returns.
+  void ExecuteFromTask(auto f) { asio::defer(pool_, std::move(f)); }
 
   std::future<int64_t> Submit(auto f) {
     std::packaged_task<int64_t()> task(f);
@@ -57,6 +64,9 @@ class Asio {
 
 const bool kEntered[] = {
     EnterPool<Asio>("Asio", Side::kPeer),
+    EnterPrograms<Asio>("Asio", Side::kPeer),
+    EnterCosts<Asio>("Asio", Side::kPeer),
+    NoteVersion("Boost", BOOST_LIB_VERSION),
     EnterTimers<Asio>("Asio", Side::kPeer),
 };
 

@@ -5,7 +5,9 @@
 #include <memory>
 #include <utility>
 
+#include "bench/cost_rows.h"
 #include "bench/pool_rows.h"
+#include "bench/program_rows.h"
 #include "drover/drover.h"
 #include "drover/queues/boost_queue.h"
 
@@ -26,6 +28,13 @@ class Adapter {
   }
 
   static int64_t Get(Future<int64_t>& future) { return future.Get().value(); }
+
+  int64_t Chain(int64_t links) {
+    Future<int64_t> last = Submit([] { return int64_t{0}; });
+    for (int64_t i = 0; i < links; ++i)
+      last = std::move(last).Then(*pool_, [](int64_t n) { return n + 1; });
+    return Get(last);
+  }
 
  protected:
   explicit Adapter(std::unique_ptr<Pool> pool) : pool_(std::move(pool)) {}
@@ -48,7 +57,18 @@ struct Single : Adapter {
 constexpr Side kUs = Side::kDrover;
 constexpr int kSingleRows = kOneWorkerRow | kRoundTripRow | kQuietRows;
 
+bool EnterCachedBursts() {
+  Entries().push_back(
+      {"blocking_bursts", "cached", kUs, BurstsRow<Single<CachedPool<>>>});
+  return true;
+}
+
 const bool kEntered[] = {
+    EnterPrograms<Sized<FixedPool<>>>("fixed", kUs),
+    EnterPrograms<Sized<WorkStealingPool<>>>("stealing", kUs),
+    EnterCachedBursts(),
+    EnterCosts<Sized<FixedPool<>>>("fixed", kUs),
+    EnterCosts<Sized<WorkStealingPool<>>>("stealing", kUs),
     EnterPool<Sized<FixedPool<>>>("fixed", kUs),
     EnterPool<Sized<WorkStealingPool<>>>("stealing", kUs),
     EnterPool<Sized<ScheduledPool<>>>("scheduled", kUs),

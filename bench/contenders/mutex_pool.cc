@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "bench/cost_rows.h"
 #include "bench/pool_rows.h"
+#include "bench/program_rows.h"
 
 namespace drover::bench {
 namespace {
@@ -64,7 +66,11 @@ class MutexPool {
   std::vector<std::jthread> threads_;
 };
 
-const bool kEntered = EnterPool<MutexPool>("mutex pool", Side::kPeer);
+const bool kEntered[] = {
+    EnterPool<MutexPool>("mutex pool", Side::kPeer),
+    EnterPrograms<MutexPool>("mutex pool", Side::kPeer),
+    EnterCosts<MutexPool>("mutex pool", Side::kPeer),
+};
 
 }  // namespace
 }  // namespace drover::bench

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <future>
 #include <memory>
 #include <new>
@@ -9,16 +10,20 @@
 
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/concurrent_queue.h>
+#include <oneapi/tbb/flow_graph.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
+#include <oneapi/tbb/version.h>
 
+#include "bench/cost_rows.h"
 #include "bench/fork_join_rows.h"
 #include "bench/loop_rows.h"
 #include "bench/pool_rows.h"
+#include "bench/program_rows.h"
 #include "bench/queue_rows.h"
 
 namespace drover::bench {
@@ -60,6 +65,35 @@ struct TbbPool : Arena {
   }
 
   static int64_t Get(std::future<int64_t>& future) { return future.get(); }
+};
+
+// With what it offers in place of nested submissions and continuations.
+struct TbbPrograms : TbbPool {
+  using TbbPool::TbbPool;
+  ~TbbPrograms() {
+    arena_.execute([this] { group.wait(); });
+  }
+
+  void ExecuteFromTask(auto f) { group.run(f); }
+
+  int64_t Chain(int64_t links) {
+    using Node = tbb::flow::continue_node<tbb::flow::continue_msg>;
+    return arena_.execute([links] {
+      int64_t value = 0;
+      tbb::flow::graph graph;
+      std::deque<Node> nodes;
+      for (int64_t i = 0; i < links; ++i) {
+        nodes.emplace_back(
+            graph, [&value](tbb::flow::continue_msg /*go*/) { ++value; });
+        if (i > 0) tbb::flow::make_edge(nodes.end()[-2], nodes.back());
+      }
+      nodes.front().try_put({});
+      graph.wait_for_all();
+      return value;
+    });
+  }
+
+  tbb::task_group group;
 };
 
 // The least that a round trip can cost with oneTBB: the waiter never sleeps.
@@ -134,6 +168,9 @@ class TbbQueue {
 
 const bool kEntered[] = {
     EnterPool<TbbPool>("oneTBB", Side::kPeer),
+    EnterPrograms<TbbPrograms>("oneTBB", Side::kPeer),
+    EnterCosts<TbbPool>("oneTBB", Side::kPeer),
+    NoteVersion("oneTBB", TBB_VERSION_STRING),
     EnterPool<TbbSpunFlag, kRoundTripRow>("oneTBB, spun flag",
                                           Side::kReference),
     EnterForkJoin<TbbForkJoin>("oneTBB", Side::kPeer),

@@ -5,6 +5,7 @@
 
 #include "bench/fork_join_rows.h"
 #include "bench/loop_rows.h"
+#include "bench/program_rows.h"
 
 namespace drover::bench {
 namespace {
@@ -16,10 +17,13 @@ struct SerialLoops : Serial {
     for (int64_t i = 0; i < count; ++i) f(i);
   }
 
+  void Execute(auto f) { f(); }
+
   void Sort(Keys& keys) { std::sort(keys.begin(), keys.end()); }
 };
 
 const bool kEntered[] = {
+    EnterWork<SerialLoops>("serial", Side::kReference),
     EnterForkJoin<Serial>("serial", Side::kReference),
     EnterLoops<SerialLoops>("serial", Side::kReference),
 };

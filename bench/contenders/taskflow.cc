@@ -7,9 +7,11 @@
 #include <taskflow/algorithm/sort.hpp>
 #include <taskflow/taskflow.hpp>
 
+#include "bench/cost_rows.h"
 #include "bench/fork_join_rows.h"
 #include "bench/loop_rows.h"
 #include "bench/pool_rows.h"
+#include "bench/program_rows.h"
 
 namespace drover::bench {
 namespace {
@@ -23,6 +25,15 @@ class Taskflow {
   void Execute(auto f) { executor_.silent_async(std::move(f)); }
   std::future<int64_t> Submit(auto f) { return executor_.async(std::move(f)); }
   static int64_t Get(std::future<int64_t>& future) { return future.get(); }
+
+  int64_t Chain(int64_t links) {
+    int64_t value = 0;
+    tf::AsyncTask last = executor_.silent_dependent_async([] {});
+    for (int64_t i = 0; i < links; ++i)
+      last = executor_.silent_dependent_async([&value] { ++value; }, last);
+    executor_.wait_for_all();
+    return value;
+  }
 
   int64_t Run(auto f) { return Submit(f).get(); }
 
@@ -69,6 +80,9 @@ class Taskflow {
 
 const bool kEntered[] = {
     EnterPool<Taskflow>("Taskflow", Side::kPeer),
+    EnterPrograms<Taskflow>("Taskflow", Side::kPeer),
+    EnterCosts<Taskflow>("Taskflow", Side::kPeer),
+    NoteVersion("Taskflow", tf::version()),
     EnterLoops<Taskflow>("Taskflow", Side::kPeer),
     EnterForkJoin<Taskflow>("Taskflow", Side::kPeer),
 };

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <mutex>
 #include <numeric>
 #include <random>
@@ -45,15 +44,6 @@ double VisitsPerNano(const Workload& workload) {
   return bytes == 0
              ? 0
              : UnitsPerNano([bytes](int visits) { Walk(bytes, visits); });
-}
-
-double Percentile(std::vector<double>& values, double share) {
-  if (values.empty()) return std::numeric_limits<double>::infinity();
-  const auto nth =
-      values.begin() +
-      static_cast<ptrdiff_t>(share * static_cast<double>(values.size()));
-  std::ranges::nth_element(values, nth);
-  return *nth;
 }
 
 }  // namespace

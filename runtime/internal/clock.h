@@ -3,6 +3,8 @@
 #ifndef DROVER_RUNTIME_INTERNAL_CLOCK_H_
 #define DROVER_RUNTIME_INTERNAL_CLOCK_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <cstdint>
 #include <limits>
 

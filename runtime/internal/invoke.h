@@ -3,6 +3,8 @@
 #ifndef DROVER_RUNTIME_INTERNAL_INVOKE_H_
 #define DROVER_RUNTIME_INTERNAL_INVOKE_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <exception>
 #include <new>
 #include <stop_token>

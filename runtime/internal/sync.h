@@ -6,6 +6,8 @@
 #ifndef DROVER_RUNTIME_INTERNAL_SYNC_H_
 #define DROVER_RUNTIME_INTERNAL_SYNC_H_
 
+#include "drover/runtime/internal/standard.h"
+
 #include <cstddef>
 
 #ifdef DROVER_SYNC_HEADER

@@ -16,6 +16,10 @@ void Misuse() {
   sizeof(ScheduledPool<RingQueue<Task>>);    // expect: takes no queue policy
   sizeof(FixedPool<GrowFirst>);              // expect: takes no growth policy
   ThreadPool<>(PoolOptions(), Block());  // expect: also be a template argument
+  FixedPool<> pool;
+  pool.Execute([](int) {});  // expect: Execute() needs a callable
+  Future<int> future;
+  future.Then(pool, [](int) {});  // expect: call it on std::move
 }
 
 }  // namespace drover

@@ -1,0 +1,98 @@
+#!/usr/bin/env bash
+# Builds and runs a program outside the checkout, in each way that the docs
+# describe. Arguments pick cases. Needs a conda tool, cmake, clang, and Debian's
+# Abseil and Skylib. It runs Bazel, so it is not a Bazel test.
+# shellcheck disable=SC2329 # The cases are called by name.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+source tools/provision.sh
+source tests/tools/expect.sh
+
+bazelw=$PWD/bazelw libraries=$(libraries_env) work=$(mktemp -d)
+bazel() { "$bazelw" --output_base="$work/output" "$@"; }
+trap 'bazel shutdown; chmod -R u+w "$work"; rm -rf "$work"' EXIT
+
+# What a commit of the working tree would have.
+mkdir "$work/drover"
+git ls-files --cached --others --exclude-standard | tar -c --ignore-failed-read -T - | tar -xC "$work/drover"
+git -C "$work/drover" init --quiet
+git -C "$work/drover" add --all
+git -C "$work/drover" -c user.name=test -c user.email=test@invalid commit --quiet --message=test
+cp -R tests/consumer/project "$work" && cp .bazelversion "$work/project" && cd "$work/project"
+echo 'build --cxxopt=-std=c++20' >.bazelrc
+echo 'module(name = "consumer")' >MODULE.bazel
+
+# With no stand-in and no registry, a dev dependency that leaked would not resolve.
+no_dev=(--override_module={boost.beast,boost.crc,google_benchmark,googletest,onetbb,rules_shell}=)
+
+# module OVERRIDE: with that line to say where Drover is.
+module() {
+  printf '%s\n' 'bazel_dep(name = "rules_cc", version = "0.2.16")' \
+    'bazel_dep(name = "drover", version = "0.1.0")' "$1" >MODULE.bazel
+  expect_output "The answer is 42" bazel run "${no_dev[@]}" //:main
+}
+
+bzlmod_from_git() {
+  module "git_override(module_name = 'drover', remote = 'file://$work/drover',
+    commit = '$(git -C "$work/drover" rev-parse HEAD)')"
+}
+
+bzlmod_from_archive() {
+  read -r archive integrity < <(cd "$work" && drover/tools/release.sh)
+  echo "common --distdir=$work" >>.bazelrc
+  module "archive_override(module_name = 'drover', urls = ['file://$work/$archive'],
+    integrity = '$integrity', strip_prefix = '${archive%.tar.gz}')"
+}
+
+vendored() {
+  mkdir -p third_party && cp -R "$work/drover" third_party && echo third_party/drover >.bazelignore
+  module "local_path_override(module_name = 'drover', path = 'third_party/drover')"
+  commands=$(bazel aquery "${no_dev[@]}" 'mnemonic(CppCompile, @drover//runtime)') && [[ $commands == *c++20* ]] || fail "no commands"
+  if grep -E 'Werror|DDROVER' <<<"$commands"; then fail "flags leak"; fi
+  expect_error "Drover needs C++20" bazel build "${no_dev[@]}" --cxxopt=-std=c++17 //:main
+}
+
+workspace() {
+  printf '%s\n' "local_repository(name = 'drover', path = '$work/drover')" \
+    'load("@drover//:deps.bzl", "drover_deps")' 'drover_deps()' >WORKSPACE
+  flags=(--noenable_bzlmod --enable_workspace --override_repository=bazel_skylib=/usr/share/bazel/tools/skylib)
+  for stand_in in $(bazel canonicalize-flags --announce_rc 2>&1 | grep -o 'override_module=[^ ]*'); do
+    flags+=("--${stand_in/module/repository}")
+  done
+  expect_output "The answer is 42" bazel run "${flags[@]}" //:main
+  expect_output abseil-cpp-2024 bazel query "${flags[@]}" --output=build //external:abseil-cpp
+}
+
+# cmake_build SOURCE BUILD OPTION...
+cmake_build() { cmake -S "$1" -B "$2" -DCMAKE_UNITY_BUILD=ON "${@:3}" && cmake --build "$2" --parallel "$(nproc)"; }
+
+cmake_find_package() {
+  cmake_build "$work/drover" "$work/built" -DCMAKE_PREFIX_PATH="$libraries"
+  cmake --install "$work/built" --prefix "$work/installed" && rm -r "$work/built"
+  cmake_build . "$work/found" -DCMAKE_PREFIX_PATH="$work/installed;$libraries"
+  expect_output "The answer is 42" "$work/found/main"
+}
+
+cmake_add_subdirectory() {
+  CXX=clang++ cmake_build . "$work/added" -DDROVER_SOURCE="$work/drover"
+  expect_output "The answer is 42" "$work/added/main"
+}
+
+# Those with a source file are compiled alone there, as its first include.
+headers_alone() {
+  for header in "$work"/drover/{,runtime/,queues/,policies/,scheduler/}*.h; do
+    said=$(g++ -std=c++17 -E -o /dev/null -I "$work" -x c++ "$header" 2>&1 | grep 'error') || true
+    [[ $said == *"needs C++20"* && $said != *$'\n'* ]] || fail "$header as C++17: $said"
+    [[ -e ${header%.h}.cc ]] || echo "$header"
+  done | xargs -n 4 -P "$(nproc)" clang++ -std=c++20 -fsyntax-only -I "$work" \
+    -Wall -Wextra -Wshadow -Wconversion -Werror -x c++-header
+}
+
+status=0
+set +e
+for name in ${*:-bzlmod_from_git bzlmod_from_archive vendored workspace cmake_find_package cmake_add_subdirectory headers_alone}; do
+  (set -e && "$name") >"$work/log" 2>&1
+  # shellcheck disable=SC2181 # In a condition, set -e would be ignored.
+  if (($? == 0)); then echo "PASSED $name ($SECONDS s)"; else cat "$work/log" && echo "FAILED $name" && status=1; fi
+done
+exit $status

@@ -1,0 +1,17 @@
+// Each line with a comment must fail to compile, with that message among
+// others.
+
+#include "drover/drover.h"
+
+namespace drover {
+
+void Misuse(ScheduledPool<>& pool, Future<int> future) {
+  pool.Submit([](int) {});              // expect: Submit() needs a callable
+  pool.Schedule({}, [](int) {});        // expect: Schedule() needs a callable
+  std::move(future).Then(pool, [] {});  // expect: takes the future's value
+  TaskGroup(pool).Spawn([](int) {});    // expect: Spawn() needs a callable
+  Join([](int) {}, [] {});              // expect: take no arguments
+  ParallelFor(pool, 0, 1, [] {});       // expect: takes an index
+}
+
+}  // namespace drover

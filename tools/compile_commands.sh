@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Writes compile_commands.json, for clangd and clang-tidy.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tools/provision.sh
+
+# Makes "drover/..." name this checkout. Inside it, Bazel would follow the link.
+link_checkout() { mkdir "$1" && ln -s "$PWD" "$1/drover"; }
+includes=$(provide includes "$PWD" link_checkout)
+libraries=$(peers_env)
+
+git ls-files --cached --others --exclude-standard '*.cc' | while read -r file; do
+  flags=(clang++ -std=c++20 --sysroot=/ --gcc-toolchain=/usr "--target=$(g++ -dumpmachine)"
+    -I "$includes" -I . -isystem "$libraries/include" -DGLOG_USE_GLOG_EXPORT)
+  if [[ $file == tests/model/* ]]; then flags+=('-DDROVER_SYNC_HEADER=\"tests/model/relacy_sync.h\"'); fi
+  printf '{"directory": "%s", "file": "%s", "arguments": [%s"%s"]}\n' \
+    "$PWD" "$file" "$(printf '"%s", ' "${flags[@]}")" "$file"
+done | sed '1s/^/[/; $!s/$/,/; $s/$/]/' >compile_commands.json
