@@ -64,10 +64,7 @@ class Doctor {
 
  private:
   bool CheckForTooManyThreads() {
-    // The kernel books a wait for a CPU only when it ends, which leaves some
-    // doubt about how many threads were blocked.
-    const int enough =
-        load_.ThreadsToFillCpus(load_.blocked + 0.03 * load_.busy);
+    const int enough = load_.ThreadsToFillCpus();
     if (load_.busy <= 2 * enough || load_.runnable <= 2 * load_.cpus ||
         load_.preemptions < 10 * load_.cpus) {
       return false;
@@ -227,7 +224,7 @@ class Doctor {
       // The submitters are held back, which hides how much they have.
       wanted = std::clamp(threads + load_.queued, 2 * threads, 16 * threads);
     }
-    const int most = load_.ThreadsToFillCpus(load_.blocked);
+    const int most = load_.ThreadsToFillCpus();
     return AsThreads(
         std::max(std::min({wanted, 32 * threads, 1.0 * most}), threads + 1));
   }

@@ -66,8 +66,10 @@ void WeighShrinking(Problem problem, absl::Duration start, absl::Duration time,
     state.surplus = surplus;
     return;
   }
-  decision.to = std::exchange(surplus.threads, 0);
-  if (crowded) state.surplus = surplus;  // If it still is, it has lasted.
+  // The less crowded a pool, the better its measurements, so the latest are
+  // best.
+  if (!crowded) decision.to = surplus.threads;
+  state.thinned = state.draining = crowded;
 }
 
 }  // namespace
@@ -114,6 +116,13 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
          "Starting from one size, between the floor and the ceiling."}};
   }
 
+  if (state.draining) {
+    state.draining = now.stats.threads > size;
+    state.start = now;
+    return TunerStep{std::move(state),
+                     {size, size, "Waiting for surplus threads to leave."}};
+  }
+
   const absl::StatusOr<Diagnosis> diagnosis =
       Diagnose(options, *state.start, now, tuner.goal);
   if (!diagnosis.ok()) return diagnosis.status();
@@ -134,9 +143,16 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
 
   const auto before_growth = std::exchange(state.before_growth, std::nullopt);
   const auto surplus = std::exchange(state.surplus, std::nullopt);
-  if (advised > size) {
-    WeighGrowth(internal::Load(*state.start, now), now.time, before_growth,
-                state, decision);
+  const internal::Load load(*state.start, now);
+  if (std::exchange(state.thinned, false) && load.no_cpu_to_spare() &&
+      2 * size >= 3 * allowed(load.ThreadsToFillCpus())) {
+    // A surplus too small to start shrinking for is worth finishing off.
+    decision.to = allowed(load.ThreadsToFillCpus());
+    decision.reason = absl::StrFormat(
+        "%.1f threads still wait for a CPU on average.", load.runnable);
+    state.thinned = state.draining = true;
+  } else if (advised > size) {
+    WeighGrowth(load, now.time, before_growth, state, decision);
   } else if (decision.to < size) {
     WeighShrinking(diagnosis->findings[0].problem, start, now.time, surplus,
                    state, decision);

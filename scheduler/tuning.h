@@ -60,6 +60,11 @@ struct TunerState {
   std::optional<Trial> before_growth = {};
   std::optional<Trial> bottleneck = {};  // More threads than this did not help.
   std::optional<Surplus> surplus = {};
+
+  // Whether the last change was for too many threads, and whether those that
+  // it retired were still leaving in this interval.
+  bool thinned = false;
+  bool draining = false;
 };
 
 struct TunerStep {

@@ -91,7 +91,7 @@ std::vector<Case> Cases() {
   const Job io = {absl::Microseconds(100), absl::Milliseconds(5)};
   const Job cpu = {absl::Milliseconds(1)};
   const Job cached = {.cpu = absl::Milliseconds(1),
-                      .working_set = size_t{512} << 10};
+                      .working_set = size_t{1} << 20};
   const Workload steady = {.phases = {{io}}, .rate = 1'500};
   const auto sized = [](int core, int max, int64_t capacity,
                         int keep_alive_ms = 60'000) {

@@ -22,9 +22,8 @@ struct Load {
   // What a task takes if it never has to wait for a CPU.
   double service_time() const { return (running + blocked) / throughput; }
 
-  // How many threads keep all the CPUs busy, if on average `blocked_threads`
-  // are blocked beside those that are running now.
-  int ThreadsToFillCpus(double blocked_threads) const;
+  // How many threads keep all the CPUs busy. If in doubt, it says more.
+  int ThreadsToFillCpus() const;
 
   bool all_threads_busy() const { return busy >= 0.9 * threads; }
   bool no_cpu_to_spare() const { return spare_cpus < 0.1 * cpus; }

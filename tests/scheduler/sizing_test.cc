@@ -291,7 +291,7 @@ TEST(Tune, SettlesFromEitherSideWithoutTurningBack) {
                      .cpu = 0.001,
                      .wait = wait,
                      .clients = 400};
-      const std::vector<int> sizes = model.TuneFor(5);
+      const std::vector<int> sizes = model.TuneFor(6);
       EXPECT_TRUE(std::ranges::is_sorted(sizes) ||
                   std::is_sorted(sizes.rbegin(), sizes.rend()));
       EXPECT_THAT(model.TuneFor(600), Each(sizes.back()));
@@ -308,7 +308,7 @@ TEST(Tune, FollowsALoadThatShifts) {
     model.TuneFor(2);
     EXPECT_GT(model.throughput, 3'900);
     model.wait = 0;
-    EXPECT_LE(model.TuneFor(5).back(), 10);
+    EXPECT_EQ(model.TuneFor(6).back(), 4);
   }
 }
 
