@@ -164,11 +164,21 @@ bool Try(const Case& trial, const TrialConfig& config) {
     absl::PrintF("  %s\n", finding.text);
   if (!trial.problem) return diagnosis.findings.empty();
 
+  // A crowded pool can be measured only roughly, so its advice errs towards
+  // too many threads, and it may take a second look.
+  PoolOptions advice = diagnosis.advice;
+  Interval better = Run(trial, advice, config);
+  if (const Diagnosis again =
+          Diagnose(advice, better.before, better.after, trial.goal).value();
+      again.Has(Problem::kTooManyThreads)) {
+    absl::PrintF("  Then: %s\n", again.findings[0].text);
+    advice = again.advice;
+    better = Run(trial, advice, config);
+  }
   const double before = trial.symptom.of(bad);
-  const double after = trial.symptom.of(Run(trial, diagnosis.advice, config));
-  absl::PrintF("  With %s:\n  from %.1f to %.1f %s\n",
-               AbslUnparseFlag(diagnosis.advice), before, after,
-               trial.symptom.name);
+  const double after = trial.symptom.of(better);
+  absl::PrintF("  With %s:\n  from %.1f to %.1f %s\n", AbslUnparseFlag(advice),
+               before, after, trial.symptom.name);
   return diagnosis.findings.size() == 1 && diagnosis.Has(*trial.problem) &&
          after < 0.9 * before;
 }
