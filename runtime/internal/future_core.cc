@@ -67,7 +67,11 @@ bool FutureCore::WaitUntil(Nanos deadline) {
 
 bool FutureCore::WaitForChange(FutureWord::Snapshot seen, Nanos deadline) {
   if (deadline != kNever && Now() >= deadline) return false;
-  return this_thread.spinner.SpinUntil([&] { return word_.Load() != seen; }) ||
+  // A task that has not started may be waiting for its worker's CPU to come out
+  // of a deep sleep, and this one would then take as long again.
+  const Nanos limit = Spinner::kLimit * (seen.queued() ? 3 : 1);
+  return this_thread.spinner.SpinUntil([&] { return word_.Load() != seen; },
+                                       limit) ||
          word_.Sleep(seen, deadline);
 }
 

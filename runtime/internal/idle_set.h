@@ -51,18 +51,10 @@ class IdleSet {
   }
 
   // Sees to it that a worker is searching. Returns false if none sleeps.
-  bool WakeOne() {
-    Member* sleeper = nullptr;
-    {
-      const MutexLock lock(mutex_);
-      if (Searching(word_.load(std::memory_order_seq_cst)) != 0) return true;
-      sleeper = sleepers_.back();
-      if (sleeper == nullptr) return false;
-      Unlist(*sleeper);
-    }
-    FutexWakeOne(&sleeper->listed_);
-    return true;
-  }
+  bool WakeOne() { return WakeLatest(/*unless_searching=*/true); }
+
+  // Wakes one more, whoever is searching. Returns false if none sleeps.
+  bool WakeAnother() { return WakeLatest(/*unless_searching=*/false); }
 
   // Does nothing if `member` is not asleep.
   void Wake(Member& member) {
@@ -106,6 +98,11 @@ class IdleSet {
     return Searching(word_.load(std::memory_order_relaxed));
   }
 
+  int idle() const {
+    const uint64_t word = word_.load(std::memory_order_relaxed) & ~kVacancy;
+    return Searching(word) + static_cast<int>(word / kSleeper);
+  }
+
   // Rule 2, for a searcher, who is one again on return. Unless `has_work()`,
   // sleeps until it is woken or until the time that `plan()` gives, if that
   // gives one. Both are called while it is enlisted, so whoever changes what
@@ -131,6 +128,21 @@ class IdleSet {
 
   static bool WantsWorker(uint64_t word) {
     return word != 0 && Searching(word) == 0;
+  }
+
+  bool WakeLatest(bool unless_searching) {
+    Member* sleeper = nullptr;
+    {
+      const MutexLock lock(mutex_);
+      if (unless_searching &&
+          Searching(word_.load(std::memory_order_seq_cst)) != 0)
+        return true;
+      sleeper = sleepers_.back();
+      if (sleeper == nullptr) return false;
+      Unlist(*sleeper);
+    }
+    FutexWakeOne(&sleeper->listed_);
+    return true;
   }
 
   void Enlist(Member& sleeper) {

@@ -16,15 +16,19 @@ namespace drover::internal {
 // One spinner belongs to one thread.
 class Spinner {
  public:
+  // Longer than it takes to wake a thread, or two threads that wait for each
+  // other by turns would never get out of sleeping.
+  static constexpr Nanos kLimit = 50'000;
+
   // Returns whether `done()` came true.
   template <class Predicate>
-  bool SpinUntil(Predicate done) {
+  bool SpinUntil(Predicate done, Nanos limit = kLimit) {
     if (skips_ > 0) {
       --skips_;
       return false;
     }
     // On one CPU, a spinner only keeps out the thread that it is waiting for.
-    if ((penalty_ == 0 || AffinityCount() > 1) && Spin(done)) {
+    if ((penalty_ == 0 || AffinityCount() > 1) && Spin(done, limit)) {
       penalty_ = 0;
       return true;
     }
@@ -33,14 +37,11 @@ class Spinner {
   }
 
  private:
-  // Longer than it takes to wake a thread, or two threads that wait for each
-  // other by turns would never get out of sleeping.
-  static constexpr Nanos kLimit = 50'000;
   static constexpr int kPollsPerClockRead = 32;
   static constexpr int kMaxPenalty = 127;
 
   template <class Predicate>
-  static bool Spin(Predicate& done) {
+  static bool Spin(Predicate& done, Nanos limit) {
     for (Nanos until = kNever;;) {
       for (int i = 0; i < kPollsPerClockRead; ++i) {
         if (done()) return true;
@@ -48,7 +49,7 @@ class Spinner {
       }
       const Nanos now = Now();
       if (now >= until) return false;
-      until = std::min(until, now + kLimit);
+      until = std::min(until, now + limit);
     }
   }
 

@@ -1,6 +1,8 @@
 #include "drover/scheduler/internal/gate.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -9,21 +11,33 @@
 #include "drover/runtime/internal/backoff.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/futex.h"
 #include "drover/runtime/internal/thread_context.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
 
-absl::Status Gate::WaitToEnter(Task& task, Nanos deadline, bool soon) {
+absl::Status Gate::WaitToEnter(Task& task, Nanos deadline,
+                               std::optional<int64_t> ahead) {
   Attempt attempt;
   const auto answered = [&] {
     attempt = TryEnter(task, /*over_bound=*/false);
     return attempt.has_value();
   };
   // A pool with little or no queue is often full for only a moment.
-  if (!(soon && deadline > Now() && this_thread.spinner.SpinUntil(answered))) {
-    room_.AwaitInTurn(answered, deadline);
+  const bool soon = ahead && *ahead < 64 && deadline > Now();
+  // Behind a long one, coming back for each place would cost the workers a
+  // system call every few tasks. So first stay away, for less time than any
+  // pool could empty that queue in, and then fill many places at once.
+  if (ahead && *ahead >= 8'192) {
+    constexpr Nanos kQuickestTask = 10;
+    const FutexWord nobody_wakes{0};
+    FutexWait(nobody_wakes, 0,
+              std::min(deadline, Now() + kQuickestTask * std::min<int64_t>(
+                                                             *ahead, 100'000)));
   }
+  if (!(soon && this_thread.spinner.SpinUntil(answered)))
+    room_.AwaitInTurn(answered, deadline);
   return std::move(attempt).value_or(refusal_);
 }
 
@@ -57,9 +71,8 @@ absl::Status GateOverflow::ReplaceOldest() {
 absl::Status GateOverflow::WaitForRoom(absl::Duration timeout) {
   if (!task_) return absl::OkStatus();
   if (rules_.may_wait)
-    return gate_.WaitToEnter(task_,
-                             std::min(DeadlineIn(timeout), rules_.wait_until),
-                             rules_.worth_spinning);
+    return gate_.WaitToEnter(
+        task_, std::min(DeadlineIn(timeout), rules_.wait_until), rules_.ahead);
   return gate_.TryEnter(task_, rules_.may_exceed).value_or(Refusal());
 }
 

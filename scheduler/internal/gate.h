@@ -3,6 +3,7 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_GATE_H_
 #define DROVER_SCHEDULER_INTERNAL_GATE_H_
 
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -30,9 +31,10 @@ class Gate {
   // away, and refusal() if none ever waits here.
   virtual Attempt ReplaceOldest(Task& task) = 0;
 
-  // TryEnter until it gives an answer, or refusal() at `deadline`. Polls for a
-  // while first if that may be `soon`.
-  absl::Status WaitToEnter(Task& task, Nanos deadline, bool soon);
+  // TryEnter until it gives an answer, or refusal() at `deadline`. `ahead` is
+  // how many tasks the workers have to get through meanwhile, if that is known.
+  absl::Status WaitToEnter(Task& task, Nanos deadline,
+                           std::optional<int64_t> ahead);
 
   // To be called after a sequentially consistent change that lets one waiter,
   // or all of them, get an answer.
@@ -59,7 +61,7 @@ class GateOverflow final : public Overflow {
     bool may_evict;
     bool may_wait;
     Nanos wait_until;
-    bool worth_spinning;
+    std::optional<int64_t> ahead;
     bool may_exceed;  // Instead of waiting.
   };
 

@@ -210,6 +210,7 @@ class PoolCore : public Employer {
                    Atomic<int64_t>& counter, const absl::Status& reason);
   bool ShouldShed(const Envelope& envelope);
   void NoteStaleEntry(Worker& worker);
+  void WakeHelp();
 
   void Release(Worker& worker, bool local);
   void CountCompleted(Worker& worker, bool local, bool succeeded);

@@ -177,8 +177,8 @@ absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
        .may_evict = entry == Entry::kExecute,
        .may_wait = entry == Entry::kExecute && !crew_.OwnsThisThread(),
        .wait_until = wait_until,
-       // Behind a long queue, the workers are better off with the CPU.
-       .worth_spinning = &gate == &gate_ && settings_.limits().bound < 64,
+       .ahead = &gate == &gate_ ? std::optional(settings_.limits().capacity())
+                                : std::nullopt,
        .may_exceed = blueprint_.queue_grows});
   absl::Status status = blueprint_.on_full(overflow);
   if (overflow.ran_in_caller()) ++counters_.ran_in_caller;

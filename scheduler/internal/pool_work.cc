@@ -205,7 +205,21 @@ void PoolCore::CountCompleted(Worker& worker, bool local, bool succeeded) {
 }
 
 void PoolCore::StopSearching(Worker& worker) {
-  if (idle_.StopSearching(worker.member) && NeedsWorker()) WakeOrHire();
+  if (idle_.StopSearching(worker.member) && NeedsWorker()) WakeHelp();
+}
+
+// If each worker woke only the next, the last of a burst of long tasks would
+// start after that many wake-ups in a row. Workers that are still busy show
+// that the tasks are long, and then their number doubles at each step.
+[[gnu::noinline]] void PoolCore::WakeHelp() {
+  WakeOrHire();
+  const int busy = crew_.threads() - idle_.idle();
+  if (busy < 2) return;
+  constexpr int64_t kMost = 16;  // The caller's own task is waiting.
+  const int64_t unstarted = admission_.census().unfinished - busy;
+  for (int64_t more = std::min({unstarted - 1, int64_t{busy}, kMost});
+       more > 0 && idle_.WakeAnother(); --more) {
+  }
 }
 
 inline bool PoolCore::TryRetireSurplus(Worker& worker) {
