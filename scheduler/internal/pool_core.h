@@ -144,6 +144,9 @@ class PoolCore : public Employer {
   // Runs the next task of `backlog`, if it has one.
   bool RunFrom(Worker& worker, Backlog& backlog);
 
+  // Runs a task that has left a backlog.
+  void RunTask(Worker& worker, Task& task, bool local, Sample sample);
+
   void StartSearching(Worker& worker) { idle_.StartSearching(worker.member); }
   void StopSearching(Worker& worker);
 
@@ -203,7 +206,7 @@ class PoolCore : public Employer {
   void WakeOrHire();
 
   // pool_work.cc
-  void RunTask(Worker& worker, Task& task, bool local, Sample sample);
+
   void RunClaimed(Worker& worker, FutureCore& future, bool local,
                   Sample sample);
   void DropClaimed(Worker& worker, FutureCore& future, bool local,

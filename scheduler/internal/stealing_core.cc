@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <utility>
 
 #include "drover/queues/lock_free_queue.h"
 #include "drover/runtime/internal/idle_set.h"
@@ -20,6 +22,7 @@ struct StealingCore::Thief final : Worker {
   }
 
   Worker* last_victim = this;
+  int64_t last_theft = INT32_MIN;  // Of a task, in its turns.
   Backlog backlog{
       std::make_unique<TaskQueueOf<LockFreeQueue<Task>>>(kUnbounded),
       /*strict=*/false};
@@ -62,10 +65,38 @@ bool StealingCore::StealFromAny(Thief& self) {
 
 bool StealingCore::StealFrom(Thief& self, Thief& victim) {
   Branch* const branch = victim.forker.Steal();
-  if (branch == nullptr) return RunFrom(self, victim.backlog);
+  if (branch == nullptr) return StealTasks(self, victim);
   StopSearching(self);
   self.forker.RunStolen(*branch, victim.forker);
   return true;
+}
+
+// A thief that keeps coming back fights the owner for the head of its queue.
+// So one that has just been there takes several tasks at once.
+bool StealingCore::StealTasks(Thief& self, Thief& victim) {
+  constexpr int64_t kRecently = 4'096;  // Turns.
+  constexpr int kBatch = 64;
+  if (victim.backlog.empty()) return false;
+  const int64_t turn = self.turns.value();
+  if (turn - std::exchange(self.last_theft, turn) > kRecently ||
+      !self.backlog.empty()) {
+    return RunFrom(self, victim.backlog);
+  }
+  for (int i = 0; i < kBatch; ++i) {
+    std::optional<Task> task = victim.backlog.Pop();
+    if (!task) break;
+    self.steals.Add(1);
+    const Sample sample = victim.backlog.sampler().Take(*task);
+    // A sample's time would not survive the move.
+    if (sample.weight > 0 || !self.backlog.queue().TryPush(*task)) {
+      StopSearching(self);
+      if (i > 0) Announce();
+      RunTask(self, *task, /*local=*/true, sample);
+      return true;
+    }
+  }
+  Announce();  // The others could not see these while they moved.
+  return RunFrom(self, self.backlog);
 }
 
 bool StealingCore::HasWork() const {

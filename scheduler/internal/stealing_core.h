@@ -25,6 +25,7 @@ class StealingCore final : public PoolCore {
 
   bool StealFromAny(Thief& self);
   bool StealFrom(Thief& self, Thief& victim);
+  bool StealTasks(Thief& self, Thief& victim);
 };
 
 }  // namespace drover::internal

@@ -50,6 +50,7 @@ struct Parking : Model<Parking, 3> {
       if (queue.TryPop()) {
         if (idle.StopSearching(self) && has_work("last searcher's look")) {
           idle.WakeOne();
+          if (rl::rand(4) == 0) idle.WakeAnother();
         }
         started.fetch_add(1, kSeqCst);
         all_started.NotifyAll();
