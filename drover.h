@@ -43,6 +43,8 @@
 #include "drover/scheduler/pool.h"
 #include "drover/scheduler/pool_options.h"
 #include "drover/scheduler/prometheus.h"
+#include "drover/scheduler/retry.h"
+#include "drover/scheduler/run_on.h"
 #include "drover/scheduler/scheduled_pool.h"
 #include "drover/scheduler/single_thread_executor.h"
 #include "drover/scheduler/single_thread_scheduled_executor.h"

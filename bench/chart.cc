@@ -17,7 +17,7 @@ namespace {
 
 constexpr double kWidth = 820;
 constexpr std::array kColours = {"#0b62a4", "#1b9e77", "#d95f02", "#7570b3",
-                                 "#a6761d", "#e7298a", "#666666"};
+                                 "#a6761d", "#e7298a", "#17becf", "#666666"};
 constexpr const char* kInk = "#222222";
 constexpr const char* kGrid = "#dddddd";
 constexpr const char* kLost = "#c0392b";
@@ -83,7 +83,8 @@ std::string RangeChart(const std::vector<Mark>& marks, absl::string_view unit) {
   for (int power = -3; power < 7; ++power) {
     for (const double digit : {1, 3}) {
       const double tick = digit * std::pow(10, power);
-      if (tick < least || tick > most) continue;
+      if (tick < least || tick > most || (digit > 1 && most > 5'000 * least))
+        continue;
       canvas.Line(x(tick), kTop - 8, x(tick), bottom,
                   ratios && tick == 1 ? kInk : kGrid);
       canvas.Text(x(tick), 12, absl::StrCat(tick, ratios ? "" : " ", unit),

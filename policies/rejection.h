@@ -39,9 +39,9 @@ class Overflow {
   virtual absl::Status RunInCaller() = 0;
 
   // Evicts the task that has waited longest, and queues this one. A pool with
-  // no queue returns Refusal(), and so does a submission from the on_drop or
-  // the destructor of an evicted task. A continuation never evicts: see
-  // WaitForRoom.
+  // no queue returns Refusal(), and so does any pool to a submission from the
+  // on_drop or the destructor of an evicted task. A continuation never evicts:
+  // see WaitForRoom.
   virtual absl::Status ReplaceOldest() = 0;
 
   // Waits until the task is accepted, the pool shuts down, or `timeout` passes,

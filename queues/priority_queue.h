@@ -18,6 +18,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -48,10 +49,16 @@ class PriorityQueue {
     return PopFirstOf({first, first == 0 ? 1U : 0U, first == 2 ? 1U : 2U});
   }
 
-  // A queue that has this is asked which task to evict for one of `priority`.
+  // For DiscardOldest, when a task of `priority` finds the pool full.
   std::optional<Task> TryPopLeastUrgent(Priority priority) {
     const auto highest = static_cast<size_t>(priority);
     return PopFirstOf({2, std::max<size_t>(highest, 1), highest});
+  }
+
+  bool HasMoreUrgent(Priority priority) const {
+    return !std::all_of(lanes_.begin(),
+                        lanes_.begin() + static_cast<int>(priority),
+                        std::mem_fn(&Lane::empty));
   }
 
   bool empty() const { return std::ranges::all_of(lanes_, &Lane::empty); }

@@ -22,6 +22,9 @@ namespace drover {
 // those instants fall in the single order of all sequentially consistent
 // operations. A mutex gives that, as do default std::atomic operations. Pools
 // rely on it: it is why no worker sleeps through a push.
+//
+// A pool also uses these if a queue has them: LockFreeQueue's three members for
+// spare memory, and PriorityQueue's two for choosing what to evict.
 template <class Q>
 concept Queue = std::constructible_from<Q, int64_t> &&
                 requires(Q& queue, const Q& view, typename Q::value_type item) {

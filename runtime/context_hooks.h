@@ -1,10 +1,11 @@
 // Carries thread-local context, such as a trace id, along with tasks.
 //
-//   thread_local TraceId trace_id;
+//   thread_local int trace_id;
 //   drover::FixedPool<> pool(4, {.context = {
 //       .capture = [] { return std::any(trace_id); },
-//       .install = [](const std::any& id) { trace_id =
-//       std::any_cast<TraceId>(id); }}});
+//       .install = [](const std::any& id) {
+//         trace_id = std::any_cast<int>(id);
+//       }}});
 //
 // The context is captured where the work is asked for: in Execute, Submit,
 // Then, Spawn or Schedule, or where a coroutine suspends. It is installed for

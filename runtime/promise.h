@@ -3,9 +3,8 @@
 //   drover::Future<Reply> Call(Request request) {
 //     drover::Promise<Reply> promise;
 //     drover::Future<Reply> future = promise.GetFuture();
-//     client.Send(request, [promise = std::move(promise)](Reply reply) mutable
-//     {
-//       promise.Set(std::move(reply));
+//     client.Send(request, [done = std::move(promise)](Reply reply) mutable {
+//       done.Set(std::move(reply));
 //     });
 //     return future;
 //   }

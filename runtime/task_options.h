@@ -3,8 +3,7 @@
 //   pool.Execute([reply] { reply->Send(Handle()); },
 //                {.name = "search",
 //                 .timeout = absl::Milliseconds(100),
-//                 .on_drop = [reply](const absl::Status& why) {
-//                 reply->Fail(why); }});
+//                 .on_drop = [reply](auto& why) { reply->Fail(why); }});
 //
 // A task with options costs two allocations. Others cost nothing more for that.
 

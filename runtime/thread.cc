@@ -11,7 +11,6 @@
 #include <csignal>
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>

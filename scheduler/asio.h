@@ -3,8 +3,8 @@
 //
 //   drover::AsioContext workers(pool);
 //   boost::asio::post(workers, Work);
-//   socket.async_read_some(buffer,
-//   boost::asio::bind_executor(workers.get_executor(), OnRead));
+//   socket.async_read_some(
+//       buffer, boost::asio::bind_executor(workers.get_executor(), OnRead));
 //
 // Asio cannot be told of a refusal, and a handler that is dropped breaks its
 // chain. So a pool takes handlers over its bound, whatever its policy, and does
@@ -15,8 +15,6 @@
 #ifndef DROVER_SCHEDULER_ASIO_H_
 #define DROVER_SCHEDULER_ASIO_H_
 
-#include <memory>
-#include <tuple>
 #include <utility>
 
 #include <boost/asio/execution.hpp>
@@ -40,8 +38,8 @@ class AsioContext : public boost::asio::execution_context {
     template <class F>
     void execute(F handler) const {
       Task task = [handler = std::move(handler),
-                   unrun = Unrun(context_)]() mutable {
-        std::ignore = unrun.release();
+                   unrun = Unrun(context_->core())]() mutable {
+        unrun.core = {};
         std::move(handler)();
       };
       // A refusal destroys the task, which reports that.
@@ -62,16 +60,24 @@ class AsioContext : public boost::asio::execution_context {
    private:
     friend class AsioContext;
 
-    struct ReportDrop {
-      void operator()(AsioContext* context) const {
-        internal::ExecutorCore& core = context->core();
-        core.Report(absl::CancelledError(
-            core.state() == PoolState::kRunning
-                ? "an Asio handler was dropped: its executor is full"
+    // Tells the error handler, unless it is emptied first. It does without the
+    // context, since ShutdownNow may hand it to somebody who keeps it.
+    struct Unrun {
+      explicit Unrun(internal::ExecutorCore& executor)
+          : core(internal::Ref<internal::ExecutorCore>::Share(&executor)) {}
+      Unrun(Unrun&&) = default;
+      ~Unrun() {
+        if (!core) return;
+        core->Report(absl::CancelledError(
+            core->state() == PoolState::kRunning
+                ? "an Asio handler was dropped: its executor is full, or out "
+                  "of memory or threads"
                 : "an Asio handler was dropped: its executor is shut down"));
       }
+
+      internal::Ref<internal::ExecutorCore> core;
     };
-    using Unrun = std::unique_ptr<AsioContext, ReportDrop>;
+
     explicit executor_type(AsioContext* context) : context_(context) {}
 
     AsioContext* context_;

@@ -26,7 +26,10 @@ absl::StatusOr<TunerDecision> Step(internal::PoolCore& pool,
   state = std::move(step->state);
   const int size = step->decision.to;
   if (size != options.core_threads || size != options.max_threads) {
-    absl::Status changed = pool.Reconfigure(internal::WithThreads(size, {}));
+    // Core threads that can expire need some time to do it in.
+    absl::Status changed = pool.Reconfigure(internal::WithThreads(
+        size,
+        {.keep_alive = std::max(options.keep_alive, absl::Nanoseconds(1))}));
     if (!changed.ok()) return changed;
   }
   return std::move(step->decision);
@@ -39,12 +42,15 @@ AutoTuner::AutoTuner(Pool& pool, const Timers& timers, TunerOptions options,
   auto step = [this, handle = Executor(pool), options,
                on_decision = std::move(on_decision),
                state = TunerState()]() mutable {
-    auto& core = static_cast<internal::PoolCore&>(*internal::CoreOf(handle));
-    const absl::StatusOr<TunerDecision> decision = Step(core, options, state);
+    auto& core = internal::PoolCoreOf(handle);
     if (core.state() == PoolState::kRunning) {
+      const absl::StatusOr<TunerDecision> decision = Step(core, options, state);
       if (decision.ok()) return on_decision ? on_decision(*decision) : void();
-      failure_ = decision.status();
+      if (core.state() != PoolState::kRunning) return;
       core.Report(decision.status());
+      // The process may only be out of file descriptors for a moment.
+      if (absl::IsUnavailable(decision.status())) return;
+      failure_ = decision.status();
     }
     internal::this_thread.running->future()->Cancel();
   };
@@ -57,10 +63,11 @@ AutoTuner::AutoTuner(Pool& pool, const Timers& timers, TunerOptions options,
 AutoTuner::~AutoTuner() { Stop().IgnoreError(); }
 
 absl::Status AutoTuner::Stop() {
-  steps_.Cancel();
-  const absl::Status ended = steps_.Get();
-  if (!absl::IsCancelled(ended) && !absl::IsFailedPrecondition(ended))
-    failure_.Update(ended);
+  if (std::exchange(stopped_, true)) return failure_;
+  const bool was_running = steps_.Cancel();
+  const absl::Status ended =
+      steps_.Get();  // A refusal, if `timers` had no room.
+  if (!was_running && !absl::IsCancelled(ended)) failure_.Update(ended);
   return failure_;
 }
 

@@ -14,8 +14,7 @@ namespace drover {
 // Keeps a pool at the size that its load calls for, for as long as it lives.
 //
 //   const drover::AutoTuner tuner(
-//       pool, timers, {.ceiling = 64, .goal = {.queue_wait =
-//       absl::Milliseconds(10)}},
+//       pool, timers, {.ceiling = 64},
 //       [](const drover::TunerDecision& decision) {
 //         if (decision.to != decision.from) Log(decision.ToString());
 //       });
@@ -37,12 +36,14 @@ class AutoTuner {
 
   // Waits for a step that is under way, and leaves the pool as it is then.
   // Returns what ended the tuning earlier, if that was an error, such as
-  // invalid options. The pool's error handler has had that at once.
+  // invalid options. The pool's error handler has had that at once, unless it
+  // is that `timers` refused the task.
   absl::Status Stop();
 
  private:
   absl::Status failure_;  // Written by the periodic task.
   Future<void> steps_;
+  bool stopped_ = false;
 };
 
 }  // namespace drover

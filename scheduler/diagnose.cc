@@ -49,11 +49,11 @@ class Doctor {
 
   Diagnosis Examine() && {
     if (load_.seconds < kLeastSeconds || load_.events < kLeastEvents) {
-      Note(
-          Problem::kTooLittleData,
-          "There is too little to go on: %d submissions and completions in %s, "
-          "where it takes %d and %s.",
-          load_.events, Time(load_.seconds), kLeastEvents, Time(kLeastSeconds));
+      Note(Problem::kTooLittleData,
+           "There is too little to go on: %d submissions and completions in "
+           "%s, where it takes %d and %s.",
+           load_.events, Time(load_.seconds), kLeastEvents,
+           Time(kLeastSeconds));
     } else if (!CheckForTooManyThreads() && !CheckForShortage() &&
                !CheckForChurn()) {
       CheckForIdleThreads();
@@ -71,10 +71,8 @@ class Doctor {
     }
     Note(Problem::kTooManyThreads,
          "max_threads (%d) is too large: %.0f busy threads spend %.0f%% of "
-         "their time "
-         "waiting for %d CPUs and are switched out %.0f times a second, where "
-         "%d "
-         "would do.",
+         "their time waiting for %d CPUs and are switched out %.0f times a "
+         "second, where %d would do.",
          options_.max_threads, load_.busy,
          100 * std::min(load_.runnable / load_.busy, 1.0), load_.cpus,
          load_.preemptions, enough);
@@ -84,7 +82,10 @@ class Doctor {
 
   bool CheckForShortage() {
     const bool full = load_.full_share > kOftenFull;
-    const bool slow = load_.wait > long_wait_;
+    // While threads go unused, a wait is only the time that one takes to wake.
+    const bool slow =
+        load_.wait > long_wait_ &&
+        (load_.threads_used >= load_.threads || load_.no_cpu_to_spare());
     // With throughput as the goal, any standing queue is work left undone.
     const bool behind = !has_goal_ && load_.all_threads_busy() &&
                         load_.wait > load_.service_time() / 4;
@@ -105,10 +106,8 @@ class Doctor {
         std::max(load_.cpus - load_.process_cpus - load_.spare_cpus, 0.0);
     Note(Problem::kCpusSaturated,
          "The CPUs are saturated%s, so more threads will not help: of %d, this "
-         "pool "
-         "uses %.1f, the rest of the process %.1f and other processes %.1f, "
-         "while "
-         "%.0f tasks a second arrive and %.0f finish.",
+         "pool uses %.1f, the rest of the process %.1f and other processes "
+         "%.1f, while %.0f tasks a second arrive and %.0f finish.",
          load_.no_cpu_to_spare() ? "" : " whenever tasks wait", load_.cpus,
          load_.running, std::max(load_.process_cpus - load_.running, 0.0),
          neighbours, load_.arrivals, load_.throughput);
@@ -119,8 +118,7 @@ class Doctor {
     Note(Problem::kOftenFull,
          "max_threads (%d) and queue_capacity (%d) are too small: %.0f%% of "
          "submissions find the pool full, as %.0f tasks a second arrive and "
-         "each "
-         "takes %s.",
+         "each takes %s.",
          options_.max_threads, options_.queue_capacity, 100 * load_.full_share,
          load_.arrivals, Time(load_.service_time()));
     SetMax(std::max(options_.max_threads, ThreadsWanted()));
@@ -134,11 +132,11 @@ class Doctor {
         "finish",
         Time(load_.service_time()), Time(load_.wait), load_.arrivals,
         load_.throughput);
-    if (std::max(load_.threads, load_.threads_used) < options_.max_threads) {
+    if (!one_size() &&
+        std::max(load_.threads, load_.threads_used) < options_.max_threads) {
       Note(Problem::kUnreachableMax,
            "The pool stays at %d threads, since it grows to max_threads (%d) "
-           "only "
-           "once its queue fills: %s.",
+           "only once its queue fills: %s.",
            load_.threads, options_.max_threads, evidence);
     } else {
       Note(Problem::kLongWaits,
@@ -148,7 +146,7 @@ class Doctor {
     const int threads = ThreadsWanted();
     SetMax(std::max(options_.max_threads, threads));
     if (!pool_.grows_before_full || threads <= options_.max_threads)
-      SetCore(threads);
+      SetCore(std::max(threads, options_.core_threads));
     ShortenQueue(RateWith(advice().max_threads));
   }
 
@@ -162,19 +160,18 @@ class Doctor {
     const bool core_expires = needed <= options_.core_threads;
     Note(Problem::kThreadChurn,
          "%s is too small: bursts need %d threads, and %.0f a second are "
-         "started "
-         "only to expire again.",
+         "started only to expire again.",
          core_expires
              ? absl::StrCat("keep_alive (",
                             absl::FormatDuration(options_.keep_alive), ")")
              : absl::StrCat("core_threads (", options_.core_threads, ")"),
          needed, per_second);
-    if (core_expires) {
+    // Core threads that can expire need some time to do it in.
+    if (core_expires || options_.keep_alive == absl::ZeroDuration()) {
       advice().keep_alive =
           std::max(4 * options_.keep_alive, absl::Seconds(60));
-    } else {
-      SetCore(needed);
     }
+    if (!core_expires) SetCore(needed);
     return true;
   }
 
@@ -183,8 +180,7 @@ class Doctor {
     if (std::min(load_.threads, options_.core_threads) < 2 * used + 4) return;
     Note(Problem::kIdleThreads,
          "core_threads (%d) is too large: only %d of %d threads had any work "
-         "in %s, "
-         "and %.1f were busy on average.",
+         "in %s, and %.1f were busy on average.",
          options_.core_threads, used, load_.threads, Time(load_.seconds),
          load_.busy);
     SetCore(used + used / 2 + 1);
@@ -200,8 +196,7 @@ class Doctor {
     if (!diagnosis_.Has(Problem::kUnreachableMax)) {
       Note(Problem::kUnreachableMax,
            "max_threads (%d) has no effect: the pool grows beyond %d only once "
-           "its "
-           "queue fills, and that is unbounded.",
+           "its queue fills, and that is unbounded.",
            options_.max_threads, reached);
     }
     advice().max_threads = reached;
@@ -238,7 +233,7 @@ class Doctor {
   // A queue that empties well within a long wait.
   int64_t CapacityFor(double rate) const {
     return static_cast<int64_t>(
-        std::min<double>(rate * long_wait_ / 2, 65'536));
+        std::min<double>(rate * long_wait_ / 2, PoolOptions::kDefaultCapacity));
   }
 
   void ShortenQueue(double rate) {

@@ -2,12 +2,11 @@
 //
 //   const drover::LoadSnapshot before = pool.MeasureLoad().value();
 //   ...  // Some seconds of the usual load.
+//   const drover::LoadSnapshot after = pool.MeasureLoad().value();
 //   const drover::Diagnosis diagnosis =
-//       drover::Diagnose(pool.options(), before,
-//       pool.MeasureLoad().value()).value();
-//   for (const drover::Finding& finding : diagnosis.findings)
-//   Log(finding.text); absl::Status applied =
-//   pool.Reconfigure(diagnosis.advice);
+//       drover::Diagnose(pool.options(), before, after).value();
+//   for (const auto& finding : diagnosis.findings) Log(finding.text);
+//   absl::Status applied = pool.Reconfigure(diagnosis.advice);
 
 #ifndef DROVER_SCHEDULER_DIAGNOSE_H_
 #define DROVER_SCHEDULER_DIAGNOSE_H_

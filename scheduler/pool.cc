@@ -53,7 +53,7 @@ absl::StatusOr<LoadSnapshot> Pool::MeasureLoad() const {
 PoolOptions Pool::options() const { return core().options(); }
 
 internal::PoolCore& Pool::core() const {
-  return static_cast<internal::PoolCore&>(*executor_.core_);
+  return internal::PoolCoreOf(executor_);
 }
 
 }  // namespace drover

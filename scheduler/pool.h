@@ -42,6 +42,7 @@ class Pool {
 
   // --- Submitting: see Executor ---
 
+  // Not forwarded to the handle, which would move the task once more.
   absl::Status Execute(Task task) {
     return executor_.core_->Submit(task, internal::Entry::kExecute);
   }
@@ -81,7 +82,8 @@ class Pool {
 
   // Waits until the pool is terminated, but does not shut it down. After
   // `timeout`, returns kDeadlineExceeded with what is running and waiting. On
-  // one of the pool's own threads, returns kFailedPrecondition.
+  // one of the pool's own threads, returns kFailedPrecondition. It may wait for
+  // the destructors of the threads' thread_local objects.
   absl::Status AwaitTermination(absl::Duration timeout);
 
   // --- Tuning ---

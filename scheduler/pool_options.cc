@@ -27,7 +27,8 @@ PoolOptions PoolOptions::LatencyFirst() {
 }
 
 PoolOptions PoolOptions::ThroughputFirst() {
-  return internal::WithThreads(AvailableCpus() + 1, {.queue_capacity = 65'536});
+  return internal::WithThreads(AvailableCpus() + 1,
+                               {.queue_capacity = kDefaultCapacity});
 }
 
 absl::Status PoolOptions::Validate() const {

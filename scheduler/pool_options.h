@@ -30,6 +30,7 @@ struct PoolOptions {
   static constexpr int kUnset = std::numeric_limits<int>::min() + 1;
   static constexpr absl::Duration kUnsetDuration = absl::Seconds(kUnset);
 
+  static constexpr int64_t kDefaultCapacity = 65'536;
   static constexpr int kMaxThreads = 32'767;
   static constexpr int64_t kMaxCapacity = std::numeric_limits<int32_t>::max();
 

@@ -1,6 +1,5 @@
 // PoolOptions as the text of a flag.
 
-#include <cstddef>
 #include <cstdint>
 #include <set>
 #include <string>

@@ -18,7 +18,6 @@
 #define DROVER_SCHEDULER_TIMERS_H_
 
 #include <chrono>
-#include <functional>
 #include <type_traits>
 #include <utility>
 
@@ -160,24 +159,6 @@ class ScheduledExecutor : public Executor, public Timers {
             internal::Ref<internal::ExecutorCore>::Adopt(&host.executor())),
         Timers(host) {}
 };
-
-// Wraps `f` so that a timer runs it on `executor`, and keeps its own thread
-// free.
-//
-//   timers.ScheduleAtFixedRate(first, period, drover::RunOn(workers, Compact));
-//
-// The timer never waits for room. If `executor` is full, then whatever its
-// policy, the run fails with kResourceExhausted: that is a one-shot timer's
-// result, and for a periodic one an error like any other.
-template <class F>
-auto RunOn(const Executor& executor, F f) {
-  return [executor, f = std::move(f)]() mutable {
-    // A task that returns a future lives until that is ready.
-    internal::ExecutorCore& core = *internal::CoreOf(executor);
-    return internal::SubmitBy(internal::Entry::kOffer, core, core.NewEnvelope(),
-                              std::ref(f));
-  };
-}
 
 }  // namespace drover
 

@@ -35,19 +35,22 @@ void WeighGrowth(const internal::Load& load, absl::Duration time,
       (time - state.bottleneck->time > kBottleneckFor ||
        std::abs(load.throughput / state.bottleneck->throughput - 1) > 0.25)) {
     state.bottleneck.reset();
-  } else if (before_growth && 2 * decision.from >= 3 * before_growth->threads &&
-             load.throughput < 1.1 * before_growth->throughput) {
-    state.bottleneck = before_growth;
   }
+  // Small steps add up, so they are judged from the last size that gained.
+  const bool gained =
+      !before_growth || load.throughput >= 1.1 * before_growth->throughput;
+  if (!gained && 2 * decision.from >= 3 * before_growth->threads)
+    state.bottleneck = before_growth;
   if (!state.bottleneck) {
-    state.before_growth = {decision.from, load.throughput, time};
+    state.before_growth =
+        gained ? TunerState::Trial{decision.from, load.throughput, time}
+               : *before_growth;
     return;
   }
   decision.to = std::min(decision.from, state.bottleneck->threads);
   decision.reason = absl::StrFormat(
       "More than %d threads finished no more than its %.0f tasks a second, so "
-      "the "
-      "tasks are waiting for something else.",
+      "the tasks are waiting for something else.",
       state.bottleneck->threads, state.bottleneck->throughput);
 }
 
@@ -69,7 +72,10 @@ void WeighShrinking(Problem problem, absl::Duration start, absl::Duration time,
   // The less crowded a pool, the better its measurements, so the latest are
   // best.
   if (!crowded) decision.to = surplus.threads;
-  state.thinned = state.draining = crowded;
+  if (crowded) {
+    state.thinned_at = time;
+    state.draining = true;
+  }
 }
 
 }  // namespace
@@ -108,8 +114,8 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
   };
   const int size = options.max_threads;
   if (!state.start || options.core_threads != size || allowed(size) != size) {
-    const int first =
-        std::min(std::max(options.core_threads, now.stats.threads), size);
+    const int first = std::min(
+        std::max({options.core_threads, now.stats.threads, now.cpus}), size);
     return TunerStep{
         {.start = now},
         {size, allowed(first),
@@ -117,7 +123,8 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
   }
 
   if (state.draining) {
-    state.draining = now.stats.threads > size;
+    state.draining = now.stats.threads - now.stats.blocked > size &&
+                     now.time - *state.thinned_at < kMostPeriods * tuner.period;
     state.start = now;
     return TunerStep{std::move(state),
                      {size, size, "Waiting for surplus threads to leave."}};
@@ -132,9 +139,26 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
                                 ? "The pool is healthy."
                                 : diagnosis->findings[0].text};
   const absl::Duration start = state.start->time;
+  const internal::Load load(*state.start, now);
   if (diagnosis->Has(Problem::kTooLittleData)) {
-    if (now.time - start >= kMostPeriods * tuner.period) state.start = now;
-    return TunerStep{std::move(state), std::move(decision)};
+    if (now.time - start < kMostPeriods * tuner.period)
+      return TunerStep{std::move(state), std::move(decision)};
+    // A small pool of long tasks would never have more to show.
+    if ((load.queued > 0 || load.full_share > 0) && load.all_threads_busy() &&
+        !load.limited_by_cpu()) {
+      decision.to = allowed(2 * size);
+      decision.reason =
+          "Few tasks finish, but every thread is blocked in one and others "
+          "wait.";
+    }
+    return TunerStep{{.start = now}, std::move(decision)};
+  }
+  if (advised > size && state.before_growth && load.all_threads_busy() &&
+      load.throughput * load.seconds < 4 * load.busy &&
+      now.time - start < kBottleneckFor) {
+    return TunerStep{
+        std::move(state),
+        {size, size, "Waiting for the new threads to finish some tasks."}};
   }
   if (decision.to != advised) {
     decision.reason += advised > decision.to ? " The ceiling allows no more."
@@ -143,14 +167,15 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
 
   const auto before_growth = std::exchange(state.before_growth, std::nullopt);
   const auto surplus = std::exchange(state.surplus, std::nullopt);
-  const internal::Load load(*state.start, now);
-  if (std::exchange(state.thinned, false) && load.no_cpu_to_spare() &&
+
+  if (std::exchange(state.thinned_at, std::nullopt) && load.no_cpu_to_spare() &&
       2 * size >= 3 * allowed(load.ThreadsToFillCpus())) {
     // A surplus too small to start shrinking for is worth finishing off.
     decision.to = allowed(load.ThreadsToFillCpus());
     decision.reason = absl::StrFormat(
         "%.1f threads still wait for a CPU on average.", load.runnable);
-    state.thinned = state.draining = true;
+    state.thinned_at = now.time;
+    state.draining = true;
   } else if (advised > size) {
     WeighGrowth(load, now.time, before_growth, state, decision);
   } else if (decision.to < size) {

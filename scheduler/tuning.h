@@ -61,9 +61,9 @@ struct TunerState {
   std::optional<Trial> bottleneck = {};  // More threads than this did not help.
   std::optional<Surplus> surplus = {};
 
-  // Whether the last change was for too many threads, and whether those that
+  // If the last change was for too many threads: when, and whether those that
   // it retired were still leaving in this interval.
-  bool thinned = false;
+  std::optional<absl::Duration> thinned_at = {};
   bool draining = false;
 };
 

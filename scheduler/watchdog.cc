@@ -15,7 +15,7 @@ Future<void> WatchForSlowTasks(
     std::function<void(const RunningTask&)> on_slow) {
   auto look = [handle = Executor(pool), limit, on_slow = std::move(on_slow),
                reported = std::map<int, std::pair<int, int64_t>>()]() mutable {
-    auto& core = static_cast<internal::PoolCore&>(*internal::CoreOf(handle));
+    auto& core = internal::PoolCoreOf(handle);
     if (core.state() == PoolState::kTerminated) {
       internal::this_thread.running->future()->Cancel();
     }

@@ -5,7 +5,6 @@
 #define DROVER_RUNTIME_INTERNAL_AWAITERS_H_
 
 #include <coroutine>
-#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"

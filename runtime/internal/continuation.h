@@ -2,7 +2,6 @@
 #define DROVER_RUNTIME_INTERNAL_CONTINUATION_H_
 
 #include <optional>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/executor_core.h"

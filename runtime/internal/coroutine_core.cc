@@ -50,7 +50,7 @@ void CoroutineCore::Finish(absl::Status status) {
 FutureCore* CoroutineCore::Proceed(Entry entry) {
   for (;;) {
     if (const Ref<FutureCore> input = std::move(awaited_)) {
-      if (WaitFor(input, input_, *this)) return nullptr;
+      if (ListenTo(input, input_, *this)) return nullptr;
       Accept(*input);
     } else if (cancelled() || end_) {
       break;
@@ -58,7 +58,7 @@ FutureCore* CoroutineCore::Proceed(Entry entry) {
       const Ref<FutureCore> step = TakeCore(SubmitBy(
           entry, *executor, std::move(resume_in_), [this] { Resume(); }));
       stepping_ = true;
-      if (WaitFor(step, input_, *this)) return nullptr;
+      if (ListenTo(step, input_, *this)) return nullptr;
       Accept(*step);
     } else if (this_thread.coroutine_depth >= kMaxDepth) {
       this_thread.deferred.PushBack(*this);

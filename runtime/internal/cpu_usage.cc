@@ -36,9 +36,9 @@ std::optional<ThreadUsage> UsageOfThread(int thread_id) {
 }
 
 // From the lines "cpuN user nice system idle iowait ...", which are in ticks.
-std::optional<Nanos> IdleTimeOf(const std::vector<int>& cpus) {
+std::optional<IdleTime> IdleTimeOf(const std::vector<int>& cpus) {
   std::ifstream file("/proc/stat");
-  std::optional<Nanos> total;
+  IdleTime time;
   for (std::string name, rest; file >> name && name.starts_with("cpu");
        std::getline(file, rest)) {
     int cpu = 0;
@@ -48,11 +48,11 @@ std::optional<Nanos> IdleTimeOf(const std::vector<int>& cpus) {
     if (absl::SimpleAtoi(name.substr(3), &cpu) &&
         std::ranges::count(cpus, cpu) > 0 &&
         file >> busy >> busy >> busy >> idle >> iowait) {
-      total = total.value_or(0) +
-              (idle + iowait) * (1'000'000'000 / sysconf(_SC_CLK_TCK));
+      ++time.cpus;
+      time.total += (idle + iowait) * (1'000'000'000 / sysconf(_SC_CLK_TCK));
     }
   }
-  return total;
+  return time.cpus > 0 ? std::optional(time) : std::nullopt;
 }
 
 Nanos ProcessCpuTime() {

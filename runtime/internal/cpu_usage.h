@@ -24,9 +24,14 @@ struct ThreadUsage {
   int64_t preemptions = 0;
 };
 
+struct IdleTime {
+  int cpus = 0;  // Of those asked about, the ones that exist.
+  Nanos total = 0;
+};
+
 // These two give nothing if /proc does not say.
 std::optional<ThreadUsage> UsageOfThread(int thread_id);
-std::optional<Nanos> IdleTimeOf(const std::vector<int>& cpus);
+std::optional<IdleTime> IdleTimeOf(const std::vector<int>& cpus);
 
 Nanos ProcessCpuTime();
 

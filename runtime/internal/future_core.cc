@@ -118,11 +118,11 @@ bool FutureCore::Cancel(bool patient) {
 
 bool FutureCore::Listen(Listener& listener) {
   listener_ = &listener;
-  return !word_.MarkContinued().ready();
+  return !word_.MarkListened().ready();
 }
 
-bool FutureCore::WaitFor(const Ref<FutureCore>& input, InputSlot& slot,
-                         Listener& listener) {
+bool FutureCore::ListenTo(const Ref<FutureCore>& input, InputSlot& slot,
+                          Listener& listener) {
   slot.Set(input);
   if (word_.Stir().cancelled()) input->Cancel(/*patient=*/true);
   return input->Listen(listener);
@@ -198,7 +198,7 @@ void FutureCore::Publish() {
   }
   for (FutureCore* future = this; future != nullptr;) {
     const FutureWord::Snapshot before = future->word_.MarkReady();
-    if (!before.has_continuation() && !before.abandoned()) return;
+    if (!before.has_listener() && !before.abandoned()) return;
     const auto ready = Ref<FutureCore>::Adopt(future);
     if (before.abandoned()) return ready->OnUnread();
     future = ready->listener_->OnReady(*ready);

@@ -45,8 +45,8 @@ class Listener {
   ~Listener() = default;
 };
 
-// The state that a Future shares with whatever produces its result. The value
-// and the callable are added by the templates in future_state.h.
+// The state that a Future shares with whatever produces its result. Holder
+// adds the value, and the templates in future_state.h the callable.
 //
 // It starts with two references: the reader's, held by the Future, and the
 // producer's, held by a Task, a timer wheel, a Promise or an input.
@@ -184,8 +184,8 @@ class FutureCore {
   Outcome CallInScope(ExecutorCore* host);
 
   // Listen, for a future that is claimed and now has to wait for `input`.
-  [[nodiscard]] bool WaitFor(const Ref<FutureCore>& input, InputSlot& slot,
-                             Listener& listener);
+  [[nodiscard]] bool ListenTo(const Ref<FutureCore>& input, InputSlot& slot,
+                              Listener& listener);
 
  private:
   bool WaitForChange(FutureWord::Snapshot seen, Nanos deadline);
@@ -196,7 +196,7 @@ class FutureCore {
   bool read_ = false;
   absl::Status status_;
   Atomic<ExecutorCore*> home_{nullptr};
-  Listener* listener_ = nullptr;  // Published by MarkContinued.
+  Listener* listener_ = nullptr;  // Published by MarkListened.
   Ref<ExecutorCore> reporter_;    // Set only with an error.
   EnvelopePtr envelope_;
 };

@@ -118,7 +118,7 @@ class NestedState final
 
   void Complete() override {
     const Ref<FutureCore> inner = std::move(returned_);
-    if (inner && this->WaitFor(inner, inner_, listener_)) return;
+    if (inner && this->ListenTo(inner, inner_, listener_)) return;
     if (inner ? listener_.OnReady(*inner) != nullptr : this->EndTurn()) {
       this->Publish();
     }

@@ -39,7 +39,7 @@ class FutureWord {
     bool queued() const { return Has(kQueued); }
     bool queued_locally() const { return Has(kLocal); }
     bool cancelled() const { return Has(kCancelled); }
-    bool has_continuation() const { return Has(kContinued); }
+    bool has_listener() const { return Has(kListened); }
     bool abandoned() const { return Has(kAbandoned); }
 
     friend bool operator==(Snapshot, Snapshot) = default;
@@ -102,14 +102,14 @@ class FutureWord {
   // well, which cannot be the last: the reader still holds one.
   Snapshot MarkReady() {
     return UpdateAndWake([](uint32_t bits) {
-      const bool more = (bits & (kContinued | kAbandoned)) != 0;
+      const bool more = (bits & (kListened | kAbandoned)) != 0;
       return (bits | kReady) - (more ? 0 : kReference);
     });
   }
 
   // The reader's two ways of leaving. If the future was not ready, whoever
   // makes it so will see the flag.
-  Snapshot MarkContinued() { return Set(kContinued); }
+  Snapshot MarkListened() { return Set(kListened); }
   Snapshot MarkAbandoned() { return Set(kAbandoned); }
 
   // Has the next change that would wake sleepers call NotifyWatcher too.
@@ -145,7 +145,7 @@ class FutureWord {
   static constexpr uint32_t kQueued = 1 << 2;
   static constexpr uint32_t kLocal = 1 << 3;
   static constexpr uint32_t kCancelled = 1 << 4;
-  static constexpr uint32_t kContinued = 1 << 5;
+  static constexpr uint32_t kListened = 1 << 5;
   static constexpr uint32_t kAbandoned = 1 << 6;
   static constexpr uint32_t kSleepers = 1 << 7;
   static constexpr uint32_t kWatched = 1 << 8;

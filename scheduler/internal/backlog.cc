@@ -57,6 +57,15 @@ std::optional<Task> Backlog::PopToEvict(Priority priority) {
   return task;
 }
 
+bool Backlog::Outranks(Priority priority) {
+  if (!queue_->ranks()) return false;
+  const MutexLock lock(mutex_);
+  return queue_->HasMoreUrgent(priority) ||
+         std::ranges::any_of(list_, [priority](const Task& task) {
+           return task.priority() < priority;
+         });
+}
+
 bool Backlog::PushAfterAll(Task& task) {
   constexpr int64_t kBatch = 256;
   while (!queue_->grows() && !queue_->closed() && Sift(kBatch)) {

@@ -13,7 +13,6 @@
 #define DROVER_SCHEDULER_INTERNAL_BACKLOG_H_
 
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -59,6 +58,9 @@ class Backlog {
 
   // The task that should be dropped, if any, in favour of one of `priority`.
   std::optional<Task> PopToEvict(Priority priority);
+
+  // Whether a task is waiting that one of `priority` may not evict.
+  bool Outranks(Priority priority);
 
   // The queue first: a task that has left it is covered by `listed_`.
   bool empty() const {

@@ -139,8 +139,8 @@ class Crew {
 
   Mutex mutex_;  // Guards the rest, and writes to the atomics above.
   Worker* vacant_ = nullptr;
-  int occupied_ =
-      0;  // Workers with a thread that is starting, live or exiting.
+  // Workers with a thread that is starting, live or exiting.
+  int occupied_ = 0;
   int on_demand_ = 0;
   int next_number_ = 0;
   std::vector<bool> index_taken_;

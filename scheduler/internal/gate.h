@@ -13,7 +13,6 @@
 #include "drover/policies/rejection.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/event_count.h"
-#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {

@@ -2,7 +2,6 @@
 #define DROVER_SCHEDULER_INTERNAL_LIST_CORE_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <deque>
 #include <optional>
 

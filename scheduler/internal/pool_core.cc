@@ -153,7 +153,7 @@ void PoolCore::Dispose() {
 
 bool PoolCore::Prestart() {
   return !fork_.forked() &&
-         HireSpare({.ceiling = settings_.limits().core, .insider = false});
+         HireIdle({.ceiling = settings_.limits().core, .insider = false});
 }
 
 absl::Status PoolCore::Reconfigure(const PoolOptions& change) {
@@ -175,7 +175,7 @@ void PoolCore::BeginBlocking() {
   }
   if (const Limits limits = settings_.limits();
       crew_.threads() >= limits.core) {
-    HireSpare({.ceiling = limits.max, .if_tasks_wait = true});
+    HireIdle({.ceiling = limits.max, .if_tasks_wait = true});
   }
   StaffWaitingWork();
   gate_.NotifyOne();  // A thread that may be started is room.
@@ -195,7 +195,7 @@ void PoolCore::StaffWaitingWork() {
     crew_.HireOnDemandUpTo(told);
   }
   while (
-      HireSpare({.ceiling = settings_.limits().core, .if_tasks_wait = true})) {
+      HireIdle({.ceiling = settings_.limits().core, .if_tasks_wait = true})) {
   }
   if (NeedsWorker()) Announce();
 }

@@ -24,6 +24,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "drover/runtime/executor.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/error_log.h"
 #include "drover/runtime/internal/executor_core.h"
@@ -151,7 +152,7 @@ class PoolCore : public Employer {
   void StopSearching(Worker& worker);
 
   // Crew::Hire for a thread with no first task. A failure is reported.
-  bool HireSpare(Crew::Opening opening);
+  bool HireIdle(Crew::Opening opening);
 
   absl::Status ErrorAbout(absl::StatusCode code, absl::string_view what) const;
   absl::Status NoThreadError(const absl::Status& cause) const;
@@ -252,6 +253,11 @@ class PoolCore : public Employer {
   Atomic<bool> measured_{false};  // Whether MeasureLoad was ever called.
   ErrorLog log_;
 };
+
+// `handle` must have come from a Pool.
+inline PoolCore& PoolCoreOf(const Executor& handle) {
+  return static_cast<PoolCore&>(*CoreOf(handle));
+}
 
 }  // namespace drover::internal
 

@@ -63,14 +63,14 @@ absl::StatusOr<LoadSnapshot> PoolCore::MeasureLoad() {
     return ErrorAbout(absl::StatusCode::kUnavailable,
                       absl::StrCat("cannot be measured without ", file));
   };
-  const std::optional<Nanos> idle = IdleTimeOf(crew_.affinity());
+  const std::optional<IdleTime> idle = IdleTimeOf(crew_.affinity());
   if (!idle) return unreadable("/proc/stat");
   const PoolOptions options = settings_.current();
   const int64_t capacity = options.queue_capacity;
   LoadSnapshot load = {
-      .cpus = CapByCpuQuota(static_cast<int>(crew_.affinity().size()), ""),
+      .cpus = CapByCpuQuota(idle->cpus, ""),
       .process_cpu_time = absl::Nanoseconds(ProcessCpuTime()),
-      .idle_cpu_time = absl::Nanoseconds(*idle),
+      .idle_cpu_time = absl::Nanoseconds(idle->total),
       .threads_can_change = !serial(),
       .capacity_can_change = blueprint_.queue_grows,
       .grows_before_full = blueprint_.should_grow(

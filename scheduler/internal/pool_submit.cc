@@ -128,11 +128,11 @@ absl::Status PoolCore::EnqueueLocally(Worker& worker, Task& task) {
 
 [[gnu::noinline]] void PoolCore::WakeOrHire() {
   if (idle_.WakeOne()) return;
-  HireSpare({.ceiling = settings_.limits().core,
-             .if_tasks_wait = !has_unadmitted_work()});
+  HireIdle({.ceiling = settings_.limits().core,
+            .if_tasks_wait = !has_unadmitted_work()});
 }
 
-bool PoolCore::HireSpare(Crew::Opening opening) {
+bool PoolCore::HireIdle(Crew::Opening opening) {
   const auto keep_alive = Ref<PoolCore>::Share(this);
   const absl::StatusOr<bool> hired = crew_.Hire(opening);
   if (!hired.ok()) Report(hired.status());
@@ -248,10 +248,7 @@ Attempt PoolCore::TaskGate::ReplaceOldest(Task& task) {
   Backlog& backlog = pool_.backlog_;
   std::optional<Task> oldest = backlog.PopToEvict(task.priority());
   if (!oldest) {
-    const bool outranked = backlog.queue().ranks() &&
-                           task.priority() != Priority::kHigh &&
-                           !backlog.empty();
-    if (!outranked) return std::nullopt;
+    if (!backlog.Outranks(task.priority())) return std::nullopt;
     return TryEnter(task, /*over_bound=*/false).value_or(refusal());
   }
 

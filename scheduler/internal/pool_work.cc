@@ -182,7 +182,7 @@ void PoolCore::RunUnqueued(absl::FunctionRef<void()> run) {
   worker.local_balance.Add(-1);  // It is no task of this pool's.
   const Limits limits = settings_.limits();
   if (admission_.census().waiting() > limits.capacity()) {
-    HireSpare({.ceiling = limits.max});  // Somebody was counting on us.
+    HireIdle({.ceiling = limits.max});  // Somebody was counting on us.
   }
   worker.helping.Add(1);
   run();

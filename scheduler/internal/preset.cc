@@ -135,7 +135,8 @@ absl::StatusOr<PoolOptions> Checked(Preset preset, PoolOptions options) {
 
 absl::StatusOr<PoolOptions> Resolve(Preset preset, PoolOptions options) {
   PoolOptions numbers = {
-      .queue_capacity = preset == Preset::kCached ? 0 : 65'536,
+      .queue_capacity =
+          preset == Preset::kCached ? 0 : PoolOptions::kDefaultCapacity,
       .keep_alive = absl::Seconds(60),
       .max_timers = 1 << 24,
       .max_spare_threads = IsSerial(preset) ? 0 : 256,

@@ -65,10 +65,11 @@ class Sampler {
   Sample TakeTagged(Task& task);
 
   alignas(kFalseSharingRange) Atomic<int32_t> left_{
-      1};                      // Until the next sample.
-  Atomic<int32_t> gap_{1};     // From the last sample to the next.
-  Atomic<int32_t> period_{1};  // The length of the next sample's stretch,
-  Atomic<int32_t> rest_{0};    // and how much of that comes after it.
+      1};                   // Until the next sample.
+  Atomic<int32_t> gap_{1};  // From the last sample to the next.
+  // The length of the next sample's stretch, and how much of it comes after.
+  Atomic<int32_t> period_{1};
+  Atomic<int32_t> rest_{0};
   Atomic<Nanos> last_{0};
   Atomic<uint32_t> stamped_{0};
   alignas(kFalseSharingRange) Atomic<uint32_t> taken_{0};

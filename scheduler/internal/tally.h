@@ -47,8 +47,8 @@ class TallyHistogram {
 
  private:
   std::array<Tally, Histogram::kBuckets> counts_;
-  Atomic<double> sum_{
-      0};  // The waits of a long queue would overflow an integer.
+  // The waits of a long queue would overflow an integer.
+  Atomic<double> sum_{0};
 };
 
 }  // namespace drover::internal

@@ -12,6 +12,7 @@
 #include "drover/queues/lock_free_queue.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/task.h"
+#include "drover/scheduler/pool_options.h"
 
 namespace drover::internal {
 
@@ -23,8 +24,9 @@ class TaskQueue {
   virtual bool grows() const = 0;
   virtual bool TryPush(Task& task) = 0;
   virtual std::optional<Task> TryPop() = 0;
-  // The second gives nothing unless the queue ranks its tasks.
+  // The two after this give nothing unless the queue ranks its tasks.
   virtual bool ranks() const = 0;
+  virtual bool HasMoreUrgent(Priority priority) const = 0;
   virtual std::optional<Task> TryPopLeastUrgent(Priority priority) = 0;
   virtual bool empty() const = 0;
   virtual void Close() = 0;
@@ -41,8 +43,8 @@ template <class Q>
 class TaskQueueOf final : public TaskQueue {
  public:
   explicit TaskQueueOf(int64_t capacity) : queue_(capacity) {
-    // Enough for the default capacity: 4 MiB.
-    if constexpr (kKeepsSpare) queue_.KeepSpare(65'536);
+    // 4 MiB.
+    if constexpr (kKeepsSpare) queue_.KeepSpare(PoolOptions::kDefaultCapacity);
   }
 
   bool grows() const override { return Q::kGrows; }
@@ -55,6 +57,10 @@ class TaskQueueOf final : public TaskQueue {
 
   std::optional<Task> TryPop() override { return queue_.TryPop(); }
   bool ranks() const override { return kRanks; }
+  bool HasMoreUrgent([[maybe_unused]] Priority priority) const override {
+    if constexpr (kRanks) return queue_.HasMoreUrgent(priority);
+    return false;
+  }
   std::optional<Task> TryPopLeastUrgent(
       [[maybe_unused]] Priority priority) override {
     if constexpr (kRanks) return queue_.TryPopLeastUrgent(priority);
@@ -80,9 +86,15 @@ class TaskQueueOf final : public TaskQueue {
   }
 
  private:
-  static constexpr bool kRanks =
-      requires(Q& q) { q.TryPopLeastUrgent(Priority::kLow); };
-  static constexpr bool kKeepsSpare = requires(Q& q) { q.ReleaseSpare(); };
+  static constexpr bool kRanks = requires(Q& q) {
+    q.TryPopLeastUrgent(Priority::kLow);
+    q.HasMoreUrgent(Priority::kLow);
+  };
+  static constexpr bool kKeepsSpare = requires(Q& q) {
+    q.KeepSpare(0);
+    q.has_extra_spare();
+    q.ReleaseSpare();
+  };
 
   Q queue_;
 };

@@ -54,7 +54,9 @@ struct Worker {
   Tally helping;  // Other work on its stack, such as stolen branches.
   Tally completed;
   Tally failed;
-  Tally local_balance;  // Local tasks that it pushed, less those it finished.
+  // Its correction to Admission's count of unfinished tasks: mostly the local
+  // tasks that it pushed, less those that it finished.
+  Tally local_balance;
   Tally steals;
   Tally parks;
   Activity activity;

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Builds and runs a program outside the checkout, in each way that the docs
 # describe. Arguments pick cases. Needs a conda tool, cmake, clang, and Debian's
-# Abseil and Skylib. It runs Bazel, so it is not a Bazel test.
+# Abseil and Skylib. It runs Bazel, so it is not a Bazel test. The exit status is
+# the number of cases that failed.
 # shellcheck disable=SC2329 # The cases are called by name.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -59,7 +60,7 @@ workspace() {
   for stand_in in $(bazel canonicalize-flags --announce_rc 2>&1 | grep -o 'override_module=[^ ]*'); do
     flags+=("--${stand_in/module/repository}")
   done
-  expect_output "The answer is 42" bazel run "${flags[@]}" //:main
+  expect_output "The answer is 42" bazel run "${flags[@]}" --define=drover_unity=true //:main
   expect_output abseil-cpp-2024 bazel query "${flags[@]}" --output=build //external:abseil-cpp
 }
 
@@ -93,6 +94,6 @@ set +e
 for name in ${*:-bzlmod_from_git bzlmod_from_archive vendored workspace cmake_find_package cmake_add_subdirectory headers_alone}; do
   (set -e && "$name") >"$work/log" 2>&1
   # shellcheck disable=SC2181 # In a condition, set -e would be ignored.
-  if (($? == 0)); then echo "PASSED $name ($SECONDS s)"; else cat "$work/log" && echo "FAILED $name" && status=1; fi
+  if (($? == 0)); then echo "PASSED $name ($SECONDS s)"; else cat "$work/log" && echo "FAILED $name" && ((status += 1)); fi
 done
 exit $status

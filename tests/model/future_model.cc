@@ -53,7 +53,7 @@ struct Race : Model<Race, 4> {
       if (word.MarkAbandoned().ready()) Consume();
     } else {
       continuation.Set(1);
-      if (word.MarkContinued().ready()) Consume();
+      if (word.MarkListened().ready()) Consume();
     }
     DropRef();
   }
@@ -70,8 +70,8 @@ struct Race : Model<Race, 4> {
   void Settle() {
     result.Set(result.Get() + 1);
     const FutureWord::Snapshot before = word.MarkReady();
-    if (before.has_continuation()) RL_ASSERT(continuation.Get() == 1);
-    if (!before.has_continuation() && !before.abandoned()) return;
+    if (before.has_listener()) RL_ASSERT(continuation.Get() == 1);
+    if (!before.has_listener() && !before.abandoned()) return;
     Consume();
     DropRef();
   }

@@ -336,6 +336,7 @@ TEST(Tune, KeepsIdleThreadsForBurstsThatRecur) {
 TEST(Tune, TakesBackGrowthThatABackendCannotUse) {
   Model model = {.options = Sized(8, 8), .clients = 400, .backend = 500};
   EXPECT_GT(model.TuneFor(1).back(), 8);
+  EXPECT_EQ(model.TuneFor(2).back(), 8);
   EXPECT_THAT(model.TuneFor(200), Each(8));
   EXPECT_THAT(model.last.reason, HasSubstr("waiting for something else"));
   model.backend = 1e9;
@@ -343,12 +344,48 @@ TEST(Tune, TakesBackGrowthThatABackendCannotUse) {
   EXPECT_GT(model.throughput, 15'000);
 }
 
+TEST(Tune, GrowsAPoolOfTasksTooLongToCount) {
+  Model model = {.options = Sized(4, 4), .wait = 4, .clients = 100};
+  const std::vector<int> sizes = model.TuneFor(120);
+  EXPECT_TRUE(std::ranges::is_sorted(sizes));
+  EXPECT_GE(sizes.back(), 90);
+}
+
+TEST(Tune, DoesNotWaitForTheStandInOfABlockedWorkerToLeave) {
+  Model model = {Sized(4, 4)};
+  LoadSnapshot now = model.Run(1);
+  now.stats.threads = 5;
+  now.stats.blocked = 1;
+  const TunerState state = {
+      .start = now, .thinned_at = now.time, .draining = true};
+  EXPECT_FALSE(Tune({}, state, model.options, now).value().state.draining);
+}
+
+TEST(Diagnose, WaitBesideUnusedThreadsIsNoShortage) {
+  Model model = {Sized(40, 40)};
+  const LoadSnapshot before = model.Run(1);
+  model.now.stats.queue_wait.counts[Histogram::BucketOf(200'000)] = 100;
+  EXPECT_THAT(
+      Diagnose(model.options, before, model.Run(1), {absl::Microseconds(100)})
+          .value()
+          .findings,
+      IsEmpty());
+}
+
+TEST(AutoTuner, SaysIfItsTimersRefusedIt) {
+  FixedPool<> pool;
+  ScheduledPool<> timers(1);
+  timers.Shutdown();
+  EXPECT_THAT(MessageOf(AutoTuner(pool, timers).Stop()),
+              HasSubstr("shut down"));
+}
+
 TEST(AutoTuner, ResizesARealPoolAndSaysWhy) {
   ManualExecutor timers;
   auto pool = std::make_unique<CachedPool<>>();
   std::vector<TunerDecision> decisions;
   AutoTuner tuner(
-      *pool, timers, {.floor = 3},
+      *pool, timers, {.floor = 3, .ceiling = 3},
       [&](const TunerDecision& decision) { decisions.push_back(decision); });
   timers.AdvanceBy(absl::Seconds(1));
   EXPECT_EQ(pool->options().core_threads, 3);

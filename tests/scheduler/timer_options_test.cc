@@ -12,7 +12,6 @@
 namespace drover::testing {
 namespace {
 
-constexpr absl::Duration kNow = absl::ZeroDuration();
 constexpr absl::Duration kPeriod = absl::Seconds(10);
 
 class VirtualTimers : public VirtualTime {

@@ -22,7 +22,6 @@ namespace {
 using internal::Nanos;
 using internal::Now;
 
-constexpr absl::Duration kNow = absl::ZeroDuration();
 constexpr absl::Duration kTick = absl::Milliseconds(1);
 constexpr Nanos kTickNanos = 1'000'000;
 constexpr absl::Duration kLater = absl::Hours(1);

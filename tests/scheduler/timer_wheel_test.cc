@@ -69,12 +69,12 @@ TEST(TimerWheel, AgreesWithASortedList) {
 // T2
 TEST(NextTick, StaysOnWholePeriodsForADay) {
   constexpr Nanos kOrigin = 12'345;
-  constexpr Nanos kPeriod = 333'333'333;
+  constexpr Nanos kStep = 333'333'333;
   Nanos tick = kOrigin;
   for (int64_t i = 1; i <= int64_t{3} * 86'400; ++i) {
-    tick = internal::NextTick(tick, kPeriod, tick + i * 7'919 % kPeriod,
+    tick = internal::NextTick(tick, kStep, tick + i * 7'919 % kStep,
                               MissedTicks::kSkip);
-    ASSERT_EQ(tick, kOrigin + i * kPeriod);
+    ASSERT_EQ(tick, kOrigin + i * kStep);
   }
 }
 

@@ -1,6 +1,7 @@
 """The rule for Drover's GoogleTest tests."""
 
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
+load("//:unity.bzl", "unity_srcs")
 
 def drover_test(name, srcs = None, deps = [], **kwargs):
     """A cc_test of the whole library, by default from `name`.cc.
@@ -13,7 +14,7 @@ def drover_test(name, srcs = None, deps = [], **kwargs):
     """
     cc_test(
         name = name,
-        srcs = srcs or [name + ".cc"],
+        srcs = unity_srcs(name, srcs or [name + ".cc"]),
         deps = deps + [
             "//tests/support:testing",
             "@googletest//:gtest_main",

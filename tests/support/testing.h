@@ -33,6 +33,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using Code = absl::StatusCode;
 
+inline constexpr absl::Duration kNow = absl::ZeroDuration();
 inline constexpr absl::Duration kForever = absl::InfiniteDuration();
 
 #ifdef DROVER_SANITIZED

@@ -1,0 +1,26 @@
+"""Compiling a target's sources as one file, for --config=unity.
+
+Most of the time of a build goes into parsing the same headers again.
+"""
+
+def unity_srcs(name, srcs):
+    """Returns `srcs`, or under --config=unity one file that has them all.
+
+    Args:
+      name: The name of the target that they are for.
+      srcs: Its .cc files.
+    """
+    if len(srcs) < 2:
+        return srcs
+    native.genrule(
+        name = name + "_unity",
+        srcs = srcs,
+        outs = [name + "_unity.cc"],
+        cmd = """for f in $(SRCS); do echo "#line 1 \\"$$f\\"" && cat $$f; done >$@""",
+        tags = ["manual"],
+        visibility = ["//visibility:private"],
+    )
+    return select({
+        Label("//:unity"): [name + "_unity.cc"],
+        "//conditions:default": srcs,
+    })
