@@ -23,13 +23,27 @@
 
 namespace drover::bench {
 
-// Each, for a runtime that does it best with Both.
+// Each, for a runtime that does it best with Both: a few calls are peeled off
+// one by one, as Join does with its arguments, and many are halved.
+template <class Runtime, class F>
+void Peel(int n, const F& f) {
+  Runtime::Both([&f, n] { f(n - 1); },
+                [&f, n] { n == 2 ? f(0) : Peel<Runtime>(n - 1, f); });
+}
+
 template <class Runtime, class F>
 void Halve(int begin, int end, const F& f) {
   if (end - begin == 1) return f(begin);
   const int middle = (begin + end) / 2;
   Runtime::Both([=, &f] { Halve<Runtime>(begin, middle, f); },
                 [=, &f] { Halve<Runtime>(middle, end, f); });
+}
+
+template <class Runtime, class F>
+void EachByBoth(int n, const F& f) {
+  if (n == 1) return f(0);
+  if (n > 12) return Halve<Runtime>(0, n, f);
+  Peel<Runtime>(n, f);
 }
 
 template <class Runtime>

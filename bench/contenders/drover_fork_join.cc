@@ -27,7 +27,7 @@ class Stealing {
 
   template <class F>
   static void Each(int n, const F& f) {
-    Halve<Stealing>(0, n, f);
+    EachByBoth<Stealing>(n, f);
   }
 
  private:

@@ -121,7 +121,7 @@ struct TbbForkJoin : Arena {
   int64_t Run(auto f) { return arena_.execute(f); }
   static void Both(auto a, auto b) { tbb::parallel_invoke(a, b); }
 
-  static void Each(int n, const auto& f) { Halve<TbbForkJoin>(0, n, f); }
+  static void Each(int n, const auto& f) { EachByBoth<TbbForkJoin>(n, f); }
 
   void For(int64_t count, auto f) {
     tbb::parallel_for(tbb::blocked_range<int64_t>(0, count),

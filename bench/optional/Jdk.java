@@ -153,7 +153,7 @@ final class Jdk {
     }
   }
 
-  // `count` subtrees with `leaves` each, halved as the C++ contenders do.
+  // `count` subtrees with `leaves` each, which are halved.
   private static final class Skynet extends Sum {
     final long first;
     final long leaves;
