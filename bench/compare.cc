@@ -1,4 +1,5 @@
-// Compares Drover with its peers.
+// Compares Drover with its peers. docs/benchmarks.md has the method and
+// results.
 
 #include <algorithm>
 #include <cstdio>

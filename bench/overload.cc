@@ -1,4 +1,5 @@
 // How many replies are still in time when more is asked than can be served.
+// docs/benchmarks.md has the results.
 
 #include <algorithm>
 #include <atomic>

@@ -18,6 +18,8 @@
 namespace drover::bench {
 namespace {
 
+constexpr int kSpells = 7;
+
 struct Load {
   bool shifts() const { return workload.phases.size() > 1; }
   bool for_latency() const {
@@ -66,16 +68,25 @@ std::vector<Load> Loads(const TrialConfig& config) {
   };
 }
 
-absl::Duration WatchTime(const Load& load, const TrialConfig& config) {
-  return load.shifts() ? 2 * load.workload.phase_length : 3 * config.second;
+// Over a whole cycle of phases, or else the median of that many short spells,
+// so that one hiccup of the machine does not decide.
+double Measure(const Load& load, Traffic& traffic, int spells,
+               const TrialConfig& config) {
+  if (load.shifts())
+    return load.FigureOf(traffic.Watch(2 * load.workload.phase_length));
+  std::vector<double> figures(static_cast<size_t>(spells));
+  // Whole bursts, which come five times a second, fit into 0.6.
+  for (double& figure : figures)
+    figure = load.FigureOf(traffic.Watch(0.6 * config.second));
+  return Median(figures);
 }
 
-double RunFixed(const Load& load, int threads, absl::Duration duration,
+double RunFixed(const Load& load, int threads, int spells,
                 const TrialConfig& config) {
   FixedPool<> pool(threads);
   Traffic traffic(pool, load.workload);
   traffic.Watch(config.second / 2);
-  return load.FigureOf(traffic.Watch(duration));
+  return Measure(load, traffic, spells, config);
 }
 
 struct Tuned {
@@ -107,7 +118,7 @@ Tuned RunTuned(const Load& load, int threads, int ceiling,
                       ++result.late_changes;
                   });
   traffic.Watch(settling);
-  const double figure = load.FigureOf(traffic.Watch(WatchTime(load, config)));
+  const double figure = Measure(load, traffic, kSpells, config);
   tuner.Stop().IgnoreError();  // It has been reported, and the figure shows it.
   result.figure = figure;
   result.threads = pool.options().max_threads;
@@ -124,9 +135,8 @@ bool Try(const Load& load, const TrialConfig& config) {
   for (const int threads :
        {n, n + 1, 2 * n, 4 * n, 8 * n, 16 * n, 32 * n, 64 * n, ceiling}) {
     if (grid.contains(threads)) continue;
-    grid[threads] =
-        RunFixed(load, threads,
-                 WatchTime(load, config) / (load.shifts() ? 1 : 2), config);
+    grid[threads] = RunFixed(load, threads,
+                             /*spells=*/3, config);
     absl::PrintF(" %d: %.5g,", threads, grid[threads]);
     std::fflush(stdout);
     if (load.Ratio(grid[threads], grid[best]) > 1) best = threads;
@@ -136,8 +146,7 @@ bool Try(const Load& load, const TrialConfig& config) {
   // The best of several noisy runs is partly luck, so that size runs again,
   // between the tuner's runs.
   const Tuned from_below = RunTuned(load, 1, ceiling, config);
-  const double reference =
-      RunFixed(load, best, WatchTime(load, config), config);
+  const double reference = RunFixed(load, best, kSpells, config);
   const Tuned from_above = RunTuned(load, ceiling, ceiling, config);
   absl::PrintF("  best fixed: %d threads, %.5g\n", best, reference);
 
