@@ -4,11 +4,14 @@ Most of the time of a build goes into parsing the same headers again.
 """
 
 def unity_srcs(name, srcs):
-    """Returns `srcs`, or under --config=unity one file that has them all.
+    """Declares one file that has all of `srcs`.
 
     Args:
       name: The name of the target that they are for.
       srcs: Its .cc files.
+
+    Returns:
+      That file under --config=unity, and otherwise `srcs`.
     """
     if len(srcs) < 2:
         return srcs

@@ -24,7 +24,7 @@ echo 'build --cxxopt=-std=c++20' >.bazelrc
 echo 'module(name = "consumer")' >MODULE.bazel
 
 # With no stand-in and no registry, a dev dependency that leaked would not resolve.
-no_dev=(--override_module={boost.beast,boost.crc,google_benchmark,googletest,onetbb,rules_shell}=)
+no_dev=(--override_module={boost.beast,boost.crc,google_benchmark,googletest,onetbb,rules_shell}"=")
 
 # module OVERRIDE: with that line to say where Drover is.
 module() {
@@ -91,7 +91,8 @@ headers_alone() {
 
 status=0
 set +e
-for name in ${*:-bzlmod_from_git bzlmod_from_archive vendored workspace cmake_find_package cmake_add_subdirectory headers_alone}; do
+(($# > 0)) || set -- bzlmod_from_git bzlmod_from_archive vendored workspace cmake_find_package cmake_add_subdirectory headers_alone
+for name; do
   (set -e && "$name") >"$work/log" 2>&1
   # shellcheck disable=SC2181 # In a condition, set -e would be ignored.
   if (($? == 0)); then echo "PASSED $name ($SECONDS s)"; else cat "$work/log" && echo "FAILED $name" && ((status += 1)); fi
