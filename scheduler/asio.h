@@ -39,7 +39,8 @@ class AsioContext : public boost::asio::execution_context {
     void execute(F handler) const {
       Task task = [handler = std::move(handler),
                    unrun = Unrun(context_->core())]() mutable {
-        unrun.core = {};
+        // Not `= {}`, whose temporary clang 14 never destroys here.
+        unrun.core.release()->DropRef();
         std::move(handler)();
       };
       // A refusal destroys the task, which reports that.

@@ -243,6 +243,7 @@ EXECUTOR_TEST(BlockedWorkersGetSpareThreadsUpToTheCap) {
   if (subject.serial) GTEST_SKIP() << "never has a second thread";
   for (const int threads : {1, 2, 3, 16}) {
     Gate blocked;
+    Gate busy;
     const auto pool = subject.Make(threads, With::kDefaults,
                                    {.core_threads = threads,
                                     .queue_capacity = 100,
@@ -266,7 +267,6 @@ EXECUTOR_TEST(BlockedWorkersGetSpareThreadsUpToTheCap) {
              pool->Stats().threads <= threads;
     });
     EXPECT_EQ(pool->Stats().peak_threads, threads + 2);
-    Gate busy;
     Occupy(*pool, busy, threads);
     ASSERT_OK(pool->Execute(Nothing));
     EXPECT_EQ(pool->Stats().threads, threads);
