@@ -15,6 +15,7 @@
 
 #include "bench/measure.h"
 #include "bench/pool_rows.h"
+#include "bench/program_rows.h"
 #include "bench/row.h"
 
 namespace drover::bench {
@@ -85,6 +86,13 @@ bool EnterCosts(const std::string& name, Side side) {
   enter("futures_bytes",
         [](const Config& c) { return PeakOf(FuturesRow<Pool>, c, 100'000); });
   return true;
+}
+
+// Every row that is about a pool.
+template <class Pool>
+bool EnterPoolEverywhere(const std::string& name, Side side) {
+  return EnterPool<Pool>(name, side) && EnterPrograms<Pool>(name, side) &&
+         EnterCosts<Pool>(name, side);
 }
 
 }  // namespace drover::bench

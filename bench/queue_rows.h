@@ -8,8 +8,8 @@
 #define DROVER_BENCH_QUEUE_ROWS_H_
 
 #include <atomic>
+#include <barrier>
 #include <cstdint>
-#include <latch>
 #include <optional>
 #include <string>
 #include <thread>
@@ -28,7 +28,9 @@ Figure QueueRow(const Config& config) {
   const std::vector<int> cpus = UsableCpus();
   Queue queue(1024);
   std::atomic<int64_t> total{0};
-  std::latch pinned(2 * kPairs + 1);
+  // The clock starts before any of them can.
+  Stopwatch watch;
+  std::barrier pinned(2 * kPairs, [&watch]() noexcept { watch = Stopwatch(); });
 
   const auto produce = [&] {
     for (int64_t i = 1; i <= each; ++i) {
@@ -54,8 +56,6 @@ Figure QueueRow(const Config& config) {
       i < kPairs ? produce() : consume();
     });
   }
-  pinned.arrive_and_wait();
-  const Stopwatch watch;
   threads.clear();
   return Checked(watch.nanos() / static_cast<double>(each * kPairs), total,
                  kPairs * each * (each + 1) / 2);

@@ -29,17 +29,6 @@ std::string Section(absl::string_view title, absl::string_view note,
              : absl::StrCat("<h2>", title, "</h2>\n<p>", note, "</p>\n", body);
 }
 
-// Each Drover contender that is meant for the job of its row.
-bool IsHeadline(const Entry& entry) {
-  const char* const pattern = Matches(entry.row, "timer.*")       ? "scheduled"
-                              : Matches(entry.row, "queue.*")     ? "RingQueue"
-                              : Matches(entry.row, "for_.*|sort") ? "stealing"
-                              : entry.row == "blocking_bursts"
-                                  ? "cached"
-                                  : "fixed|stealing";
-  return entry.side == Side::kDrover && Matches(entry.contender, pattern);
-}
-
 // The figures of `rows`, which have one unit, for `contenders`.
 std::string Figures(const std::vector<RowResult>& results, const char* rows,
                     const char* contenders) {
@@ -103,7 +92,10 @@ std::string AsSvg(const std::vector<RowResult>& results,
   for (const RowResult& result : results) {
     for (const Standing& standing : result.standings) {
       const std::optional<Spread> ratio = result.RatioOf(standing);
-      if (!ratio || ratio->least <= 0 || !IsHeadline(*standing.entry)) continue;
+      if (!ratio || ratio->least <= 0 ||
+          standing.entry->side != Side::kDrover ||
+          !Matches(standing.entry->contender, result.row->headline.c_str()))
+        continue;
       marks.push_back({result.row->id,
                        absl::StrCat(standing.entry->contender, " / ",
                                     result.FastestPeer()->entry->contender),

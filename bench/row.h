@@ -34,6 +34,8 @@ struct Row {
   std::string unit;
   int max_rounds = 1 << 30;  // For a slow row whose figure is steady.
   bool own_process = false;  // For each trial.
+  // The Drover contenders that are meant for its job, as a regular expression.
+  std::string headline = "fixed|stealing";
 };
 
 enum class Side : uint8_t {

@@ -34,13 +34,14 @@ TimerCost ScheduleAndCancel(Timers& timers, int64_t count) {
   };
   std::mt19937_64 random(1);
   std::uniform_int_distribution<int64_t> delay(10'000'000'000, 60'000'000'000);
+  std::vector<int64_t> delays(static_cast<size_t>(count));
+  for (int64_t& nanos : delays) nanos = delay(random);
   const double heap_before = HeapBytes();
   std::vector<decltype(schedule(0))> handles;
   handles.reserve(static_cast<size_t>(count));
 
   const Stopwatch scheduling;
-  for (int64_t i = 0; i < count; ++i)
-    handles.push_back(schedule(delay(random)));
+  for (const int64_t nanos : delays) handles.push_back(schedule(nanos));
   const double nanos = scheduling.nanos();
   const double bytes = HeapBytes() - heap_before;
 

@@ -11,8 +11,6 @@
 #include <boost/version.hpp>
 
 #include "bench/cost_rows.h"
-#include "bench/pool_rows.h"
-#include "bench/program_rows.h"
 #include "bench/timer_rows.h"
 
 namespace drover::bench {
@@ -63,9 +61,7 @@ class Asio {
 };
 
 const bool kEntered[] = {
-    EnterPool<Asio>("Asio", Side::kPeer),
-    EnterPrograms<Asio>("Asio", Side::kPeer),
-    EnterCosts<Asio>("Asio", Side::kPeer),
+    EnterPoolEverywhere<Asio>("Asio", Side::kPeer),
     NoteVersion("Boost", BOOST_LIB_VERSION),
     EnterTimers<Asio>("Asio", Side::kPeer),
 };

@@ -64,13 +64,9 @@ bool EnterCachedBursts() {
 }
 
 const bool kEntered[] = {
-    EnterPrograms<Sized<FixedPool<>>>("fixed", kUs),
-    EnterPrograms<Sized<WorkStealingPool<>>>("stealing", kUs),
     EnterCachedBursts(),
-    EnterCosts<Sized<FixedPool<>>>("fixed", kUs),
-    EnterCosts<Sized<WorkStealingPool<>>>("stealing", kUs),
-    EnterPool<Sized<FixedPool<>>>("fixed", kUs),
-    EnterPool<Sized<WorkStealingPool<>>>("stealing", kUs),
+    EnterPoolEverywhere<Sized<FixedPool<>>>("fixed", kUs),
+    EnterPoolEverywhere<Sized<WorkStealingPool<>>>("stealing", kUs),
     EnterPool<Sized<ScheduledPool<>>>("scheduled", kUs),
     EnterPool<Sized<CachedPool<>>>("cached", kUs),
     EnterPool<Single<SingleThreadExecutor<>>, kSingleRows>("single", kUs),

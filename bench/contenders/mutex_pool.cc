@@ -11,8 +11,6 @@
 
 #include "absl/functional/any_invocable.h"
 #include "bench/cost_rows.h"
-#include "bench/pool_rows.h"
-#include "bench/program_rows.h"
 
 namespace drover::bench {
 namespace {
@@ -67,9 +65,7 @@ class MutexPool {
 };
 
 const bool kEntered[] = {
-    EnterPool<MutexPool>("mutex pool", Side::kPeer),
-    EnterPrograms<MutexPool>("mutex pool", Side::kPeer),
-    EnterCosts<MutexPool>("mutex pool", Side::kPeer),
+    EnterPoolEverywhere<MutexPool>("mutex pool", Side::kPeer),
 };
 
 }  // namespace

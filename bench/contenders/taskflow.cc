@@ -10,8 +10,6 @@
 #include "bench/cost_rows.h"
 #include "bench/fork_join_rows.h"
 #include "bench/loop_rows.h"
-#include "bench/pool_rows.h"
-#include "bench/program_rows.h"
 
 namespace drover::bench {
 namespace {
@@ -79,9 +77,7 @@ class Taskflow {
 };
 
 const bool kEntered[] = {
-    EnterPool<Taskflow>("Taskflow", Side::kPeer),
-    EnterPrograms<Taskflow>("Taskflow", Side::kPeer),
-    EnterCosts<Taskflow>("Taskflow", Side::kPeer),
+    EnterPoolEverywhere<Taskflow>("Taskflow", Side::kPeer),
     NoteVersion("Taskflow", tf::version()),
     EnterLoops<Taskflow>("Taskflow", Side::kPeer),
     EnterForkJoin<Taskflow>("Taskflow", Side::kPeer),

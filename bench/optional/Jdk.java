@@ -180,13 +180,10 @@ final class Jdk {
   }
 
   private static double timers(ScheduledThreadPoolExecutor pool, int count) {
-    Random random = new Random(1);
+    long[] delays = new Random(1).longs(count, 10_000_000_000L, 60_000_000_000L).toArray();
     List<Future<?>> timers = new ArrayList<>(count);
     long start = System.nanoTime();
-    for (int i = 0; i < count; ++i) {
-      long delay = random.nextLong(10_000_000_000L, 60_000_000_000L);
-      timers.add(pool.schedule(() -> {}, delay, TimeUnit.NANOSECONDS));
-    }
+    for (long delay : delays) timers.add(pool.schedule(() -> {}, delay, TimeUnit.NANOSECONDS));
     for (Future<?> timer : timers) timer.cancel(false);
     return checked(since(start) / count, pool.getQueue().size(), 0);
   }

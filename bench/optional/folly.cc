@@ -14,8 +14,6 @@
 #include <folly/io/async/HHWheelTimer.h>
 
 #include "bench/cost_rows.h"
-#include "bench/pool_rows.h"
-#include "bench/program_rows.h"
 #include "bench/queue_rows.h"
 #include "bench/timer_rows.h"
 
@@ -122,16 +120,9 @@ class FollyWheel {
   folly::EventBase base_;
 };
 
-template <class Pool>
-bool EnterFolly(const char* name) {
-  return EnterPool<Pool>(name, Side::kPeer) &&
-         EnterPrograms<Pool>(name, Side::kPeer) &&
-         EnterCosts<Pool>(name, Side::kPeer);
-}
-
 const bool kEntered[] = {
-    EnterFolly<FollyPool<false>>("folly"),
-    EnterFolly<FollyPool<true>>("folly, throttled"),
+    EnterPoolEverywhere<FollyPool<false>>("folly", Side::kPeer),
+    EnterPoolEverywhere<FollyPool<true>>("folly, throttled", Side::kPeer),
     EnterQueue<FollyQueue>("folly", Side::kPeer),
     EnterTimers<FollyTimers>("folly", Side::kPeer),
     EnterTimerCosts<FollyWheel>("folly, one thread's wheel", Side::kReference),
