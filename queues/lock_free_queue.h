@@ -65,7 +65,7 @@ class LockFreeQueue {
     internal::Slot<T>& slot = claim.block->slots[claim.position % kBlockSize];
     slot.Put(std::move(item));
     // Release: publishes the item to the acquire in Take.
-    slot.turn().store(claim.position + 1, std::memory_order_release);
+    slot.sequence().store(claim.position + 1, std::memory_order_release);
     return true;
   }
 
@@ -77,6 +77,13 @@ class LockFreeQueue {
 
   bool empty() const {
     return IsEmptyAt(head_.word.load(std::memory_order_seq_cst) / kStep);
+  }
+
+  // Only an estimate while other threads use the queue.
+  int64_t size() const {
+    const uint64_t head = head_.word.load(std::memory_order_relaxed) / kStep;
+    const uint64_t tail = tail_.word.load(std::memory_order_relaxed) / kStep;
+    return tail > head ? static_cast<int64_t>(tail - head) : 0;
   }
 
   void Close() { tail_.word.fetch_or(kClosed, std::memory_order_seq_cst); }
@@ -116,8 +123,9 @@ class LockFreeQueue {
   static constexpr int64_t kMinSpare = 2;
 
   struct Block {
-    // A full slot's turn is its position plus one. Positions never repeat, so
-    // consumers need not write to slots, whose cache lines are the producers'.
+    // A full slot's sequence is its position plus one. Positions never repeat,
+    // so consumers need not write to slots, whose cache lines are the
+    // producers'.
     internal::Slot<T> slots[kBlockSize];
     internal::Atomic<bool> taken[kBlockSize] = {};
     Block* next = nullptr;  // In the queue, or in a list of emptied blocks.
@@ -242,7 +250,7 @@ class LockFreeQueue {
   static std::optional<T> Take(Block& block, uint64_t position) {
     internal::Slot<T>& slot = block.slots[position % kBlockSize];
     for (internal::Backoff backoff;
-         slot.turn().load(std::memory_order_acquire) != position + 1;) {
+         slot.sequence().load(std::memory_order_acquire) != position + 1;) {
       backoff.Wait();
     }
     std::optional<T> item = slot.Take();

@@ -4,7 +4,7 @@
 //   pool.Execute(AnswerHealthCheck, {.priority = drover::Priority::kHigh});
 //
 // The higher lanes go first, but none is starved: when all three have tasks
-// they get 12, 3 and 1 of every 16 turns. DiscardOldest evicts from the lowest
+// they get 12, 3 and 1 of every 16 pops. DiscardOldest evicts from the lowest
 // lane that has any, and refuses a task if only more urgent ones are waiting.
 //
 // Each lane is a LockFreeQueue with the whole capacity, and the promises of
@@ -44,15 +44,14 @@ class PriorityQueue {
 
   std::optional<Task> TryPop() {
     if (empty()) return std::nullopt;
-    const uint32_t turn = turns_.fetch_add(1, std::memory_order_relaxed) % 16;
-    const size_t first = turn == 15 ? 2 : turn % 4 == 3 ? 1 : 0;
+    const uint32_t pop = pops_.fetch_add(1, std::memory_order_relaxed) % 16;
+    const size_t first = pop == 15 ? 2 : pop % 4 == 3 ? 1 : 0;
     return PopFirstOf({first, first == 0 ? 1U : 0U, first == 2 ? 1U : 2U});
   }
 
-  // For DiscardOldest, when a task of `priority` finds the pool full.
-  std::optional<Task> TryPopLeastUrgent(Priority priority) {
-    const auto highest = static_cast<size_t>(priority);
-    return PopFirstOf({2, std::max<size_t>(highest, 1), highest});
+  // These two are for DiscardOldest.
+  std::optional<Task> TryPopLane(Priority priority) {
+    return lanes_[static_cast<size_t>(priority)].TryPop();
   }
 
   bool HasMoreUrgent(Priority priority) const {
@@ -76,7 +75,7 @@ class PriorityQueue {
   }
 
   std::array<Lane, 3> lanes_;
-  internal::Atomic<uint32_t> turns_{0};
+  internal::Atomic<uint32_t> pops_{0};
 };
 
 }  // namespace drover

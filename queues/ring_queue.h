@@ -7,8 +7,8 @@
 // A position is a lap and an index into the array. Producers and consumers each
 // claim positions in order, by advancing `tail_` and `head_`.
 //
-// Invariant: a slot's turn is the position that may be pushed there next, or
-// one more than the position whose item it holds.
+// Invariant: a slot's sequence is the position that may be pushed there next,
+// or one more than the position whose item it holds.
 //
 // A slot that is not ready does not show that the queue is full or empty, as a
 // peer may be halfway through with it. The other side's position decides.
@@ -43,7 +43,7 @@ class RingQueue {
         lap_(std::bit_ceil(capacity_ + 1)),
         slots_(new internal::Slot<T>[capacity_]) {
     for (uint64_t i = 0; i < capacity_; ++i) {
-      slots_[i].turn().store(i, std::memory_order_relaxed);
+      slots_[i].sequence().store(i, std::memory_order_relaxed);
     }
   }
 
@@ -61,14 +61,14 @@ class RingQueue {
       if ((tail & kClosed) != 0) return false;
       internal::Slot<T>& slot = SlotAt(tail);
       // Acquire: pairs with the release in TryPop, which emptied the slot.
-      if (slot.turn().load(std::memory_order_acquire) != tail) {
+      if (slot.sequence().load(std::memory_order_acquire) != tail) {
         if (head_.load(std::memory_order_seq_cst) + lap_ == tail) return false;
         backoff.Wait();
       } else if (tail_.compare_exchange_weak(tail, Next(tail),
                                              std::memory_order_seq_cst)) {
         slot.Put(std::move(item));
         // Release: publishes the item to the acquire in TryPop.
-        slot.turn().store(tail + 1, std::memory_order_release);
+        slot.sequence().store(tail + 1, std::memory_order_release);
         return true;
       } else {
         backoff.Contended();
@@ -80,7 +80,7 @@ class RingQueue {
     for (internal::Backoff backoff;;) {
       uint64_t head = head_.load(std::memory_order_seq_cst);
       internal::Slot<T>& slot = SlotAt(head);
-      if (slot.turn().load(std::memory_order_acquire) != head + 1) {
+      if (slot.sequence().load(std::memory_order_acquire) != head + 1) {
         if (Tail() == head) return std::nullopt;
         backoff.Wait();
       } else if (head_.compare_exchange_weak(head, Next(head),
@@ -114,10 +114,10 @@ class RingQueue {
   }
 
   static std::optional<T> TakeAndRelease(internal::Slot<T>& slot,
-                                         uint64_t next_turn) {
+                                         uint64_t next_sequence) {
     std::optional<T> item = slot.Take();
     // Release: hands the slot to the acquire in TryPush.
-    slot.turn().store(next_turn, std::memory_order_release);
+    slot.sequence().store(next_sequence, std::memory_order_release);
     return item;
   }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/task_access.h"
 
 namespace drover {
 

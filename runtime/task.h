@@ -27,7 +27,6 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/executor_core.h"
-#include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/task_options.h"
 
@@ -168,68 +167,6 @@ class Task {
   uintptr_t ops_ = 0;
 };
 
-namespace internal {
-
-// What executors may do with a task.
-class TaskAccess {
- public:
-  // A task that holds the producer's reference to `future`.
-  static Task ForFuture(FutureCore* future) {
-    Task task;
-    ::new (task.storage_) FutureCore*(future);
-    task.ops_ = reinterpret_cast<uintptr_t>(&Task::kFutureOps);
-    return task;
-  }
-
-  // The future of `task`, which is not empty, or null.
-  static FutureCore* FutureOf(const Task& task) {
-    return task.ops().has_future
-               ? *std::launder(
-                     reinterpret_cast<FutureCore* const*>(task.storage_))
-               : nullptr;
-  }
-
-  static Envelope* EnvelopeOf(const Task& task) {
-    FutureCore* const future = FutureOf(task);
-    return future != nullptr ? future->envelope() : nullptr;
-  }
-
-  // A number that a task carries while it is queued. Zero is no tag.
-  static constexpr uint32_t kMaxTag = alignof(Task::Ops) - 1;
-  static uint32_t TagOf(const Task& task) { return task.ops_ & kMaxTag; }
-  static void SetTag(Task& task, uint32_t tag) {
-    task.ops_ += uintptr_t{tag} - TagOf(task);
-  }
-
-  // Like FutureOf, but a task with a future is left empty and its reference
-  // passes to the caller.
-  static FutureCore* TakeFuture(Task& task) {
-    FutureCore* const future = FutureOf(task);
-    if (future != nullptr) task.ops_ = 0;
-    return future;
-  }
-
-  // Runs `task` in place on behalf of `host`. Returns whether it succeeded.
-  static bool Run(Task& task, ExecutorCore* host) {
-    const Task::Ops& ops = task.ops();
-    task.ops_ = 0;
-    return ops.run(task.storage_, host);
-  }
-};
-
-// Destroys `task`, and gives `reason` to its future if it has one.
-void DropTask(Task& task, const absl::Status& reason, IfUnread if_unread,
-              ExecutorCore* host);
-
-// DropTask, for a task whose submitter is being told `reason`.
-void DropRefused(Task& task, const absl::Status& reason, ExecutorCore* host);
-
-// `task` in a future that nobody reads, to carry `envelope`.
-Task Enclosed(Task&& task, EnvelopePtr envelope);
-
-absl::Status EmptyTaskError();
-
-}  // namespace internal
 }  // namespace drover
 
 #endif  // DROVER_RUNTIME_TASK_H_

@@ -8,9 +8,9 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/thread_context.h"
 #include "drover/scheduler/internal/pool_core.h"
 #include "drover/scheduler/internal/preset.h"
+#include "drover/scheduler/internal/timer.h"
 
 namespace drover {
 namespace {
@@ -52,7 +52,7 @@ AutoTuner::AutoTuner(Pool& pool, const Timers& timers, TunerOptions options,
       if (absl::IsUnavailable(decision.status())) return;
       failure_ = decision.status();
     }
-    internal::this_thread.running->future()->Cancel();
+    internal::EndThisSeries();
   };
   // The first step is the one to report a bad period.
   steps_ = timers.ScheduleWithFixedDelay(

@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/error_log.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/internal/thread_context.h"
 #include "drover/scheduler/internal/list_core.h"
 #include "drover/scheduler/internal/timer.h"
@@ -25,6 +26,7 @@ class ManualCore final : public ListCore, public TimerHost {
  public:
   explicit ManualCore(ManualOptions options)
       : ListCore(/*serial=*/false),
+        TimerHost(static_cast<ExecutorCore&>(*this)),
         options_(std::move(options)),
         older_(std::exchange(this_thread.manual, this)),
         random_(options_.seed.value_or(0)) {
@@ -58,7 +60,7 @@ class ManualCore final : public ListCore, public TimerHost {
   absl::Status Submit(Task& task, Entry entry) override {
     if (!task) return EmptyTaskError();
     std::unique_lock lock(mutex_);
-    if (!Accepting()) {
+    if (!accepting()) {
       lock.unlock();
       return Refuse(task, Closed(), entry);
     }
@@ -105,9 +107,13 @@ class ManualCore final : public ListCore, public TimerHost {
   }
 
   PoolState state() const override { return state_; }
+  bool accepting() const override {
+    return state() == PoolState::kRunning ||
+           (state() == PoolState::kShuttingDown &&
+            this_thread.executor == this);
+  }
   bool real_time() const override { return false; }
 
-  ExecutorCore& executor() override { return *this; }
   Nanos Clock() const override { return now_; }
   absl::Time WallClock() const override {
     return options_.start + absl::Nanoseconds(Clock());
@@ -121,10 +127,11 @@ class ManualCore final : public ListCore, public TimerHost {
 
   void Arm(Timer& timer, Nanos now) override {
     std::unique_lock lock(mutex_);
-    if (!Accepting()) {
+    if (!accepting()) {
       lock.unlock();
       return RefuseTimer(timer, Closed());
     }
+    AddRef();  // Until Forget.
     timer.AttachTo(*this);
     wheel_.Insert(timer, now);
   }
@@ -147,6 +154,7 @@ class ManualCore final : public ListCore, public TimerHost {
   }
 
   void Forget(Timer& timer) override {
+    const auto from_arm = Ref<ManualCore>::Adopt(this);
     const MutexLock lock(mutex_);
     if (!timer.linked()) return;
     wheel_.Remove(timer);
@@ -162,12 +170,6 @@ class ManualCore final : public ListCore, public TimerHost {
 
   static absl::Status Closed() {
     return absl::FailedPreconditionError("the ManualExecutor is destroyed");
-  }
-
-  bool Accepting() const {
-    return state() == PoolState::kRunning ||
-           (state() == PoolState::kShuttingDown &&
-            this_thread.executor == this);
   }
 
   void RefuseTimer(Timer& timer, absl::Status reason) {

@@ -13,8 +13,9 @@
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/console.h"
-#include "drover/runtime/internal/helper.h"
 #include "drover/runtime/internal/holder.h"
+#include "drover/runtime/internal/lodger.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/internal/thread_context.h"
 #include "drover/scheduler/internal/list_core.h"
 
@@ -56,6 +57,7 @@ class StrandCore final : public ListCore, public Lodger {
   absl::Time WallClock() const override { return under_->WallClock(); }
   bool real_time() const override { return under_->real_time(); }
   PoolState state() const override { return under_->state(); }
+  bool accepting() const override { return under_->accepting(); }
   std::stop_token stop_token() const override { return under_->stop_token(); }
 
  private:
@@ -97,8 +99,7 @@ absl::Status StrandCore::Submit(Task& task, Entry entry) {
     task = Enclosed(std::move(task), NewEnvelope());
   }
   const auto keep_alive = Ref<StrandCore>::Share(this);
-  const bool closed = state() != PoolState::kRunning &&
-                      (!under_->WorkerIndex() || stop_token().stop_requested());
+  const bool closed = !accepting();
   std::unique_lock lock(mutex_);
   if (closed || stats_.queued >= capacity_) {
     lock.unlock();

@@ -34,6 +34,7 @@ class Trace {
   explicit Trace(size_t capacity = 65'536) : capacity_(capacity) {}
 
   // In Chrome's trace-event format. A task's category is its pool's name.
+  // The pools' workers wait while it copies the events.
   std::string ToJson() const;
 
  private:

@@ -7,6 +7,7 @@
 
 #include "drover/runtime/executor.h"
 #include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/internal/timer.h"
 
 namespace drover {
 
@@ -17,7 +18,7 @@ Future<void> WatchForSlowTasks(
                reported = std::map<int, std::pair<int, int64_t>>()]() mutable {
     auto& core = internal::PoolCoreOf(handle);
     if (core.state() == PoolState::kTerminated) {
-      internal::this_thread.running->future()->Cancel();
+      internal::EndThisSeries();
     }
     for (const RunningTask& task : core.Snapshot()) {
       if (task.running_for <= limit) continue;

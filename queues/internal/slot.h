@@ -12,7 +12,7 @@
 
 namespace drover::internal {
 
-// Room for one item, with the word that tells whose turn it is to use it. A
+// Room for one item, with the sequence word that tells who may use it. A
 // slot that is a whole cache line long is aligned to one.
 template <class T>
 class alignas(T) alignas(sizeof(T) + sizeof(uint64_t) == kCacheLine
@@ -32,11 +32,11 @@ class alignas(T) alignas(sizeof(T) + sizeof(uint64_t) == kCacheLine
     return taken;
   }
 
-  Atomic<uint64_t>& turn() { return turn_; }
+  Atomic<uint64_t>& sequence() { return sequence_; }
 
  private:
   alignas(T) std::byte storage_[sizeof(T)];
-  Atomic<uint64_t> turn_{0};
+  Atomic<uint64_t> sequence_{0};
 };
 
 }  // namespace drover::internal

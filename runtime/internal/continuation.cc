@@ -6,6 +6,7 @@
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/internal/thread_context.h"
 #include "drover/runtime/task.h"
 
@@ -42,7 +43,7 @@ FutureCore* Continuation::Advance(FutureCore& input, Entry entry) {
   const auto keep_address = Ref<FutureCore>::Share(this);
   FutureCore* const outer = std::exchange(this_thread.posting, this);
 
-  if (envelope() != nullptr) envelope()->sheddable = false;
+  if (envelope() != nullptr) envelope()->continues = true;
   Task task = TaskAccess::ForFuture(this);
   executor->Submit(task, entry).IgnoreError();  // The future has it.
   return std::exchange(this_thread.posting, outer) == nullptr ? this : nullptr;

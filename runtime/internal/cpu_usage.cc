@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
@@ -27,6 +28,11 @@ std::optional<ThreadUsage> UsageOfThread(int thread_id) {
   std::ifstream status(folder + "/status");
   for (std::string line; std::getline(status, line);) {
     absl::string_view rest = line;
+    if (absl::ConsumePrefix(&rest, "State:\t"))
+      usage.sleeping = !absl::StartsWith(rest, "R");
+    if (absl::ConsumePrefix(&rest, "voluntary_ctxt_switches:") &&
+        !absl::SimpleAtoi(rest, &usage.sleeps))
+      break;
     if (absl::ConsumePrefix(&rest, "nonvoluntary_ctxt_switches:") &&
         absl::SimpleAtoi(rest, &usage.preemptions)) {
       return usage;

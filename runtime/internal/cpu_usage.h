@@ -12,16 +12,12 @@
 namespace drover::internal {
 
 struct ThreadUsage {
-  ThreadUsage& operator+=(const ThreadUsage& other) {
-    running += other.running;
-    runnable += other.runnable;
-    preemptions += other.preemptions;
-    return *this;
-  }
-
   Nanos running = 0;
-  Nanos runnable = 0;  // Ready to run, but without a CPU.
+  // Ready to run, but without a CPU. A wait counts only once it has ended.
+  Nanos runnable = 0;
   int64_t preemptions = 0;
+  int64_t sleeps = 0;  // Voluntary context switches.
+  bool sleeping = false;
 };
 
 struct IdleTime {

@@ -31,9 +31,10 @@ void Envelope::Close(const absl::Status& outcome) {
     };
     absl::Status thrown = InContext(tell);
     if (on_drop) thrown.Update(tell());  // A hook threw.
-    if (!thrown.ok()) ReportError(nullptr, thrown);
+    if (!thrown.ok()) ReportError(reporter.get(), thrown);
   }
   context.reset();
+  reporter = {};
 }
 
 }  // namespace drover::internal

@@ -8,6 +8,8 @@
 #include "absl/status/status.h"
 #include "drover/runtime/context_hooks.h"
 #include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/ref.h"
 #include "drover/runtime/task_options.h"
 
 namespace drover::internal {
@@ -24,14 +26,15 @@ struct Envelope {
   void Close(const absl::Status& outcome);
 
   TaskOptions options;
-  Nanos deadline = kNever;  // From the options.
+  Nanos deadline = kNever;     // From the options.
+  Ref<ExecutorCore> reporter;  // For what on_drop throws, if there is one.
 
   std::shared_ptr<const ContextHooks> hooks;
   std::any context;
 
   Nanos sheddable_since = kNever;
-  bool has_reader = true;  // Whether anybody was given the future.
-  bool sheddable = true;
+  bool has_reader = true;    // Whether anybody was given the future.
+  bool continues = false;    // Work that has begun, which is never shed.
   bool handed_back = false;  // So its submitter was told that it is accepted.
   bool refused = false;
   bool started = false;

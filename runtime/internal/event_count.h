@@ -61,7 +61,7 @@ class EventCount {
   // Await, for a condition that takes something of which NotifyOne announces
   // one at a time. A thousand waiters then do not all wake for one.
   template <class Condition>
-  bool AwaitInTurn(Condition condition, Nanos deadline) {
+  bool AwaitInLine(Condition condition, Nanos deadline) {
     in_line_.fetch_add(1, std::memory_order_seq_cst);
     const bool result = Await(condition, deadline);
     // NotifyOne disarms the event for all. So the next in line must arm it

@@ -1,6 +1,7 @@
 #include "drover/runtime/internal/executor_core.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -12,7 +13,7 @@
 
 namespace drover::internal {
 
-EnvelopePtr ExecutorCore::NewEnvelope(TaskOptions&& options) const {
+EnvelopePtr ExecutorCore::NewEnvelope(TaskOptions&& options) {
   EnvelopePtr envelope = MakeEnvelope();
   absl::Duration left = options.timeout;
   if (options.deadline != absl::InfiniteFuture()) {
@@ -20,6 +21,7 @@ EnvelopePtr ExecutorCore::NewEnvelope(TaskOptions&& options) const {
   }
   if (left != absl::InfiniteDuration())
     envelope->deadline = After(Clock(), ToNanos(left));
+  if (options.on_drop) envelope->reporter = Ref<ExecutorCore>::Share(this);
   envelope->options = std::move(options);
   return envelope;
 }
@@ -41,6 +43,12 @@ void ExecutorCore::EncloseEveryTask(const ContextHooks& hooks) {
 void ExecutorCore::ShareContextWith(const ExecutorCore& other) {
   hooks_ = other.hooks_;
   encloses_ = hooks_ != nullptr;
+}
+
+int64_t CountSubmitted(const PoolStats& stats, int64_t running) {
+  return stats.queued + running + stats.completed + stats.rejected +
+         stats.ran_in_caller + stats.evicted + stats.expired + stats.shed +
+         stats.cancelled + stats.handed_back;
 }
 
 void ReportError(ExecutorCore* host, const absl::Status& error) {

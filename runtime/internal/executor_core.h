@@ -57,6 +57,9 @@ class ExecutorCore : public RefCounted<ExecutorCore> {
   virtual PoolState state() const = 0;
   virtual std::optional<int> WorkerIndex() const = 0;
 
+  // Whether the calling thread may add tasks now, if there is room.
+  virtual bool accepting() const = 0;
+
   // How many tasks it is worth running at once to finish a computation.
   virtual int parallelism() const = 0;
 
@@ -72,7 +75,7 @@ class ExecutorCore : public RefCounted<ExecutorCore> {
   EnvelopePtr NewEnvelope() const {
     return encloses_ ? MakeEnvelope() : nullptr;
   }
-  EnvelopePtr NewEnvelope(TaskOptions&& options) const;
+  EnvelopePtr NewEnvelope(TaskOptions&& options);
 
   virtual Nanos Clock() const { return Now(); }
   virtual absl::Time WallClock() const;
@@ -106,6 +109,9 @@ class ExecutorCore : public RefCounted<ExecutorCore> {
   std::shared_ptr<const ContextHooks> hooks_;
   std::stop_source stop_;
 };
+
+// PoolStats::submitted: each task is `running`, or is in one other count.
+int64_t CountSubmitted(const PoolStats& stats, int64_t running);
 
 // Gives `error` to `host`, or to standard error for a task that was run by
 // hand and so has none.

@@ -45,15 +45,17 @@ absl::Status FutureCore::Await() {
   return IsReady() ? absl::OkStatus() : HelpUntilReady(*this);
 }
 
+ExecutorCore* FutureCore::OwnQueueOf(FutureWord::Snapshot seen) const {
+  return seen.queued() && !seen.claimed() ? this_thread.Own(home()) : nullptr;
+}
+
 bool FutureCore::IsQueuedHere() const {
-  const FutureWord::Snapshot seen = word_.Load();
-  return seen.queued() && !seen.claimed() && this_thread.Own(home()) != nullptr;
+  return OwnQueueOf(word_.Load()) != nullptr;
 }
 
 void FutureCore::RunIfQueuedHere() {
   const FutureWord::Snapshot seen = word_.Load();
-  ExecutorCore* const own = this_thread.Own(home());
-  if (seen.queued() && !seen.claimed() && own) own->RunAwaited(*this, seen);
+  if (ExecutorCore* own = OwnQueueOf(seen)) own->RunAwaited(*this, seen);
 }
 
 bool FutureCore::WaitUntil(Nanos deadline) {
@@ -81,23 +83,24 @@ bool FutureCore::Cancel(bool patient) {
   const FutureCore* deciding = this;
   Inputs inputs;
   size_t patient_from = patient ? 0 : SIZE_MAX;  // An index into `inputs`.
-  // The reference is our own, as a callable's destructor may destroy the
-  // Future.
-  for (auto future = Ref<FutureCore>::Share(this);; inputs.pop_back()) {
+  for (Ref<FutureCore> input;; inputs.pop_back()) {
+    FutureCore* const future = input ? input.get() : this;
     const size_t others = inputs.size();
     if (others < patient_from) patient_from = SIZE_MAX;
     const auto collect_pending = [&] {
       future->CollectInputs(inputs, Purpose::kCancel);
       const auto added = inputs.begin() + static_cast<std::ptrdiff_t>(others);
       return std::any_of(added, inputs.end(),
-                         [](const auto& input) { return !input->IsReady(); });
+                         [](const auto& each) { return !each->IsReady(); });
     };
     const bool spare = others >= patient_from && collect_pending();
     const FutureWord::Snapshot before = future->word_.Cancel(/*claim=*/!spare);
+    // Our own, as a callable's destructor may destroy the Future.
+    auto reference = Ref<FutureCore>::Adopt(future);
     if (!before.ready() && !before.cancelled()) {
       if (!spare || before.claimed()) collect_pending();
       const bool waiting = inputs.size() > others;
-      if (future.get() == deciding) {
+      if (future == deciding) {
         prevented = !before.claimed() || future->periodic() ||
                     (waiting && future->resumable());
         deciding = !prevented && waiting ? inputs.back().get() : nullptr;
@@ -106,13 +109,13 @@ bool FutureCore::Cancel(bool patient) {
       if (before.claimed()) {
         patient_from = std::min(patient_from, others);
       } else if (!spare) {
-        future.release()->Fail(CancelledBeforeStart());
+        reference.release()->Fail(CancelledBeforeStart());
       }
     } else {
       inputs.resize(others);
     }
     if (inputs.empty()) return prevented;
-    future = std::move(inputs.back());
+    input = std::move(inputs.back());
   }
 }
 
@@ -162,7 +165,7 @@ bool FutureCore::Run(ExecutorCore* host) {
 }
 
 void FutureCore::Complete() {
-  if (EndTurn()) Publish();
+  if (AfterRun()) Publish();
 }
 
 void FutureCore::Fail(absl::Status error, IfUnread if_unread,

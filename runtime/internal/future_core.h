@@ -125,6 +125,15 @@ class FutureCore {
     word_.Enqueue(local);
   }
 
+  // For a waiter that has `seen` the task queued and unclaimed. If it succeeds
+  // it gives the caller a reference, as the queue keeps its own with the stale
+  // entry.
+  bool ClaimQueued(FutureWord::Snapshot seen) {
+    if (!word_.ClaimQueued(seen)) return false;
+    AddRef();
+    return true;
+  }
+
   // Only before the future is shared.
   void Enclose(EnvelopePtr envelope) { envelope_ = std::move(envelope); }
   Envelope* envelope() const { return envelope_.get(); }
@@ -175,7 +184,7 @@ class FutureCore {
 
   // The two halves of ending a run. The second returns whether to publish.
   virtual void EndRun(Outcome outcome) { Settle(std::move(outcome)); }
-  virtual bool EndTurn() { return true; }
+  virtual bool AfterRun() { return true; }
 
   // Whether cancelling it while it waits for an input keeps it from going on.
   virtual bool resumable() const { return false; }
@@ -188,6 +197,8 @@ class FutureCore {
                               Listener& listener);
 
  private:
+  // The calling worker's executor, if the task was `seen` waiting there.
+  ExecutorCore* OwnQueueOf(FutureWord::Snapshot seen) const;
   bool WaitForChange(FutureWord::Snapshot seen, Nanos deadline);
   bool EnvelopeExpired(const ExecutorCore* host) const;
 

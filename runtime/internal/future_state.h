@@ -119,7 +119,7 @@ class NestedState final
   void Complete() override {
     const Ref<FutureCore> inner = std::move(returned_);
     if (inner && this->ListenTo(inner, inner_, listener_)) return;
-    if (inner ? listener_.OnReady(*inner) != nullptr : this->EndTurn()) {
+    if (inner ? listener_.OnReady(*inner) != nullptr : this->AfterRun()) {
       this->Publish();
     }
   }
@@ -137,8 +137,8 @@ class NestedState final
     FutureCore* OnReady(FutureCore& inner) override {
       state.inner_.Take();
       state.EndRun(MoveResult<T>(inner, state));
-      NestedState* const settled = &state;  // EndTurn may give it away.
-      return settled->EndTurn() ? settled : nullptr;
+      NestedState* const settled = &state;  // AfterRun may give it away.
+      return settled->AfterRun() ? settled : nullptr;
     }
 
     NestedState& state;

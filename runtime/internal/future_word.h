@@ -83,10 +83,10 @@ class FutureWord {
   }
 
   // Records the wish to cancel, and if `claim`, claims the future if nobody
-  // has.
+  // has. Gives the caller a reference as well.
   Snapshot Cancel(bool claim = true) {
     return UpdateAndWake([=](uint32_t bits) {
-      return bits | kCancelled | (claim ? kClaimed : 0);
+      return (bits | kCancelled | (claim ? kClaimed : 0)) + kReference;
     });
   }
 

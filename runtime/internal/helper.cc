@@ -7,7 +7,6 @@
 #include "drover/runtime/internal/helper.h"
 
 #include <map>
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -16,6 +15,7 @@
 #include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/future_word.h"
+#include "drover/runtime/internal/lodger.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/thread_context.h"
@@ -36,10 +36,6 @@ struct [[gnu::visibility("default")]] Watches {
   Mutex mutex;
   // Several helpers may watch one strand's turn.
   std::multimap<const FutureWord*, Helper*> helpers;
-
-  // A future's home may be dead, so it is looked up and never followed.
-  Mutex lodgers_mutex;
-  std::map<const ExecutorCore*, Lodger*> lodgers;
 };
 
 class Helper {
@@ -110,12 +106,7 @@ class Helper {
   // If `future` is in a strand, waits for the strand's turn, and then comes
   // back.
   void FollowToTurn(const Ref<FutureCore>& future) {
-    Watches& watches = Watches::Get();
-    std::unique_lock lock(watches.lodgers_mutex);
-    const auto lodger = watches.lodgers.find(future->home());
-    if (lodger == watches.lodgers.end()) return;
-    const Ref<FutureCore> turn = lodger->second->turn();
-    lock.unlock();
+    const Ref<FutureCore> turn = Lodger::TurnOf(future->home());
     if (!turn) return;
     to_visit_.push_back(turn);
     behind_turns_.emplace_back(turn, future);
@@ -177,16 +168,6 @@ class Helper {
 };
 
 absl::Status HelpUntilReady(FutureCore& future) { return Helper(future).Run(); }
-
-void Lodger::List(const ExecutorCore* self) {
-  const MutexLock lock(Watches::Get().lodgers_mutex);
-  Watches::Get().lodgers.emplace(self, this);
-}
-
-void Lodger::Unlist(const ExecutorCore* self) {
-  const MutexLock lock(Watches::Get().lodgers_mutex);
-  Watches::Get().lodgers.erase(self);
-}
 
 void NotifyWatcher(const FutureWord* word) {
   Watches& watches = Watches::Get();

@@ -31,11 +31,11 @@ class Activity {
     timed_ = task;
   }
 
-  // For a worker that is busy, in its `turn`th piece of work.
-  RunningTask Look(int64_t turn) {
+  // For a worker that is busy, in its `step`th piece of work.
+  RunningTask Look(int64_t step) {
     const MutexLock lock(mutex_);
     const Nanos now = Now();
-    if (std::exchange(seen_turn_, turn) != turn) first_seen_ = now;
+    if (std::exchange(seen_step_, step) != step) first_seen_ = now;
     const bool exact = timed_.start != kNever;
     return {.name = timed_.name != nullptr ? *timed_.name : "",
             .worker = worker_,
@@ -43,7 +43,7 @@ class Activity {
             .running_for =
                 absl::Nanoseconds(now - (exact ? timed_.start : first_seen_)),
             .exact = exact,
-            .serial = turn};
+            .serial = step};
   }
 
  private:
@@ -51,7 +51,7 @@ class Activity {
   int worker_ = 0;
   int thread_id_ = 0;
   Timed timed_;
-  int64_t seen_turn_ = -1;
+  int64_t seen_step_ = -1;
   Nanos first_seen_ = 0;
 };
 

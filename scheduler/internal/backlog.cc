@@ -12,6 +12,7 @@
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
@@ -47,7 +48,7 @@ std::optional<Task> Backlog::PopToEvict(Priority priority) {
     for (const Priority lane :
          {Priority::kLow, Priority::kNormal, Priority::kHigh}) {
       task = PopListed(lane);
-      if (!task) task = queue_->TryPopLeastUrgent(lane);
+      if (!task) task = queue_->TryPopLane(lane);
       if (task || lane == priority) break;
     }
   } else {
@@ -76,11 +77,7 @@ bool Backlog::PushAfterAll(Task& task) {
 
 std::optional<Task> Backlog::PopLocked() {
   const MutexLock lock(mutex_);
-  if (list_.empty()) return queue_->TryPop();
-  std::optional<Task> task = std::move(list_.front());
-  list_.pop_front();
-  if (list_.empty()) listed_.store(false, std::memory_order_seq_cst);
-  return task;
+  return list_.empty() ? queue_->TryPop() : Unlist(list_.begin());
 }
 
 std::optional<Task> Backlog::PopListed(Priority priority) {
@@ -88,8 +85,12 @@ std::optional<Task> Backlog::PopListed(Priority priority) {
   const MutexLock lock(mutex_);
   const auto found = std::ranges::find(list_, priority, &Task::priority);
   if (found == list_.end()) return std::nullopt;
-  std::optional<Task> task = std::move(*found);
-  list_.erase(found);
+  return Unlist(found);
+}
+
+Task Backlog::Unlist(std::list<Task>::iterator place) {
+  Task task = std::move(*place);
+  list_.erase(place);
   if (list_.empty()) listed_.store(false, std::memory_order_seq_cst);
   return task;
 }

@@ -82,6 +82,7 @@ class Backlog {
   bool PushAfterAll(Task& task);
   std::optional<Task> PopLocked();
   std::optional<Task> PopListed(Priority priority);
+  Task Unlist(std::list<Task>::iterator place);  // Needs `mutex_`.
 
   const std::unique_ptr<TaskQueue> queue_;
   LockFreeQueue<Task>* const default_;

@@ -17,6 +17,7 @@
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/thread.h"

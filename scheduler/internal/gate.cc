@@ -37,7 +37,7 @@ absl::Status Gate::WaitToEnter(Task& task, Nanos deadline,
                                                              *ahead, 100'000)));
   }
   if (!(soon && this_thread.spinner.SpinUntil(answered)))
-    room_.AwaitInTurn(answered, deadline);
+    room_.AwaitInLine(answered, deadline);
   return std::move(attempt).value_or(refusal_);
 }
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/console.h"
 #include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/worker.h"
 
@@ -18,8 +19,8 @@ namespace drover::internal {
 
 namespace {
 
-int64_t CurrentTurn() {
-  return this_worker != nullptr ? this_worker->turns.value() : 0;
+int64_t CurrentStep() {
+  return this_worker != nullptr ? this_worker->steps.value() : 0;
 }
 
 }  // namespace
@@ -31,7 +32,7 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options)
       max_in_flight_(options.max_in_flight),
       collect_errors_(options.collect_errors),
       stop_(options.stop),
-      maker_turn_(CurrentTurn()) {
+      maker_step_(CurrentStep()) {
   if (max_in_flight_ < 1) {
     Die(absl::StrCat("a TaskGroup's max_in_flight (", max_in_flight_,
                      ") must be at least 1"));
@@ -186,7 +187,7 @@ bool Group::MayWaitForRoom() const {
     return true;
   }
   return &this_thread == maker_thread_ && this_thread.running == maker_scope_ &&
-         CurrentTurn() == maker_turn_ && !CalledFromOwnTask();
+         CurrentStep() == maker_step_ && !CalledFromOwnTask();
 }
 
 void Group::HelpUntil(absl::FunctionRef<bool()> done) {

@@ -64,7 +64,7 @@ class Group final : public RefCounted<Group>, public ListLink<Group> {
   const std::stop_token stop_;
   const ThreadContext* const maker_thread_ = &this_thread;
   const RunScope* const maker_scope_ = this_thread.running;
-  const int64_t maker_turn_;
+  const int64_t maker_step_;
 
   Ref<Group> parent_;
   GroupTask* nested_in_ = nullptr;  // Guarded by the parent's mutex.

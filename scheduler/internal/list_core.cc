@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/internal/thread_context.h"
 
 namespace drover::internal {
@@ -14,8 +15,7 @@ PoolStats ListCore::Stats() const {
   const MutexLock lock(mutex_);
   PoolStats stats = stats_;
   stats.active = running_ > 0 ? 1 : 0;
-  stats.submitted = stats.queued + running_ + stats.completed + stats.rejected +
-                    stats.expired + stats.cancelled;
+  stats.submitted = CountSubmitted(stats, running_);
   return stats;
 }
 
@@ -37,31 +37,25 @@ Task ListCore::Pop(size_t index) {
   return task;
 }
 
-bool ListCore::Dequeue(Task& task, FutureCore*& future) {
-  future = TaskAccess::TakeFuture(task);
-  if (future == nullptr) return true;
-  const FutureWord::Snapshot before = future->word().Dequeue(/*claim=*/true);
-  if (before.queued() && !before.claimed()) return true;
-  if (before.queued()) {
-    const MutexLock lock(mutex_);
-    --stats_.queued;
-    ++stats_.cancelled;
-  }
-  future->DropRef();
-  return false;
+bool ListCore::IsOver(const Dequeued& entry) {
+  if (entry.kind != Dequeued::Kind::kCancelled)
+    return entry.kind == Dequeued::Kind::kStale;
+  const MutexLock lock(mutex_);
+  --stats_.queued;
+  ++stats_.cancelled;
+  return true;
 }
 
 bool ListCore::Run(Task& task) {
-  FutureCore* future = nullptr;
-  if (!Dequeue(task, future)) return false;
-  RunClaimed(&task, future);
+  Dequeued entry = Dequeued::Claim(task);
+  if (IsOver(entry)) return false;
+  RunClaimed(&task, entry.future.release());
   return true;
 }
 
 Nanos ListCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
   if (!seen.queued()) return kNever;
-  if (!future.word().ClaimQueued(seen)) return 0;
-  future.AddRef();  // The list keeps its own, with the stale entry.
+  if (!future.ClaimQueued(seen)) return 0;
   RunClaimed(nullptr, &future);
   return 0;
 }
@@ -88,8 +82,9 @@ void ListCore::RunClaimed(Task* task, FutureCore* future) {
 }
 
 bool ListCore::Fail(Task& task, const Outcome& reason) {
-  FutureCore* future = nullptr;
-  if (!Dequeue(task, future)) return false;
+  Dequeued entry = Dequeued::Claim(task);
+  if (IsOver(entry)) return false;
+  FutureCore* const future = entry.future.release();
   {
     const MutexLock lock(mutex_);
     --stats_.queued;

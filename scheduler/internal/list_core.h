@@ -9,6 +9,7 @@
 #include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 
@@ -45,9 +46,8 @@ class ListCore : public ExecutorCore {
   PoolStats stats_;
 
  private:
-  // Returns whether the task is the caller's to run, and then its future if
-  // any.
-  bool Dequeue(Task& task, FutureCore*& future);
+  // Whether there is nothing left to run. Counts it if it was cancelled.
+  bool IsOver(const Dequeued& entry);
   void RunClaimed(Task* task, FutureCore* future);
 
   int running_ = 0;

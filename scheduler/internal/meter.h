@@ -1,11 +1,11 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_METER_H_
 #define DROVER_SCHEDULER_INTERNAL_METER_H_
 
+#include <cstdint>
 #include <optional>
 
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/cpu_usage.h"
-#include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/scheduler/internal/tally.h"
 
@@ -15,50 +15,45 @@ namespace drover::internal {
 // may read.
 class Meter {
  public:
-  void Start(int thread_id) {
-    Wake(Now());
-    const MutexLock lock(mutex_);
-    thread_id_ = thread_id;
-  }
+  struct Reading {
+    Nanos awake;
+    ThreadUsage usage;
+  };
+
+  struct Totals {
+    // Adds what one thread did between two readings.
+    void Add(const Reading& before, const Reading& after);
+
+    Nanos awake = 0;  // Not asleep for lack of work.
+    Nanos running = 0;
+    Nanos without_cpu = 0;
+    int64_t preemptions = 0;
+  };
+
+  void Start(int thread_id);
 
   // The kernel's counts die with the thread, so they are kept if `wanted`,
-  // which a reader sets before its first call to usage().
-  void Stop(const Atomic<bool>& wanted) {
-    Sleep(Now());
-    const MutexLock lock(mutex_);
-    if (wanted.load()) Allocating([&] { AddThreadTo(ended_); });
-    thread_id_ = 0;
-  }
+  // which a reader sets before its first call to Read.
+  void Stop(const Atomic<bool>& wanted);
 
   // So the tally is negative exactly while the thread is awake, and one load
   // gives a reader both facts.
   void Wake(Nanos now) { awake_.Add(-now); }
   void Sleep(Nanos now) { awake_.Add(now); }
 
-  Nanos time_awake() const {
-    const Nanos tally = awake_.value();
-    return tally < 0 ? tally + Now() : tally;
-  }
-
   // Nothing if the kernel does not say.
-  std::optional<ThreadUsage> usage() const {
-    const MutexLock lock(mutex_);
-    ThreadUsage total = ended_;
-    if (thread_id_ != 0 && !AddThreadTo(total)) return std::nullopt;
-    return total;
-  }
+  std::optional<Totals> Read();
 
  private:
-  bool AddThreadTo(ThreadUsage& total) const {
-    const std::optional<ThreadUsage> usage = UsageOfThread(thread_id_);
-    if (usage) total += *usage;
-    return usage.has_value();
-  }
+  Nanos time_awake() const;
+  bool Update();  // Needs `mutex_`.
 
   Tally awake_;
-  mutable Mutex mutex_;
+
+  Mutex mutex_;
   int thread_id_ = 0;  // Zero between threads.
-  ThreadUsage ended_;
+  Reading last_ = {};
+  Totals totals_;
 };
 
 }  // namespace drover::internal

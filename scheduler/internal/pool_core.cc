@@ -17,6 +17,7 @@
 #include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/scheduler/internal/preset.h"
 #include "drover/scheduler/internal/visit.h"
 

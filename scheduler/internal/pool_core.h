@@ -58,6 +58,9 @@ class PoolCore : public Employer {
   PoolStats Stats() const final;
   PoolState state() const final { return crew_.state(); }
   std::optional<int> WorkerIndex() const final;
+  bool accepting() const final {
+    return Accepts(state() != PoolState::kRunning);
+  }
   int parallelism() const final;
   Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
 
@@ -124,8 +127,8 @@ class PoolCore : public Employer {
 
   bool OnOwnWorker() const { return this_thread.executor == this; }
 
-  // Whether this thread may add tasks now.
-  bool Accepting(bool closed) const {
+  // accepting(), for a caller that has read whether the pool is `closed`.
+  bool Accepts(bool closed) const {
     return !closed || (OnOwnWorker() && !crew_.halted());
   }
 
@@ -215,6 +218,7 @@ class PoolCore : public Employer {
   bool ShouldShed(const Envelope& envelope);
   void NoteStaleEntry(Worker& worker);
   void WakeHelp();
+  int CountBusy() const { return crew_.threads() - idle_.idle(); }
 
   void Release(Worker& worker, bool local);
   void CountCompleted(Worker& worker, bool local, bool succeeded);

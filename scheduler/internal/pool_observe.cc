@@ -51,7 +51,7 @@ std::vector<RunningTask> PoolCore::Snapshot() const {
   if (fork_.forked()) return tasks;
   for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
     if (worker->between_tasks()) continue;
-    tasks.push_back(worker->activity.Look(worker->turns.value()));
+    tasks.push_back(worker->activity.Look(worker->steps.value()));
   }
   std::ranges::sort(tasks, std::greater(), &RunningTask::running_for);
   return tasks;
@@ -82,13 +82,13 @@ absl::StatusOr<LoadSnapshot> PoolCore::MeasureLoad() {
   load.time = absl::Nanoseconds(Now());
 
   measured_ = true;
-  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
-    const std::optional<ThreadUsage> usage = worker->meter.usage();
-    if (!usage) return unreadable("schedstat and status in /proc/self/task");
-    load.busy_time += absl::Nanoseconds(worker->meter.time_awake());
-    load.cpu_time += absl::Nanoseconds(usage->running);
-    load.cpu_wait += absl::Nanoseconds(usage->runnable);
-    load.preemptions += usage->preemptions;
+  for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    const std::optional<Meter::Totals> totals = worker->meter.Read();
+    if (!totals) return unreadable("schedstat and status in /proc/self/task");
+    load.busy_time += absl::Nanoseconds(totals->awake);
+    load.cpu_time += absl::Nanoseconds(totals->running);
+    load.cpu_wait += absl::Nanoseconds(totals->without_cpu);
+    load.preemptions += totals->preemptions;
     load.work_by_thread.push_back(worker->completed.value() +
                                   worker->steals.value());
   }
@@ -150,9 +150,7 @@ PoolStats PoolCore::Stats() const {
   if (!fork_.forked()) AddStats(stats);
   stats.queued =
       std::max<int64_t>(CountUnfinished() - running, 0) + stats.timers;
-  stats.submitted = stats.queued + running + stats.completed + stats.rejected +
-                    stats.ran_in_caller + stats.evicted + stats.expired +
-                    stats.shed + stats.cancelled + stats.handed_back;
+  stats.submitted = CountSubmitted(stats, running);
   stats.unhandled_errors = counters_.unhandled_errors;
   return stats;
 }

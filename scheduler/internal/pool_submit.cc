@@ -11,6 +11,7 @@
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/future_word.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/pool_core.h"
 #include "drover/scheduler/internal/preset.h"
@@ -20,7 +21,7 @@ namespace drover::internal {
 
 // The JDK's rules, in their order.
 inline Verdict PoolCore::Judge(const Census& census, Limits limits) const {
-  if (!Accepting(census.closed)) return Verdict::kClosed;
+  if (!Accepts(census.closed)) return Verdict::kClosed;
   const int64_t waiting = census.waiting();
   // While it drains, a pool uses the threads it has before it starts more.
   if (census.threads < limits.core && (!census.closed || waiting >= 0)) {
@@ -77,9 +78,9 @@ inline bool PoolCore::AdmitPlainly() {
     task = Enclosed(std::move(task), NewEnvelope());
   Envelope* const envelope = TaskAccess::EnvelopeOf(task);
   if (envelope == nullptr || !blueprint_.should_shed) return;
-  const bool sheddable = envelope->sheddable && entry != Entry::kContinuation &&
-                         entry != Entry::kForce &&
-                         envelope->options.priority != Priority::kHigh;
+  const bool sheddable =
+      !envelope->continues && entry != Entry::kContinuation &&
+      entry != Entry::kForce && envelope->options.priority != Priority::kHigh;
   envelope->sheddable_since = sheddable ? Now() : kNever;
 }
 
@@ -241,7 +242,7 @@ Attempt PoolCore::TaskGate::TryEnter(Task& task, bool over_bound) {
 }
 
 Attempt PoolCore::TaskGate::ReplaceOldest(Task& task) {
-  if (!pool_.Accepting(pool_.admission_.census().closed)) {
+  if (!pool_.Accepts(pool_.admission_.census().closed)) {
     return pool_.closed_error_;
   }
   if (pool_.settings_.limits().bound == 0) return refusal();
@@ -252,20 +253,12 @@ Attempt PoolCore::TaskGate::ReplaceOldest(Task& task) {
     return TryEnter(task, /*over_bound=*/false).value_or(refusal());
   }
 
-  FutureCore* const future = TaskAccess::TakeFuture(*oldest);
-  if (future == nullptr) {
-    ++pool_.counters_.evicted;
-    return pool_.EnqueueAdmitted(task);  // In the room of the oldest.
-  }
-  const FutureWord::Snapshot before = future->word().Dequeue(/*claim=*/true);
-  Attempt attempt;
-  if (before.queued()) attempt = pool_.EnqueueAdmitted(task);
-  if (before.queued() && !before.claimed()) {
-    pool_.Evict(*future);
-  } else {
-    if (before.queued()) ++pool_.counters_.cancelled;
-    future->DropRef();
-  }
+  auto [kind, future] = Dequeued::Claim(*oldest);
+  if (kind == Dequeued::Kind::kStale) return std::nullopt;
+  if (kind == Dequeued::Kind::kPlain) ++pool_.counters_.evicted;
+  if (kind == Dequeued::Kind::kCancelled) ++pool_.counters_.cancelled;
+  Attempt attempt = pool_.EnqueueAdmitted(task);  // In the room of the oldest.
+  if (kind == Dequeued::Kind::kClaimed) pool_.Evict(*future.release());
   return attempt;
 }
 

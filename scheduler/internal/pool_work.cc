@@ -16,6 +16,7 @@
 #include "drover/runtime/internal/future_word.h"
 #include "drover/runtime/internal/idle_set.h"
 #include "drover/runtime/internal/spinner.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/internal/thread_context.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/pool_core.h"
@@ -33,7 +34,7 @@ void PoolCore::Work(Worker& worker) {
   worker.thread_id = gettid();
   worker.activity.SetThread(worker.index, worker.thread_id);
   worker.meter.Start(worker.thread_id);
-  worker.turns.Add(1);
+  worker.steps.Add(1);
   worker.spinner = Spinner();
   worker.idle_since = kNever;
   // Those that went to sleep as keepers have a keep-alive to watch now.
@@ -48,7 +49,7 @@ void PoolCore::Work(Worker& worker) {
   }
 
   for (int64_t streak = 1; !TryRetireSurplus(worker);) {
-    worker.turns.Add(1);
+    worker.steps.Add(1);
     if (RunNext(worker)) {
       ++streak;
       continue;
@@ -81,32 +82,28 @@ bool PoolCore::RunNext(Worker& worker) { return RunFrom(worker, backlog_); }
 }
 
 void PoolCore::RunTask(Worker& worker, Task& task, bool local, Sample sample) {
-  FutureCore* const future = TaskAccess::TakeFuture(task);
-  if (future == nullptr) {
+  auto [kind, future] = Dequeued::Claim(task);
+  if (kind == Dequeued::Kind::kPlain) {
     worker.running.Add(1);
     const auto run = [&] { return TaskAccess::Run(task, this); };
-    return CountCompleted(
+    CountCompleted(
         worker, local,
         sample.weight == 0 ? run() : RunTimed(worker, sample, nullptr, run));
-  }
-  const FutureWord::Snapshot before = future->word().Dequeue(/*claim=*/true);
-  if (before.queued() && !before.claimed()) {
-    if (future->envelope() != nullptr && ShouldShed(*future->envelope())) {
-      return DropClaimed(worker, *future, local, counters_.shed, shed_error_);
+  } else if (kind == Dequeued::Kind::kClaimed) {
+    FutureCore& claimed = *future.release();
+    if (claimed.envelope() != nullptr && ShouldShed(*claimed.envelope())) {
+      return DropClaimed(worker, claimed, local, counters_.shed, shed_error_);
     }
-    return RunClaimed(worker, *future, local, sample);
-  }
-  if (before.queued()) {
+    RunClaimed(worker, claimed, local, sample);
+  } else if (kind == Dequeued::Kind::kCancelled) {
     Release(worker, local);
     ++counters_.cancelled;
   }
-  future->DropRef();
 }
 
 Nanos PoolCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
   if (!seen.queued()) return kNever;
-  if (!future.word().ClaimQueued(seen)) return 0;
-  future.AddRef();  // The queue keeps its own, with the stale entry.
+  if (!future.ClaimQueued(seen)) return 0;
   Worker& worker = *this_worker;
   if (!seen.queued_locally()) {
     // It takes no thread but its waiter's, so from here on it needs no room.
@@ -210,14 +207,14 @@ void PoolCore::StopSearching(Worker& worker) {
 
 // If each worker woke only the next, the last of a burst of long tasks would
 // start after that many wake-ups in a row. Workers that are still busy show
-// that the tasks are long, and then their number doubles at each step.
+// that the tasks are long, and then each step wakes four for every one of them.
 [[gnu::noinline]] void PoolCore::WakeHelp() {
   WakeOrHire();
-  const int busy = crew_.threads() - idle_.idle();
+  const int64_t busy = CountBusy();
   if (busy < 2) return;
-  constexpr int64_t kMost = 16;  // The caller's own task is waiting.
+  constexpr int64_t kMost = 64;  // The caller's own task is waiting.
   const int64_t unstarted = admission_.census().unfinished - busy;
-  for (int64_t more = std::min({unstarted - 1, int64_t{busy}, kMost});
+  for (int64_t more = std::min({unstarted - 1, 4 * busy, kMost});
        more > 0 && idle_.WakeAnother(); --more) {
   }
 }
@@ -241,7 +238,8 @@ bool PoolCore::TryRetireIdle() {
 bool PoolCore::Spin(Worker& worker, int64_t streak) {
   constexpr int kCatchUpPause = 6;
   const PoolState before = state();
-  if (idle_.searching() > std::max(2, cpus_ / 2) ||
+  // With a busy worker for each CPU, a spinner may be keeping one waiting.
+  if (CountBusy() >= cpus_ || idle_.searching() > std::max(2, cpus_ / 2) ||
       (before != PoolState::kRunning && streak == 0)) {
     return false;
   }

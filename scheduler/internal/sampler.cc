@@ -6,9 +6,14 @@
 
 namespace drover::internal {
 
+namespace {
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+}  // namespace
+
 void Sampler::Stamp(Task& task) {
   constexpr Nanos kSpacing = 100'000;
-  constexpr auto kRelaxed = std::memory_order_relaxed;
   const Nanos now = Now();
   const int64_t weight = period_.load(kRelaxed);
   const uint32_t stamped = stamped_.load(kRelaxed);
@@ -29,15 +34,20 @@ void Sampler::Stamp(Task& task) {
   rest_.store(static_cast<int32_t>(period - offset - 1), kRelaxed);
   gap_.store(gap, kRelaxed);
   left_.store(gap, kRelaxed);
+  Carry(task, {now, weight});
+}
 
+void Sampler::Carry(Task& task, Sample sample) {
+  if (sample.weight == 0) return;
+  const uint32_t stamped = stamped_.load(kRelaxed);
   for (uint32_t i = 0; i < slots_.size(); ++i) {
     const auto index = static_cast<uint32_t>((stamped + i) % slots_.size());
     Slot& slot = slots_[index];
     // Acquire: pairs with the release in TakeTagged.
     if (Nanos free = 0; slot.enqueued.load(kRelaxed) == 0 &&
                         slot.enqueued.compare_exchange_strong(
-                            free, now, std::memory_order_acquire)) {
-      slot.weight = weight;
+                            free, sample.enqueued, std::memory_order_acquire)) {
+      slot.weight = sample.weight;
       stamped_.fetch_add(1, kRelaxed);
       return TaskAccess::SetTag(task, index + 1);
     }

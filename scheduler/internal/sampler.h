@@ -20,6 +20,7 @@
 
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
@@ -45,6 +46,9 @@ class Sampler {
     return TaskAccess::TagOf(task) == 0 ? Sample() : TakeTagged(task);
   }
 
+  // Instead of Consider, for a task that has come from another backlog.
+  void Carry(Task& task, Sample sample);
+
   // After a lull, the old rate says nothing about the new.
   void Restart() {
     for (Atomic<int32_t>* count : {&period_, &gap_, &left_}) {
@@ -64,8 +68,8 @@ class Sampler {
   void Stamp(Task& task);
   Sample TakeTagged(Task& task);
 
-  alignas(kFalseSharingRange) Atomic<int32_t> left_{
-      1};                   // Until the next sample.
+  // Until the next sample.
+  alignas(kFalseSharingRange) Atomic<int32_t> left_{1};
   Atomic<int32_t> gap_{1};  // From the last sample to the next.
   // The length of the next sample's stretch, and how much of it comes after.
   Atomic<int32_t> period_{1};

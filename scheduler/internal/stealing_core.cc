@@ -1,5 +1,6 @@
 #include "drover/scheduler/internal/stealing_core.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -21,11 +22,14 @@ struct StealingCore::Thief final : Worker {
     local = &backlog;
   }
 
-  Worker* last_victim = this;
-  int64_t last_theft = INT32_MIN;  // Of a task, in its turns.
+  Thief* last_victim = this;
+  // The worker that it last looked in on, and how far that one had got.
+  Thief* watched = this;
+  int64_t watched_steps = 0;
   Backlog backlog{
       std::make_unique<TaskQueueOf<LockFreeQueue<Task>>>(kUnbounded),
       /*strict=*/false};
+  LockFreeQueue<Task>& queue = *backlog.queue().as_default();
   Forker forker;
 };
 
@@ -44,23 +48,40 @@ bool StealingCore::RunNext(Worker& worker) {
   // outsiders, and not the tasks behind a worker that is blocked.
   constexpr int64_t kRound = 32;
   auto& self = static_cast<Thief&>(worker);
-  const int64_t turn = self.turns.value();
-  if (turn % kRound == 0 && RunFrom(self, backlog_)) return true;
-  if (turn % (kRound * kRound) == 1 && StealFromAny(self)) return true;
+  const int64_t step = self.steps.value();
+  if (step % kRound == 0 && RunFrom(self, backlog_)) return true;
+  if (step % (kRound * kRound) == 1 && StealFromStuck(self)) return true;
   return (!self.backlog.empty() && RunFrom(self, self.backlog)) ||
          RunFrom(self, backlog_) || StealFromAny(self);
 }
 
+StealingCore::Thief& StealingCore::NextAfter(const Worker& worker) const {
+  return static_cast<Thief&>(worker.next != nullptr ? *worker.next
+                                                    : *crew_.workers());
+}
+
 // Starts after the last victim, so that thieves spread out.
 bool StealingCore::StealFromAny(Thief& self) {
-  Worker* const start = self.last_victim;
+  const Thief* const start = self.last_victim;
   do {
-    Worker* const next = self.last_victim->next;
-    self.last_victim = next != nullptr ? next : crew_.workers();
-    auto& victim = static_cast<Thief&>(*self.last_victim);
-    if (&victim != &self && StealFrom(self, victim)) return true;
+    self.last_victim = &NextAfter(*self.last_victim);
+    if (self.last_victim != &self && StealFrom(self, *self.last_victim))
+      return true;
   } while (self.last_victim != start);
   return false;
+}
+
+// For a worker that has work of its own. It looks in on each of the others in
+// order, and steals only from one that has been in a single task since the last
+// call: a victim that is getting on would just fight it for the queue.
+bool StealingCore::StealFromStuck(Thief& self) {
+  Thief& suspect = *self.watched;
+  const bool stuck =
+      &suspect != &self && suspect.steps.value() == self.watched_steps;
+  self.watched = &NextAfter(suspect);
+  if (self.watched == &self) self.watched = &NextAfter(self);
+  self.watched_steps = self.watched->steps.value();
+  return stuck && StealFrom(self, suspect);
 }
 
 bool StealingCore::StealFrom(Thief& self, Thief& victim) {
@@ -72,28 +93,24 @@ bool StealingCore::StealFrom(Thief& self, Thief& victim) {
 }
 
 // A thief that keeps coming back fights the owner for the head of its queue.
-// So one that has just been there takes several tasks at once.
+// So one that has nothing else to do takes half of what is there.
 bool StealingCore::StealTasks(Thief& self, Thief& victim) {
-  constexpr int64_t kRecently = 4'096;  // Turns.
-  constexpr int kBatch = 64;
+  constexpr int64_t kMost = 2'048;
   if (victim.backlog.empty()) return false;
-  const int64_t turn = self.turns.value();
-  if (turn - std::exchange(self.last_theft, turn) > kRecently ||
-      !self.backlog.empty()) {
-    return RunFrom(self, victim.backlog);
-  }
-  for (int i = 0; i < kBatch; ++i) {
+  const int64_t batch = std::min(victim.queue.size() / 2, kMost);
+  if (batch < 2 || !self.backlog.empty()) return RunFrom(self, victim.backlog);
+  for (int64_t i = 0; i < batch; ++i) {
     std::optional<Task> task = victim.backlog.Pop();
     if (!task) break;
     self.steals.Add(1);
-    const Sample sample = victim.backlog.sampler().Take(*task);
-    // A sample's time would not survive the move.
-    if (sample.weight > 0 || !self.backlog.queue().TryPush(*task)) {
-      StopSearching(self);
-      if (i > 0) Announce();
-      RunTask(self, *task, /*local=*/true, sample);
-      return true;
-    }
+    self.backlog.sampler().Carry(*task, victim.backlog.sampler().Take(*task));
+    if (self.queue.TryPush(*std::move(task))) continue;
+    // Out of memory, or closed by ShutdownNow, so the task is still here.
+    StopSearching(self);
+    Announce();
+    // NOLINTNEXTLINE(bugprone-use-after-move)
+    RunTask(self, *task, /*local=*/true, self.backlog.sampler().Take(*task));
+    return true;
   }
   Announce();  // The others could not see these while they moved.
   return RunFrom(self, self.backlog);

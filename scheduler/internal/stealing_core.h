@@ -23,7 +23,9 @@ class StealingCore final : public PoolCore {
   bool RunNext(Worker& worker) override;
   bool HasWork() const override;
 
+  Thief& NextAfter(const Worker& worker) const;
   bool StealFromAny(Thief& self);
+  bool StealFromStuck(Thief& self);
   bool StealFrom(Thief& self, Thief& victim);
   bool StealTasks(Thief& self, Thief& victim);
 };

@@ -27,7 +27,7 @@ class TaskQueue {
   // The two after this give nothing unless the queue ranks its tasks.
   virtual bool ranks() const = 0;
   virtual bool HasMoreUrgent(Priority priority) const = 0;
-  virtual std::optional<Task> TryPopLeastUrgent(Priority priority) = 0;
+  virtual std::optional<Task> TryPopLane(Priority priority) = 0;
   virtual bool empty() const = 0;
   virtual void Close() = 0;
   virtual bool closed() const = 0;
@@ -61,9 +61,8 @@ class TaskQueueOf final : public TaskQueue {
     if constexpr (kRanks) return queue_.HasMoreUrgent(priority);
     return false;
   }
-  std::optional<Task> TryPopLeastUrgent(
-      [[maybe_unused]] Priority priority) override {
-    if constexpr (kRanks) return queue_.TryPopLeastUrgent(priority);
+  std::optional<Task> TryPopLane([[maybe_unused]] Priority priority) override {
+    if constexpr (kRanks) return queue_.TryPopLane(priority);
     return std::nullopt;
   }
 
@@ -87,7 +86,7 @@ class TaskQueueOf final : public TaskQueue {
 
  private:
   static constexpr bool kRanks = requires(Q& q) {
-    q.TryPopLeastUrgent(Priority::kLow);
+    q.TryPopLane(Priority::kLow);
     q.HasMoreUrgent(Priority::kLow);
   };
   static constexpr bool kKeepsSpare = requires(Q& q) {

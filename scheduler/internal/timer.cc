@@ -10,13 +10,6 @@
 
 namespace drover::internal {
 
-void Timer::AttachTo(TimerHost& host) {
-  host_ = &host;
-  ExecutorCore& executor = host.executor();
-  executor.AddRef();
-  set_home(&executor);
-}
-
 bool Timer::MoveIn(TimerWheel& wheel, Nanos deadline, Nanos now) {
   if (!linked()) return false;
   wheel.Remove(*this);
@@ -26,10 +19,7 @@ bool Timer::MoveIn(TimerWheel& wheel, Nanos deadline, Nanos now) {
 }
 
 void Timer::Detach() {
-  TimerHost* const host = std::exchange(host_, nullptr);
-  if (host == nullptr) return;
-  host->Forget(*this);
-  host->executor().DropRef();
+  if (TimerHost* host = std::exchange(host_, nullptr)) host->Forget(*this);
 }
 
 PeriodicTimer::PeriodicTimer(absl::Duration period, Spacing spacing,
@@ -49,7 +39,7 @@ void PeriodicTimer::EndRun(Outcome outcome) {
     host_->executor().Report(outcome.status);
 }
 
-bool PeriodicTimer::EndTurn() {
+bool PeriodicTimer::AfterRun() {
   if (settled_) return true;
   const Nanos now = host_->executor().Clock();
   tick_ = spacing_ == Spacing::kFixedRate
@@ -62,6 +52,8 @@ bool PeriodicTimer::EndTurn() {
   Settle({CancelledBeforeStart()});
   return true;
 }
+
+void EndThisSeries() { this_thread.running->future()->Cancel(); }
 
 Nanos NextTick(Nanos tick, Nanos period, Nanos now, MissedTicks missed_ticks) {
   const Nanos next = After(tick, period);

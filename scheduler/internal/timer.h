@@ -18,7 +18,7 @@ namespace drover::internal {
 // An executor that keeps timers, in real or in virtual time.
 class TimerHost {
  public:
-  virtual ExecutorCore& executor() = 0;
+  ExecutorCore& executor() const { return executor_; }
 
   // Evenly from 0 to `most`.
   virtual Nanos Jitter(Nanos most) = 0;
@@ -41,15 +41,22 @@ class TimerHost {
   virtual void Forget(Timer& timer) = 0;
 
  protected:
+  explicit TimerHost(ExecutorCore& executor) : executor_(executor) {}
   ~TimerHost() = default;
+
+ private:
+  ExecutorCore& executor_;
 };
 
 class Timer : public FutureCore, public TimerNode {
  public:
   Timer* as_timer() final { return this; }
 
-  // For the host that accepts it, which must stay alive until Forget.
-  void AttachTo(TimerHost& host);
+  // For the host that accepts it, which must keep itself alive until Forget.
+  void AttachTo(TimerHost& host) {
+    host_ = &host;
+    set_home(&host.executor());
+  }
 
   // TimerHost::Move, for a host that has locked its `wheel`.
   bool MoveIn(TimerWheel& wheel, Nanos deadline, Nanos now);
@@ -80,7 +87,7 @@ class PeriodicTimer : public Timer {
                 const TimerOptions& options);
 
   void EndRun(Outcome outcome) final;
-  bool EndTurn() final;
+  bool AfterRun() final;
 
  private:
   Nanos tick_ = 0;  // The latest deadline, before jitter.
@@ -91,6 +98,9 @@ class PeriodicTimer : public Timer {
   const OnError on_error_;
   bool settled_ = false;
 };
+
+// Called from the body of a periodic task, makes this run its last.
+void EndThisSeries();
 
 // The tick after `tick`, whose run ended at `now`.
 Nanos NextTick(Nanos tick, Nanos period, Nanos now, MissedTicks missed_ticks);

@@ -13,6 +13,7 @@
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/visit.h"
@@ -67,14 +68,13 @@ Attempt TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
   {
     const MutexLock lock(mutex_);
     const bool closed = state() != PoolState::kRunning;
-    if (!Accepting(closed) || (closed && timer.periodic()))
-      return closed_error_;
+    if (!Accepts(closed) || (closed && timer.periodic())) return closed_error_;
     if (disposing_ && timer.deadline() > now) return CancelledBeforeStart();
     if (crew_.threads() == 0 ||
         (!over_bound && unfinished_timers_ >= settings_.max_timers())) {
       return std::nullopt;
     }
-    ++unfinished_timers_;
+    if (unfinished_timers_++ == 0) AddRef();
     timer.AttachTo(*this);
     wheel_.Insert(timer, now);
     PublishNextDeadline();
@@ -117,22 +117,20 @@ bool TimerCore::Move(Timer& timer, Nanos deadline, Nanos now) {
 
 void TimerCore::Forget(Timer& timer) {
   if (fork_.forked()) return;
-  std::unique_lock lock(mutex_);
-  --unfinished_timers_;
-  const bool linked = timer.linked();
-  if (linked) {
-    wheel_.Remove(timer);
-    PublishNextDeadline();
-    ++cancelled_;
-  }
-  const bool watcher_may_retire =
-      linked && wheel_.size() == 0 &&
-      (state() != PoolState::kRunning ||
-       crew_.threads() > settings_.threads_to_keep());
-  lock.unlock();
-  if (linked) timer.DropRef();  // The wheel's. The caller has another.
-  if (watcher_may_retire) idle_.WakeAll();
+  // All under the lock: after it, the last timer may take the pool with it.
+  Ref<TimerCore> last;
+  const MutexLock lock(mutex_);
+  if (--unfinished_timers_ == 0) last = Ref<TimerCore>::Adopt(this);
   timer_gate_.NotifyOne();
+  if (!timer.linked()) return;
+  wheel_.Remove(timer);
+  PublishNextDeadline();
+  ++cancelled_;
+  timer.DropRef();  // The wheel's. The caller has another.
+  const bool watcher_may_retire =
+      wheel_.size() == 0 && (state() != PoolState::kRunning ||
+                             crew_.threads() > settings_.threads_to_keep());
+  if (watcher_may_retire) idle_.WakeAll();
 }
 
 bool TimerCore::RunNext(Worker& worker) {
@@ -277,7 +275,7 @@ bool TimerCore::IsFull() const {
 // The oldest timer is the one that is due first.
 Attempt TimerCore::TimerGate::ReplaceOldest(Task& task) {
   std::unique_lock lock(pool_.mutex_);
-  if (!pool_.Accepting(pool_.state() != PoolState::kRunning)) {
+  if (!pool_.accepting()) {
     return pool_.closed_error_;
   }
   auto* const oldest = static_cast<Timer*>(pool_.wheel_.PopEarliest());

@@ -16,6 +16,7 @@
 #define DROVER_SCHEDULER_INTERNAL_TIMER_CORE_H_
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -32,12 +33,12 @@ namespace drover::internal {
 
 class TimerCore final : public PoolCore, public TimerHost {
  public:
-  using PoolCore::PoolCore;
+  TimerCore(Blueprint blueprint, PoolOptions options)
+      : PoolCore(std::move(blueprint), std::move(options)),
+        TimerHost(static_cast<ExecutorCore&>(*this)) {}
 
   absl::Status Submit(Task& task, Entry entry) override;
   Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
-
-  ExecutorCore& executor() override { return *this; }
 
   Nanos Jitter(Nanos most) override;
   void Arm(Timer& timer, Nanos now) override;
@@ -86,8 +87,8 @@ class TimerCore final : public PoolCore, public TimerHost {
 
   mutable Mutex mutex_;
   Worker* watcher_ = nullptr;
-  int64_t unfinished_timers_ = 0;
-  int64_t cancelled_ = 0;  // While in the wheel.
+  int64_t unfinished_timers_ = 0;  // They share one reference to the pool.
+  int64_t cancelled_ = 0;          // While in the wheel.
   bool disposing_ = false;
   TimerWheel wheel_;
 

@@ -43,7 +43,7 @@ struct Worker {
   // The thread's own.
   PoolCore* pool = nullptr;
   int thread_id = 0;
-  Tally turns;  // How often it has looked for its next piece of work.
+  Tally steps;  // How often it has looked for its next piece of work.
   bool blocking = false;
   Spinner spinner;
 

@@ -36,7 +36,11 @@ struct Race : Model<Race, 4> {
     before.queued() && !before.claimed() ? Settle() : DropRef();
   }
 
-  void Cancel() { word.Cancel().claimed() ? DropRef() : Settle(); }
+  void Cancel() {
+    const bool claimed = word.Cancel().claimed();
+    DropRef();  // The one that it came with.
+    claimed ? DropRef() : Settle();
+  }
 
   void Read() {
     const unsigned way = rl::rand(3);

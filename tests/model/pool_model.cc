@@ -146,7 +146,7 @@ struct BlockedSubmitters : Model<BlockedSubmitters, 3> {
         return census.waiting() < 0 ? Verdict::kAdmit : Verdict::kFull;
       }) == Verdict::kAdmit;
     };
-    if (!room.AwaitInTurn(enter, rl::rand(4) == 0 ? 1 : kNever)) return;
+    if (!room.AwaitInLine(enter, rl::rand(4) == 0 ? 1 : kNever)) return;
     slot.Set(slot.Get() + 1);
     admission.Release();
     room.NotifyOne();

@@ -190,6 +190,29 @@ TEST_P(Joins, LocalWorkDoesNotStarveOutsiders) {
   EXPECT_OK(pool_.AwaitTermination(kForever));
 }
 
+TEST_P(Joins, BusyWorkersTakeTheTasksBehindABlockedOne) {
+  if (GetParam() == 1) GTEST_SKIP() << "needs two threads";
+  std::atomic<bool> done = false;
+  std::atomic<int> busy = 0;
+  std::function<void()> again = [&] {
+    if (!done) EXPECT_OK(pool_.Execute(again));
+  };
+  // Each of the others gets a queue of its own that never runs dry.
+  const auto occupy = [&] {
+    ++busy;
+    AwaitTrue([&] { return busy == GetParam() - 1; });
+    for (int i = 0; i < 100; ++i) again();
+  };
+  OnPool([&] {
+    for (int i = 1; i < GetParam(); ++i) EXPECT_OK(pool_.Execute(occupy));
+    AwaitTrue([&] { return busy == GetParam() - 1; });
+    AwaitTrue([&] { return pool_.Stats().queued >= 50 * (GetParam() - 1); });
+    EXPECT_TRUE(pool_.Submit([&] { done = true; }).WaitFor(kForever));
+  });
+  pool_.Shutdown();
+  EXPECT_OK(pool_.AwaitTermination(kForever));
+}
+
 TEST(Join, IsCorrectOutsideAStealingPool) {
   EXPECT_EQ(Fib(15), 610);
   EXPECT_EQ(FixedPool<>(2).Submit([] { return Fib(15); }).Get().value(), 610);

@@ -235,6 +235,19 @@ TEST(Context, OnDropHearsOfATaskThatAHookKeptFromRunning) {
   EXPECT_EQ(dropped.items().size(), 1);
 }
 
+TEST(OnDrop, ItsExceptionGoesToThePoolsErrorHandler) {
+  Errors errors;
+  FixedPool<> pool(1, {.on_error = errors.Handler()});
+  const auto fail = [](const absl::Status& /*why*/) {
+    throw std::runtime_error("no");
+  };
+  EXPECT_FALSE(
+      pool.Submit(Nothing, {.timeout = -absl::Seconds(1), .on_drop = fail})
+          .Get()
+          .ok());
+  EXPECT_EQ(errors.items().size(), 1);
+}
+
 // E7
 EXECUTOR_TEST(ContextIsCarriedAlongAndGoneAfterwards) {
   Log<int> left_behind;
