@@ -280,6 +280,11 @@ class Doctor {
 
 }  // namespace
 
+absl::Status SizingGoal::Validate() const {
+  if (queue_wait > absl::ZeroDuration()) return absl::OkStatus();
+  return absl::InvalidArgumentError("the goal's queue_wait must be positive");
+}
+
 absl::StatusOr<Diagnosis> Diagnose(const PoolOptions& options,
                                    const LoadSnapshot& before,
                                    const LoadSnapshot& after, SizingGoal goal) {
@@ -294,9 +299,7 @@ absl::StatusOr<Diagnosis> Diagnose(const PoolOptions& options,
     return absl::InvalidArgumentError(
         "Diagnose needs two snapshots of one pool, the earlier first");
   }
-  if (goal.queue_wait <= absl::ZeroDuration()) {
-    return absl::InvalidArgumentError("the goal's queue_wait must be positive");
-  }
+  if (absl::Status valid = goal.Validate(); !valid.ok()) return valid;
   return Doctor(options, before, after, goal).Examine();
 }
 

@@ -16,6 +16,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "drover/scheduler/load_snapshot.h"
@@ -25,6 +26,8 @@ namespace drover {
 
 // What a size is chosen for. By default, throughput.
 struct SizingGoal {
+  // kInvalidArgument if it cannot be a goal.
+  absl::Status Validate() const;
   // If finite, 99 tasks in 100 should get a thread within this time.
   absl::Duration queue_wait = absl::InfiniteDuration();
 };

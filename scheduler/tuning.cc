@@ -69,13 +69,65 @@ void WeighShrinking(Problem problem, absl::Duration start, absl::Duration time,
     state.surplus = surplus;
     return;
   }
-  // The less crowded a pool, the better its measurements, so the latest are
-  // best.
-  if (!crowded) decision.to = surplus.threads;
   if (crowded) {
-    state.thinned_at = time;
-    state.draining = true;
+    state.thinned_at = time;  // The latest interval says what the load is now.
+  } else {
+    decision.to = surplus.threads;
   }
+}
+
+int Allowed(const TunerOptions& tuner, int threads) {
+  return std::clamp(threads, tuner.floor, tuner.ceiling);
+}
+
+// The interval has too little in it for Diagnose.
+void WeighFewTasks(const TunerOptions& tuner, const internal::Load& load,
+                   TunerDecision& decision) {
+  // A small pool of long tasks would never have more to show.
+  if ((load.queued > 0 || load.full_share > 0) && load.all_threads_busy() &&
+      !load.limited_by_cpu()) {
+    decision.to = Allowed(tuner, 2 * decision.from);
+    decision.reason =
+        "Few tasks finish, but every thread is blocked in one and others wait.";
+  }
+}
+
+// Acts on the diagnosis of the interval from `start` to `now`, or draws it out.
+TunerStep Follow(const TunerOptions& tuner, const TunerState& state, int size,
+                 const Diagnosis& diagnosis, const LoadSnapshot& start,
+                 const LoadSnapshot& now) {
+  const internal::Load load(start, now);
+  const absl::Duration length = now.time - start.time;
+  const int advised = diagnosis.advice.max_threads;
+  TunerDecision decision = {size, Allowed(tuner, advised),
+                            diagnosis.findings.empty()
+                                ? "The pool is healthy."
+                                : diagnosis.findings[0].text};
+  if (diagnosis.Has(Problem::kTooLittleData)) {
+    if (length < kMostPeriods * tuner.period)
+      return {state, std::move(decision)};
+    WeighFewTasks(tuner, load, decision);
+    return {{.start = now}, std::move(decision)};
+  }
+  if (advised > size && state.before_growth && load.all_threads_busy() &&
+      load.throughput * load.seconds < 4 * load.busy &&
+      length < kBottleneckFor) {
+    return {state,
+            {size, size, "Waiting for the new threads to finish some tasks."}};
+  }
+
+  if (decision.to != advised) {
+    decision.reason += advised > decision.to ? " The ceiling allows no more."
+                                             : " The floor allows no fewer.";
+  }
+  TunerState next = {.start = now, .bottleneck = state.bottleneck};
+  if (advised > size) {
+    WeighGrowth(load, now.time, state.before_growth, next, decision);
+  } else if (decision.to < size) {
+    WeighShrinking(diagnosis.findings[0].problem, start.time, now.time,
+                   state.surplus, next, decision);
+  }
+  return {std::move(next), std::move(decision)};
 }
 
 }  // namespace
@@ -86,14 +138,11 @@ absl::Status TunerOptions::Validate() const {
         "floor (%d) and ceiling (%d) must be in that order, from 1 to %d",
         floor, ceiling, PoolOptions::kMaxThreads));
   }
-  if (goal.queue_wait <= absl::ZeroDuration()) {
-    return absl::InvalidArgumentError("goal.queue_wait must be positive");
-  }
   if (period < absl::Milliseconds(100)) {
     return absl::InvalidArgumentError(absl::StrCat(
         "period (", absl::FormatDuration(period), ") must be at least 100ms"));
   }
-  return absl::OkStatus();
+  return goal.Validate();
 }
 
 std::string TunerDecision::ToString() const {
@@ -109,22 +158,22 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
     return absl::FailedPreconditionError(
         "a single-thread executor cannot be tuned");
   }
-  const auto allowed = [&](int threads) {
-    return std::clamp(threads, tuner.floor, tuner.ceiling);
-  };
   const int size = options.max_threads;
-  if (!state.start || options.core_threads != size || allowed(size) != size) {
+  if (!state.start || options.core_threads != size ||
+      Allowed(tuner, size) != size) {
     const int first = std::min(
         std::max({options.core_threads, now.stats.threads, now.cpus}), size);
     return TunerStep{
         {.start = now},
-        {size, allowed(first),
+        {size, Allowed(tuner, first),
          "Starting from one size, between the floor and the ceiling."}};
   }
 
-  if (state.draining) {
-    state.draining = now.stats.threads - now.stats.blocked > size &&
-                     now.time - *state.thinned_at < kMostPeriods * tuner.period;
+  if (state.thinned_at) {
+    if (now.stats.threads - now.stats.blocked <= size ||
+        now.time - *state.thinned_at >= kMostPeriods * tuner.period) {
+      state.thinned_at.reset();
+    }
     state.start = now;
     return TunerStep{std::move(state),
                      {size, size, "Waiting for surplus threads to leave."}};
@@ -133,57 +182,7 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
   const absl::StatusOr<Diagnosis> diagnosis =
       Diagnose(options, *state.start, now, tuner.goal);
   if (!diagnosis.ok()) return diagnosis.status();
-  const int advised = diagnosis->advice.max_threads;
-  TunerDecision decision = {size, allowed(advised),
-                            diagnosis->findings.empty()
-                                ? "The pool is healthy."
-                                : diagnosis->findings[0].text};
-  const absl::Duration start = state.start->time;
-  const internal::Load load(*state.start, now);
-  if (diagnosis->Has(Problem::kTooLittleData)) {
-    if (now.time - start < kMostPeriods * tuner.period)
-      return TunerStep{std::move(state), std::move(decision)};
-    // A small pool of long tasks would never have more to show.
-    if ((load.queued > 0 || load.full_share > 0) && load.all_threads_busy() &&
-        !load.limited_by_cpu()) {
-      decision.to = allowed(2 * size);
-      decision.reason =
-          "Few tasks finish, but every thread is blocked in one and others "
-          "wait.";
-    }
-    return TunerStep{{.start = now}, std::move(decision)};
-  }
-  if (advised > size && state.before_growth && load.all_threads_busy() &&
-      load.throughput * load.seconds < 4 * load.busy &&
-      now.time - start < kBottleneckFor) {
-    return TunerStep{
-        std::move(state),
-        {size, size, "Waiting for the new threads to finish some tasks."}};
-  }
-  if (decision.to != advised) {
-    decision.reason += advised > decision.to ? " The ceiling allows no more."
-                                             : " The floor allows no fewer.";
-  }
-
-  const auto before_growth = std::exchange(state.before_growth, std::nullopt);
-  const auto surplus = std::exchange(state.surplus, std::nullopt);
-
-  if (std::exchange(state.thinned_at, std::nullopt) && load.no_cpu_to_spare() &&
-      2 * size >= 3 * allowed(load.ThreadsToFillCpus())) {
-    // A surplus too small to start shrinking for is worth finishing off.
-    decision.to = allowed(load.ThreadsToFillCpus());
-    decision.reason = absl::StrFormat(
-        "%.1f threads still wait for a CPU on average.", load.runnable);
-    state.thinned_at = now.time;
-    state.draining = true;
-  } else if (advised > size) {
-    WeighGrowth(load, now.time, before_growth, state, decision);
-  } else if (decision.to < size) {
-    WeighShrinking(diagnosis->findings[0].problem, start, now.time, surplus,
-                   state, decision);
-  }
-  state.start = now;
-  return TunerStep{std::move(state), std::move(decision)};
+  return Follow(tuner, state, size, *diagnosis, *state.start, now);
 }
 
 }  // namespace drover

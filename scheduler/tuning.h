@@ -61,10 +61,8 @@ struct TunerState {
   std::optional<Trial> bottleneck = {};  // More threads than this did not help.
   std::optional<Surplus> surplus = {};
 
-  // If the last change was for too many threads: when, and whether those that
-  // it retired were still leaving in this interval.
+  // When threads were retired for crowding, while they may still be leaving.
   std::optional<absl::Duration> thinned_at = {};
-  bool draining = false;
 };
 
 struct TunerStep {

@@ -164,17 +164,8 @@ bool Try(const Case& trial, const TrialConfig& config) {
     absl::PrintF("  %s\n", finding.text);
   if (!trial.problem) return diagnosis.findings.empty();
 
-  // A crowded pool can be measured only roughly, so its advice errs towards
-  // too many threads, and it may take a second look.
-  PoolOptions advice = diagnosis.advice;
-  Interval better = Run(trial, advice, config);
-  if (const Diagnosis again =
-          Diagnose(advice, better.before, better.after, trial.goal).value();
-      again.Has(Problem::kTooManyThreads)) {
-    absl::PrintF("  Then: %s\n", again.findings[0].text);
-    advice = again.advice;
-    better = Run(trial, advice, config);
-  }
+  const PoolOptions& advice = diagnosis.advice;
+  const Interval better = Run(trial, advice, config);
   const double before = trial.symptom.of(bad);
   const double after = trial.symptom.of(better);
   absl::PrintF("  With %s:\n  from %.1f to %.1f %s\n", AbslUnparseFlag(advice),

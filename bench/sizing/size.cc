@@ -103,7 +103,8 @@ std::vector<PoolOptions> Candidates(const Request& request) {
         std::min(threads / each, request.rate * AvailableCpus() /
                                      std::max(request.cpus_needed(), 1e-6));
     for (const double capacity :
-         {0.0, std::clamp(slack * drain, 1.0, 65'536.0)}) {
+         {0.0, std::clamp<double>(slack * drain, 1,
+                                  PoolOptions::kDefaultCapacity)}) {
       candidates.push_back({.core_threads = threads,
                             .max_threads = threads,
                             .queue_capacity = static_cast<int64_t>(capacity)});

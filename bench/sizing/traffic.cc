@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <numeric>
 #include <random>
@@ -38,12 +39,15 @@ void Walk(size_t bytes, int64_t visits) {
   at = line;
 }
 
+// Measured once, so that a task is the same work in every run.
 double VisitsPerNano(const Workload& workload) {
   Burn(0);  // Which calibrates it, while the machine is quiet.
+  static std::map<size_t, double> known = {{0, 0}};
   const size_t bytes = workload.phases[0][0].working_set;
-  return bytes == 0
-             ? 0
-             : UnitsPerNano([bytes](int visits) { Walk(bytes, visits); });
+  if (!known.contains(bytes)) {
+    known[bytes] = UnitsPerNano([bytes](int visits) { Walk(bytes, visits); });
+  }
+  return known[bytes];
 }
 
 }  // namespace
@@ -66,19 +70,24 @@ Traffic::~Traffic() {
 }
 
 Service Traffic::Watch(absl::Duration duration) {
-  std::unique_lock lock(mutex_);
-  waits_.clear();
-  latencies_.clear();
   refused_ = 0;
-  const Stopwatch watch;
-  lock.unlock();
+  const Nanos from = internal::Now();
   std::this_thread::sleep_for(absl::ToChronoNanoseconds(duration));
-  lock.lock();
-  const double seconds = watch.nanos() / 1e9;
-  std::vector<double> waits = std::exchange(waits_, {});
-  std::vector<double> latencies = std::exchange(latencies_, {});
+  const Nanos to = internal::Now();
   const auto refused = static_cast<double>(refused_);
-  lock.unlock();
+
+  std::vector<double> waits;
+  std::vector<double> latencies;
+  for (Journal& journal : journals_) {
+    const std::lock_guard lock(journal.mutex);
+    for (const auto& [due, begin, end] : journal.records) {
+      if (end < from || end >= to) continue;
+      waits.push_back(static_cast<double>(begin - due) / 1e6);
+      latencies.push_back(static_cast<double>(end - due) / 1e6);
+    }
+    journal.records.clear();
+  }
+  const double seconds = static_cast<double>(to - from) / 1e9;
   const auto ended = static_cast<double>(waits.size());
   return {ended / seconds, refused / std::max(ended + refused, 1.0),
           Percentile(waits, 0.99), Percentile(latencies, 0.5),
@@ -119,15 +128,15 @@ void Traffic::Send(Nanos due, bool again) {
 
     const Nanos end = internal::Now();
     {
-      const std::lock_guard lock(mutex_);
-      waits_.push_back(static_cast<double>(begin - due) / 1e6);
-      latencies_.push_back(static_cast<double>(end - due) / 1e6);
+      Journal& journal =
+          journals_[static_cast<size_t>(pool_.WorkerIndex().value_or(0)) %
+                    journals_.size()];
+      const std::lock_guard lock(journal.mutex);
+      journal.records.push_back({due, begin, end});
     }
     if (again) Send(end, again);
   };
-  if (pool_.Execute(run).ok()) return;
-  const std::lock_guard lock(mutex_);
-  ++refused_;
+  if (!pool_.Execute(run).ok()) ++refused_;
 }
 
 }  // namespace drover::bench

@@ -3,6 +3,7 @@
 #ifndef DROVER_BENCH_SIZING_TRAFFIC_H_
 #define DROVER_BENCH_SIZING_TRAFFIC_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -59,20 +60,29 @@ class Traffic {
  private:
   using Nanos = internal::Nanos;
 
+  struct Record {
+    Nanos due;
+    Nanos begin;
+    Nanos end;
+  };
+
+  // One for each worker. In a crowded pool they would queue up for seconds
+  // behind a shared lock, and that is no part of the load.
+  struct alignas(128) Journal {
+    std::mutex mutex;
+    std::vector<Record> records;
+  };
+
   void SendAtRate(const std::stop_token& stop);
   void Send(Nanos due, bool again);
 
   Pool& pool_;
   const Workload workload_;
-
   const double visits_per_nano_;
   const Nanos start_ = internal::Now();
 
-  std::mutex mutex_;
-
-  std::vector<double> waits_;
-  std::vector<double> latencies_;
-  int64_t refused_ = 0;
+  std::vector<Journal> journals_{512};
+  std::atomic<int64_t> refused_{0};
 
   std::jthread sender_;
 };

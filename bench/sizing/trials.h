@@ -18,8 +18,8 @@ struct TrialConfig {
   }
 
   std::string filter;
-  absl::Duration
-      second;  // Less than one in a run that only checks the program.
+  // Less than one in a run that only checks the program.
+  absl::Duration second;
   bool practice;
   bool verbose;
 };

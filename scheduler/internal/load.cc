@@ -76,24 +76,15 @@ Load::Load(const LoadSnapshot& before, const LoadSnapshot& after)
 }
 
 int Load::ThreadsToFillCpus() const {
-  // The kernel books a wait for a CPU only when it ends, so until then it looks
-  // like blocking. Each such wait is some time slices for each thread ahead.
-  constexpr double kSlice = 0.003;
-  const double doubt =
-      std::sqrt(runnable) * (runnable / cpus * kSlice) / seconds;
   // Tasks do not block in step, so it takes more than the average to leave no
   // CPU idle. The quarter keeps noise from adding a thread to pure computation.
   constexpr double kUnevenness = 1.5;
-  const double per_cpu =
-      1 + kUnevenness * (blocked + doubt) / std::max(running, 1e-6);
+  const double per_cpu = 1 + kUnevenness * blocked / std::max(running, 1e-6);
   return AsThreads(cpus * per_cpu - 0.25);
 }
 
 bool Load::limited_by_cpu() const {
-  // Time that a hypervisor takes looks like blocking, but leaves no CPU idle.
-  const bool fills_them = running >= 0.95 * cpus ||
-                          (running >= 0.5 * cpus && spare_cpus < 0.03 * cpus);
-  return fills_them || threads >= ThreadsToFillCpus() ||
+  return running >= 0.95 * cpus || threads >= ThreadsToFillCpus() ||
          (no_cpu_to_spare() && runnable >= (running + blocked) / 4);
 }
 

@@ -22,7 +22,7 @@ struct Load {
   // What a task takes if it never has to wait for a CPU.
   double service_time() const { return (running + blocked) / throughput; }
 
-  // How many threads keep all the CPUs busy. If in doubt, it says more.
+  // How many threads keep all the CPUs busy.
   int ThreadsToFillCpus() const;
 
   bool all_threads_busy() const { return busy >= 0.9 * threads; }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "drover/runtime/internal/cpu_usage.h"
+#include "drover/scheduler/internal/meter.h"
 #include "tests/support/executor_suite.h"
 
 namespace drover::testing {
@@ -173,7 +174,7 @@ TEST(Diagnose, MaxTooLarge) {
           .Examine();
   EXPECT_THAT(diagnosis,
               FindsOnly(Problem::kTooManyThreads, "98% of their time"));
-  EXPECT_LT(diagnosis.advice.max_threads, 16);
+  EXPECT_EQ(diagnosis.advice.max_threads, 4);
 }
 
 TEST(Diagnose, CoreTooSmallOrExpiringTooSoon) {
@@ -283,6 +284,32 @@ TEST(MeasureLoad, KeepsWhatThreadsUsedAfterTheyHaveGone) {
   EXPECT_THAT(after.work_by_thread, ElementsAre(1));
 }
 
+TEST(Meter, ThreadThatNeverSleptHasNotBlocked) {
+  const auto without_cpu = [](bool was_sleeping, int64_t sleeps) {
+    internal::Meter::Totals totals;
+    totals.Add({100, {.sleeps = 7, .sleeping = was_sleeping}},
+               {600, {.running = 10, .runnable = 90, .sleeps = 7 + sleeps}});
+    return totals.without_cpu;
+  };
+  EXPECT_EQ(without_cpu(false, 0), 490);
+  EXPECT_EQ(without_cpu(false, 1), 90);
+  EXPECT_EQ(without_cpu(true, 0), 90);
+}
+
+TEST(Meter, KernelSaysWhetherAThreadSleeps) {
+  Gate gate;
+  FixedPool<> pool(1);
+  Occupy(pool, gate, 1);
+  const int blocked = pool.Snapshot().at(0).thread_id;
+  AwaitTrue([&] {
+    const internal::ThreadUsage usage =
+        internal::UsageOfThread(blocked).value();
+    return usage.sleeping && usage.sleeps > 0;
+  });
+  EXPECT_FALSE(internal::UsageOfThread(gettid()).value().sleeping);
+  gate.Open();
+}
+
 TEST(Tune, SettlesFromEitherSideWithoutTurningBack) {
   for (const double wait : {0.0, 0.001, 0.004, 0.03}) {
     for (const int start : {1, 7, 256}) {
@@ -356,9 +383,8 @@ TEST(Tune, DoesNotWaitForTheStandInOfABlockedWorkerToLeave) {
   LoadSnapshot now = model.Run(1);
   now.stats.threads = 5;
   now.stats.blocked = 1;
-  const TunerState state = {
-      .start = now, .thinned_at = now.time, .draining = true};
-  EXPECT_FALSE(Tune({}, state, model.options, now).value().state.draining);
+  const TunerState state = {.start = now, .thinned_at = now.time};
+  EXPECT_FALSE(Tune({}, state, model.options, now).value().state.thinned_at);
 }
 
 TEST(Diagnose, WaitBesideUnusedThreadsIsNoShortage) {
