@@ -37,13 +37,17 @@ void WeighGrowth(const internal::Load& load, absl::Duration time,
     state.bottleneck.reset();
   }
   // Small steps add up, so they are judged from the last size that gained.
-  const bool gained =
-      !before_growth || load.throughput >= 1.1 * before_growth->throughput;
+  // Tasks that have become cheaper are another load, which proves nothing.
+  const double cpu_per_task = load.running / load.throughput;
+  const bool gained = !before_growth ||
+                      load.throughput >= 1.1 * before_growth->throughput ||
+                      cpu_per_task < 0.75 * before_growth->cpu_per_task;
   if (!gained && 2 * decision.from >= 3 * before_growth->threads)
     state.bottleneck = before_growth;
   if (!state.bottleneck) {
     state.before_growth =
-        gained ? TunerState::Trial{decision.from, load.throughput, time}
+        gained ? TunerState::Trial{decision.from, load.throughput, cpu_per_task,
+                                   time}
                : *before_growth;
     return;
   }

@@ -48,6 +48,7 @@ struct TunerState {
   struct Trial {
     int threads;
     double throughput;
+    double cpu_per_task;
     absl::Duration time;
   };
   struct Surplus {

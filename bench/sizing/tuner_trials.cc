@@ -46,8 +46,10 @@ std::vector<Load> Loads(const TrialConfig& config) {
   const int n = AvailableCpus();
   const auto us = [](int micros) { return absl::Microseconds(micros); };
   const bool practice = config.practice;
+  // The working set fits a core's own cache. A larger one lives in the shared
+  // cache, where other tenants of a host change the figure threefold.
   const Job cpu = {.cpu = us(practice ? 2'000 : 500),
-                   .working_set = size_t{practice ? 1280U : 1024U} << 10};
+                   .working_set = size_t{practice ? 384U : 512U} << 10};
   const Job io = practice ? Job{us(500), us(4'000)} : Job{us(200), us(5'000)};
   const Job slow =
       practice ? Job{us(100), us(30'000)} : Job{us(50), us(10'000)};

@@ -84,7 +84,11 @@ int Load::ThreadsToFillCpus() const {
 }
 
 bool Load::limited_by_cpu() const {
-  return running >= 0.95 * cpus || threads >= ThreadsToFillCpus() ||
+  // For a thread that ever sleeps, time that a hypervisor takes looks like
+  // blocking. But it leaves no CPU idle.
+  const bool fills_them = running >= 0.95 * cpus ||
+                          (running >= 0.5 * cpus && spare_cpus < 0.03 * cpus);
+  return fills_them || threads >= ThreadsToFillCpus() ||
          (no_cpu_to_spare() && runnable >= (running + blocked) / 4);
 }
 

@@ -1,5 +1,6 @@
 #include "drover/scheduler/internal/meter.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "drover/runtime/internal/invoke.h"
@@ -13,12 +14,12 @@ namespace drover::internal {
 void Meter::Totals::Add(const Reading& before, const Reading& after) {
   const Nanos was_awake = after.awake - before.awake;
   const Nanos ran = after.usage.running - before.usage.running;
-  const bool slept =
-      before.usage.sleeping || after.usage.sleeps != before.usage.sleeps;
-  awake += was_awake;
-  running += ran;
-  without_cpu +=
-      slept ? after.usage.runnable - before.usage.runnable : was_awake - ran;
+  const bool slept = before.usage.sleeping || after.usage.sleeping ||
+                     after.usage.sleeps != before.usage.sleeps;
+  busy_time += was_awake;
+  cpu_time += ran;
+  cpu_wait += slept ? after.usage.runnable - before.usage.runnable
+                    : std::max<Nanos>(was_awake - ran, 0);
   preemptions += after.usage.preemptions - before.usage.preemptions;
 }
 

@@ -20,13 +20,14 @@ class Meter {
     ThreadUsage usage;
   };
 
+  // As in LoadSnapshot.
   struct Totals {
     // Adds what one thread did between two readings.
     void Add(const Reading& before, const Reading& after);
 
-    Nanos awake = 0;  // Not asleep for lack of work.
-    Nanos running = 0;
-    Nanos without_cpu = 0;
+    Nanos busy_time = 0;
+    Nanos cpu_time = 0;
+    Nanos cpu_wait = 0;
     int64_t preemptions = 0;
   };
 

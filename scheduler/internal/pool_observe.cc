@@ -85,9 +85,9 @@ absl::StatusOr<LoadSnapshot> PoolCore::MeasureLoad() {
   for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
     const std::optional<Meter::Totals> totals = worker->meter.Read();
     if (!totals) return unreadable("schedstat and status in /proc/self/task");
-    load.busy_time += absl::Nanoseconds(totals->awake);
-    load.cpu_time += absl::Nanoseconds(totals->running);
-    load.cpu_wait += absl::Nanoseconds(totals->without_cpu);
+    load.busy_time += absl::Nanoseconds(totals->busy_time);
+    load.cpu_time += absl::Nanoseconds(totals->cpu_time);
+    load.cpu_wait += absl::Nanoseconds(totals->cpu_wait);
     load.preemptions += totals->preemptions;
     load.work_by_thread.push_back(worker->completed.value() +
                                   worker->steals.value());

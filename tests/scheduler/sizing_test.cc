@@ -285,15 +285,15 @@ TEST(MeasureLoad, KeepsWhatThreadsUsedAfterTheyHaveGone) {
 }
 
 TEST(Meter, ThreadThatNeverSleptHasNotBlocked) {
-  const auto without_cpu = [](bool was_sleeping, int64_t sleeps) {
+  const auto cpu_wait = [](bool was_sleeping, int64_t sleeps) {
     internal::Meter::Totals totals;
     totals.Add({100, {.sleeps = 7, .sleeping = was_sleeping}},
                {600, {.running = 10, .runnable = 90, .sleeps = 7 + sleeps}});
-    return totals.without_cpu;
+    return totals.cpu_wait;
   };
-  EXPECT_EQ(without_cpu(false, 0), 490);
-  EXPECT_EQ(without_cpu(false, 1), 90);
-  EXPECT_EQ(without_cpu(true, 0), 90);
+  EXPECT_EQ(cpu_wait(false, 0), 490);
+  EXPECT_EQ(cpu_wait(false, 1), 90);
+  EXPECT_EQ(cpu_wait(true, 0), 90);
 }
 
 TEST(Meter, KernelSaysWhetherAThreadSleeps) {
@@ -337,6 +337,16 @@ TEST(Tune, FollowsALoadThatShifts) {
     model.wait = 0;
     EXPECT_EQ(model.TuneFor(6).back(), 4);
   }
+}
+
+TEST(Tune, DoesNotTakeAChangeOfTasksForABottleneck) {
+  Model model = {
+      .options = Sized(4, 4), .cpu = 0.002, .wait = 0.002, .clients = 400};
+  const int grown = model.TuneFor(1).back();
+  ASSERT_GT(grown, 4);
+  model.cpu = 0.0005;
+  model.wait = 0.02;
+  EXPECT_THAT(model.TuneFor(3), Each(Ge(grown)));
 }
 
 TEST(Tune, KeepsWithinTheFloorAndTheCeiling) {
