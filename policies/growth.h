@@ -2,6 +2,7 @@
 //
 // The policy is asked when the pool has its core threads, is below its max, and
 // has room in its queue. It runs on the submitting thread, on several at once.
+// MeasureLoad also asks it, about a queue that is nearly full.
 //
 //   struct GrowWhenHalfFull {
 //     bool ShouldGrow(const drover::Pressure& pressure) const {

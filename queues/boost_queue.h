@@ -15,7 +15,6 @@
 #define DROVER_QUEUES_BOOST_QUEUE_H_
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <new>

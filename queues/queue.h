@@ -24,7 +24,8 @@ namespace drover {
 // rely on it: it is why no worker sleeps through a push.
 //
 // A pool also uses these if a queue has them: LockFreeQueue's three members for
-// spare memory, and PriorityQueue's two for choosing what to evict.
+// spare memory, and PriorityQueue's two for choosing what to evict. It may call
+// any member under a lock, so none may call into the pool.
 template <class Q>
 concept Queue = std::constructible_from<Q, int64_t> &&
                 requires(Q& queue, const Q& view, typename Q::value_type item) {

@@ -105,6 +105,13 @@ class Executor {
                   "std::stop_token, or a Task that is moved");
     return {};
   }
+  template <class F>
+  absl::Status TryExecute(F&& /*f*/) const {
+    static_assert(sizeof(F) == 0,
+                  "TryExecute() needs a named Task, so that a refused one "
+                  "stays with you");
+    return {};
+  }
 
   PoolStats Stats() const { return core_->Stats(); }
   PoolState state() const { return core_->state(); }

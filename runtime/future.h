@@ -7,7 +7,8 @@
 // Every future becomes ready, with one of:
 //
 //   the task's value or error    an exception is kUnknown; see exception.h
-//   kResourceExhausted           the task was refused, discarded or evicted
+//   kResourceExhausted           the task was refused, discarded, evicted or
+//   shed kDeadlineExceeded            it had not started by its deadline
 //   kCancelled                   it was cancelled, or destroyed without running
 //   kFailedPrecondition          it was submitted after shutdown
 //
@@ -153,6 +154,11 @@ class Future {
   void Then(const Executor& /*executor*/, F&& /*f*/) const& {
     static_assert(sizeof(F) == 0,
                   "Then() uses the future up: call it on std::move(future)");
+  }
+  template <class F>
+  void Recover(const Executor& /*executor*/, F&& /*f*/) const& {
+    static_assert(sizeof(F) == 0,
+                  "Recover() uses the future up: call it on std::move(future)");
   }
 
  private:

@@ -17,7 +17,6 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/future_core.h"
 #include "drover/runtime/internal/holder.h"

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/scheduler/internal/blueprint.h"
+#include "drover/scheduler/internal/policy_set.h"
 #include "drover/scheduler/internal/preset.h"
 #include "drover/scheduler/pool.h"
 #include "drover/scheduler/pool_options.h"
@@ -26,6 +26,7 @@ class FixedPool final : public Pool {
  public:
   FixedPool() : FixedPool(PoolOptions()) {}
 
+  // `threads` replaces both counts in `options`.
   explicit FixedPool(int threads, PoolOptions options = {}, auto... policies)
       : FixedPool(internal::WithThreads(threads, std::move(options)),
                   std::move(policies)...) {}

@@ -20,6 +20,7 @@
 #define DROVER_SCHEDULER_PARALLEL_FOR_H_
 
 #include <cstdint>
+#include <functional>
 #include <ranges>
 #include <stop_token>
 #include <type_traits>
@@ -47,9 +48,7 @@ absl::Status ParallelFor(const Executor& executor, int64_t begin, int64_t end,
       const int64_t last = internal::IndexAt(begin, to);
       for (int64_t i = internal::IndexAt(begin, from); i < last; ++i) {
         absl::Status status =
-            internal::Flatten<internal::ReturnOf<F, int64_t>>::Apply(
-                [&]() -> decltype(auto) { return f(int64_t{i}); },
-                [](auto&& /*value*/) {});
+            internal::CallAndKeep(f, [](auto&& /*value*/) {}, int64_t{i});
         if (!status.ok()) return status;
       }
       return absl::OkStatus();
@@ -68,7 +67,9 @@ absl::Status ParallelFor(const Executor& executor, R&& range, F&& f,
                 "ParallelFor() needs a callable that takes an item");
   return ParallelFor(
       executor, 0, internal::SizeOf(range),
-      [&f, item = internal::Indexer(range)](int64_t i) { return f(item(i)); },
+      [&f, item = internal::Indexer(range)](int64_t i) {
+        return std::invoke(f, item(i));
+      },
       stop);
 }
 
@@ -81,6 +82,8 @@ absl::Status ParallelTransform(const Executor& executor, In&& input,
   using Item = std::ranges::range_reference_t<In>;
   static_assert(std::is_invocable_v<F&, Item>,
                 "ParallelTransform() needs a callable that takes an item");
+  static_assert(!std::is_void_v<internal::ValueOf<F, Item>>,
+                "ParallelTransform() needs a callable that returns a value");
   static_assert(std::is_lvalue_reference_v<std::ranges::range_reference_t<Out>>,
                 "threads cannot write neighbouring items of this output, as "
                 "with std::vector<bool>");
@@ -94,12 +97,12 @@ absl::Status ParallelTransform(const Executor& executor, In&& input,
       executor, 0, size,
       [&f, in = internal::Indexer(input),
        out = internal::Indexer(output)](int64_t i) {
-        Item&& item = in(i);  // `f` may return a reference to it.
-        return internal::Flatten<internal::ReturnOf<F, Item>>::Apply(
-            [&]() -> decltype(auto) { return f(std::forward<Item>(item)); },
+        return internal::CallAndKeep(
+            f,
             [&](auto&& value) {
               out(i) = std::forward<decltype(value)>(value);
-            });
+            },
+            in(i));
       },
       stop);
 }

@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <ranges>
 #include <stop_token>
 #include <type_traits>
 #include <utility>
@@ -37,6 +38,8 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
                                  Map&& map, const std::stop_token& stop = {}) {
   static_assert(std::is_invocable_v<Map&, int64_t>,
                 "ParallelReduce() needs a `map` that takes an index");
+  static_assert(!std::is_void_v<internal::ValueOf<Map, int64_t>>,
+                "ParallelReduce() needs a `map` that returns a value");
   static_assert(std::is_invocable_r_v<T, Combine&, T, T>,
                 "ParallelReduce() needs a `combine` that takes two values of "
                 "the type of `init` and returns one");
@@ -50,11 +53,12 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
         begin, block * (count / blocks) + std::min(block, count % blocks));
   };
   const auto visit = [&map](int64_t i, auto keep) {
-    return internal::Flatten<internal::ReturnOf<Map, int64_t>>::Apply(
-        [&]() -> decltype(auto) { return map(int64_t{i}); },
+    return internal::CallAndKeep(
+        map,
         [&](auto&& value) {
           keep(static_cast<T>(std::forward<decltype(value)>(value)));
-        });
+        },
+        int64_t{i});
   };
 
   // Folds a block from the left, pausing now and then to see whether to stop.
@@ -108,10 +112,12 @@ template <internal::IndexableRange R, class T, class Combine,
 absl::StatusOr<T> ParallelReduce(const Executor& executor, R&& range, T init,
                                  Combine&& combine, Map&& map = {},
                                  const std::stop_token& stop = {}) {
+  static_assert(std::is_invocable_v<Map&, std::ranges::range_reference_t<R>>,
+                "ParallelReduce() needs a `map` that takes an item");
   return ParallelReduce(
       executor, 0, internal::SizeOf(range), std::move(init), combine,
       [&map, item = internal::Indexer(range)](int64_t i) {
-        return map(item(i));
+        return std::invoke(map, item(i));
       },
       stop);
 }

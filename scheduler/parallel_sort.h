@@ -62,7 +62,10 @@ template <internal::IndexableRange R, class Less = std::less<>>
 absl::Status ParallelSort(const Executor& executor, R&& range, Less less = {},
                           const std::stop_token& stop = {}) {
   using Piece = internal::Piece<std::ranges::iterator_t<R>>;
-  static_assert(std::is_lvalue_reference_v<std::ranges::range_reference_t<R>>,
+  using Item = std::ranges::range_reference_t<R>;
+  static_assert(std::is_invocable_v<Less&, Item, Item>,
+                "ParallelSort() needs a `less` that takes two items");
+  static_assert(std::is_lvalue_reference_v<Item>,
                 "threads cannot write neighbouring items of this range, as "
                 "with std::vector<bool>");
   const auto size = std::ranges::distance(range);

@@ -56,7 +56,10 @@ class Pool {
     return executor_.Execute(std::forward<F>(f));
   }
 
-  absl::Status TryExecute(Task& task) { return executor_.TryExecute(task); }
+  template <class T>
+  absl::Status TryExecute(T&& task) {
+    return executor_.TryExecute(std::forward<T>(task));
+  }
 
   template <class F>
   auto Submit(F&& f) {
@@ -100,7 +103,9 @@ class Pool {
   // above a lowered max leave when they finish their task.
   //
   // The name, the callbacks and the thread options stay as they were made, and
-  // so does the capacity of a preallocated queue.
+  // so does the capacity of a preallocated queue. Setting one to another value
+  // is an error; a callback cannot be compared, so it is ignored if the pool
+  // has one.
   absl::Status Reconfigure(const PoolOptions& options);
 
   // --- Observing ---

@@ -82,8 +82,9 @@ Future<T> Retry(ScheduledExecutor timers, RetryOptions options,
 // call it: at once, and later on the executor that Retry was called on, if any.
 // Cancelling the result cancels the attempt or the pause that is under way.
 template <class F>
-std::invoke_result_t<F&> Retry(ScheduledExecutor timers, RetryOptions options,
-                               F attempt) {
+auto Retry(ScheduledExecutor timers, RetryOptions options, F attempt) {
+  static_assert(std::is_invocable_v<F&>,
+                "Retry() needs a callable that takes nothing");
   using Returned = std::invoke_result_t<F&>;
   static_assert(internal::IsFuture<Returned>,
                 "Retry() needs a callable that returns a Future");

@@ -1,7 +1,8 @@
 #ifndef DROVER_SCHEDULER_RUN_ON_H_
 #define DROVER_SCHEDULER_RUN_ON_H_
 
-#include <functional>
+#include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "drover/runtime/executor.h"
@@ -18,11 +19,17 @@ namespace drover {
 // result, and for a periodic one an error like any other.
 template <class F>
 auto RunOn(const Executor& executor, F f) {
-  return [executor, f = std::move(f)]() mutable {
-    // A task that returns a future lives until that is ready.
+  return [executor, f = std::move(f), shared = std::shared_ptr<F>()]() mutable {
+    // Under Execute, the wrapper is gone before `f` has run.
+    if (shared == nullptr) shared = std::make_shared<F>(std::move(f));
+    auto call =
+        [shared](
+            auto... token) -> std::invoke_result_t<F&, decltype(token)...> {
+      return (*shared)(std::move(token)...);
+    };
     internal::ExecutorCore& core = *internal::CoreOf(executor);
     return internal::SubmitBy(internal::Entry::kOffer, core, core.NewEnvelope(),
-                              std::ref(f));
+                              std::move(call));
   };
 }
 

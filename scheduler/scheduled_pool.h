@@ -5,8 +5,8 @@
 //
 // By default it has AvailableCpus() threads, 16,777,216 timers may be
 // unfinished, 65,536 other tasks may wait, and further submitters Block. It
-// takes rejection policies other than CallerRuns, keep-alive policies and
-// thread factories.
+// takes rejection policies other than CallerRuns, keep-alive and shedding
+// policies, and thread factories.
 
 #ifndef DROVER_SCHEDULER_SCHEDULED_POOL_H_
 #define DROVER_SCHEDULER_SCHEDULED_POOL_H_
@@ -14,7 +14,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/scheduler/internal/blueprint.h"
+#include "drover/scheduler/internal/policy_set.h"
 #include "drover/scheduler/internal/preset.h"
 #include "drover/scheduler/pool_options.h"
 #include "drover/scheduler/timer_pool.h"
@@ -29,6 +29,7 @@ class ScheduledPool final : public TimerPool {
  public:
   ScheduledPool() : ScheduledPool(PoolOptions()) {}
 
+  // `threads` replaces both counts in `options`.
   explicit ScheduledPool(int threads, PoolOptions options = {},
                          auto... policies)
       : ScheduledPool(internal::WithThreads(threads, std::move(options)),

@@ -5,7 +5,8 @@
 //
 // By default 65,536 tasks may wait, and further submitters Block. It takes
 // ThreadPool's policies, except for growth and CallerRuns, and cannot be given
-// more threads. A task that calls Get on a later task gets an error.
+// more threads. A task that calls Get on a later task gets an error. A
+// PriorityQueue keeps the order only within each priority.
 
 #ifndef DROVER_SCHEDULER_SINGLE_THREAD_EXECUTOR_H_
 #define DROVER_SCHEDULER_SINGLE_THREAD_EXECUTOR_H_
@@ -13,7 +14,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/scheduler/internal/blueprint.h"
+#include "drover/scheduler/internal/policy_set.h"
 #include "drover/scheduler/internal/preset.h"
 #include "drover/scheduler/pool.h"
 #include "drover/scheduler/pool_options.h"

@@ -17,7 +17,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/scheduler/internal/blueprint.h"
+#include "drover/scheduler/internal/policy_set.h"
 #include "drover/scheduler/internal/preset.h"
 #include "drover/scheduler/pool.h"
 #include "drover/scheduler/pool_options.h"
@@ -35,6 +35,7 @@ class WorkStealingPool final : public Pool {
  public:
   WorkStealingPool() : WorkStealingPool(PoolOptions()) {}
 
+  // `threads` replaces both counts in `options`.
   explicit WorkStealingPool(int threads, PoolOptions options = {},
                             auto... policies)
       : WorkStealingPool(internal::WithThreads(threads, std::move(options)),

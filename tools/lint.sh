@@ -15,5 +15,8 @@ files '*.h' '*.cc' '*.java' | xargs clang-format --dry-run -Werror
 buildifier -mode=check -lint=warn -r .
 files '*.sh' bazelw .ci/run | xargs shellcheck -x
 
+# Both are public, so visibility cannot keep these two folders apart.
+if git grep '"drover/policies/' queues || git grep '"drover/queues/' policies; then exit 1; fi
+
 tools/compile_commands.sh
 files '*.cc' ':!tests/tools/misuse*' | xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p .

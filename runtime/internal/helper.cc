@@ -149,10 +149,8 @@ class Helper {
       }
       if (!executor.real_time()) alarm = kNever;
     }
-    if (to_visit_.empty() && !root_.IsReady() &&
-        !this_thread.spinner.SpinUntil(
-            [&] { return event_.Notified(ticket); })) {
-      event_.Wait(ticket, alarm);
+    if (to_visit_.empty() && !root_.IsReady()) {
+      SpinThenWait(event_, ticket, alarm);
     }
   }
 

@@ -6,6 +6,7 @@
 #include "drover/runtime/internal/standard.h"
 
 #include <exception>
+#include <functional>
 #include <new>
 #include <stop_token>
 #include <type_traits>
@@ -118,19 +119,28 @@ struct Flatten<absl::StatusOr<T>> {
 template <class F, class... Args>
 using ValueOf = typename Flatten<ReturnOf<std::decay_t<F>, Args...>>::Value;
 
-// Calls `f(args...)`, adding `token()` if it takes one, hands its value to
-// `keep`, and returns its error or its exception.
+// Calls `f(args...)`, hands its value, if any, to `keep`, and returns its
+// error.
+template <class F, class Keep, class... Args>
+absl::Status CallAndKeep(F& f, Keep keep, Args&&... args) {
+  return Flatten<ReturnOf<F, Args...>>::Apply(
+      [&]() -> decltype(auto) {
+        return std::invoke(f, std::forward<Args>(args)...);
+      },
+      keep);
+}
+
+// The same, adding `token()` if `f` takes one, and returning its exception too.
 template <class F, class Token, class Keep, class... Args>
-absl::Status InvokeBody(F& f, Token token, Keep keep, Args&&... args) {
-  const auto call = [&]() -> decltype(auto) {
+absl::Status InvokeBody(F& f, [[maybe_unused]] Token token, Keep keep,
+                        Args&&... args) {
+  return Catching([&] {
     if constexpr (TakesToken<F, Args...>) {
-      return f(std::forward<Args>(args)..., token());
+      return CallAndKeep(f, keep, std::forward<Args>(args)..., token());
     } else {
-      return f(std::forward<Args>(args)...);
+      return CallAndKeep(f, keep, std::forward<Args>(args)...);
     }
-  };
-  return Catching(
-      [&] { return Flatten<ReturnOf<F, Args...>>::Apply(call, keep); });
+  });
 }
 
 }  // namespace drover::internal

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/intrusive_list.h"
 #include "drover/runtime/internal/spinner.h"
 
@@ -51,6 +53,14 @@ struct ThreadContext {
 // Visible, so that all shared objects in a process agree on it.
 [[gnu::visibility(
     "default")]] inline constinit thread_local ThreadContext this_thread;
+
+// EventCount::Wait, after a spin if those have lately paid off on this thread.
+inline void SpinThenWait(const EventCount& event, EventCount::Ticket ticket,
+                         Nanos deadline) {
+  if (!this_thread.spinner.SpinUntil([&] { return event.Notified(ticket); })) {
+    event.Wait(ticket, deadline);
+  }
+}
 
 // Around a wait that may run tasks. A test's thread stands in for the worker
 // that its ManualExecutor does not have, and coroutines start afresh, since

@@ -203,10 +203,7 @@ void Group::HelpUntil(absl::FunctionRef<bool()> done) {
     if (!stirred()) {
       // Spin on the event, so as to leave the locks to those who are working.
       const EventCount::Ticket ticket = changed_.Prepare();
-      if (!stirred() && !this_thread.spinner.SpinUntil(
-                            [&] { return changed_.Notified(ticket); })) {
-        changed_.Wait(ticket, kNever);
-      }
+      if (!stirred()) SpinThenWait(changed_, ticket, kNever);
     }
     if (runnable) std::exchange(runnable, {})->RunIfQueuedHere();
   }

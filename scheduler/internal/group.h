@@ -15,7 +15,6 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/future_core.h"

@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "drover/runtime/cpus.h"
 #include "drover/runtime/internal/affinity.h"
+#include "drover/runtime/internal/cgroup.h"
 #include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/invoke.h"
@@ -49,7 +49,7 @@ PoolCore::PoolCore(Blueprint blueprint, PoolOptions options)
                              "shed this task: it is overloaded")),
       no_memory_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
                                   "is out of memory for its queue")),
-      cpus_(AffinityCount()),
+      cpus_(std::max(static_cast<int>(crew_.affinity().size()), 1)),
       gate_(*this) {
   crew_.HireOnDemandUpTo(settings_.limits().core);
   const PoolOptions& initial = settings_.initial();
@@ -152,55 +152,6 @@ void PoolCore::Dispose() {
   disposed_ = true;
 }
 
-bool PoolCore::Prestart() {
-  return !fork_.forked() &&
-         HireIdle({.ceiling = settings_.limits().core, .insider = false});
-}
-
-absl::Status PoolCore::Reconfigure(const PoolOptions& change) {
-  if (fork_.forked()) return ForkedError();
-  if (state() != PoolState::kRunning) return closed_error_;
-  if (absl::Status status = settings_.Amend(change); !status.ok())
-    return status;
-  StaffWaitingWork();
-  idle_.WakeAll();  // To retire, or to time a new keep-alive.
-  gate_.NotifyAll();
-  OnReconfigure();
-  return absl::OkStatus();
-}
-
-void PoolCore::BeginBlocking() {
-  if (!settings_.CountBlocked(+1)) {
-    ++counters_.spares_denied;
-    return;
-  }
-  if (const Limits limits = settings_.limits();
-      crew_.threads() >= limits.core) {
-    HireIdle({.ceiling = limits.max, .if_tasks_wait = true});
-  }
-  StaffWaitingWork();
-  gate_.NotifyOne();  // A thread that may be started is room.
-}
-
-void PoolCore::EndBlocking() {
-  if (!settings_.CountBlocked(-1)) return;
-  StaffWaitingWork();
-  // A busy worker notices that there is one too many when its task ends.
-  if (crew_.threads() > settings_.limits().max) idle_.WakeOne();
-}
-
-void PoolCore::StaffWaitingWork() {
-  // Again if a concurrent change has overtaken this one.
-  for (int told = -1; told != settings_.limits().core;) {
-    told = settings_.limits().core;
-    crew_.HireOnDemandUpTo(told);
-  }
-  while (
-      HireIdle({.ceiling = settings_.limits().core, .if_tasks_wait = true})) {
-  }
-  if (NeedsWorker()) Announce();
-}
-
 void PoolCore::Report(const absl::Status& error) {
   const auto keep_alive = Ref<PoolCore>::Share(this);
   ++counters_.unhandled_errors;
@@ -219,8 +170,9 @@ std::optional<int> PoolCore::WorkerIndex() const {
 int PoolCore::parallelism() const {
   const Limits limits = settings_.limits();
   if (limits.core == limits.max) return limits.max;
-  static const int available = AvailableCpus();  // Too slow to ask each time.
-  return std::clamp<int>(available, limits.core, limits.max);
+  // Too slow to ask each time.
+  static const int quota = CapByCpuQuota(kMaxCpus, "");
+  return std::clamp<int>(std::min(cpus_, quota), limits.core, limits.max);
 }
 
 absl::Status PoolCore::ErrorAbout(absl::StatusCode code,

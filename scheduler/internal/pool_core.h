@@ -6,8 +6,8 @@
 //                 `-----> Gate: no room, so the rejection policy decides
 //
 // By itself it is a ThreadPool. StealingCore and TimerCore add other sources of
-// work through the hooks below. Its four jobs have a file each:
-// pool_submit.cc, pool_work.cc, pool_observe.cc, and pool_core.cc for the life
+// work through the hooks below. Its five jobs have a file each: pool_submit.cc,
+// pool_work.cc, pool_resize.cc, pool_observe.cc, and pool_core.cc for the life
 // cycle.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_CORE_H_
@@ -210,7 +210,6 @@ class PoolCore : public Employer {
   void WakeOrHire();
 
   // pool_work.cc
-
   void RunClaimed(Worker& worker, FutureCore& future, bool local,
                   Sample sample);
   void DropClaimed(Worker& worker, FutureCore& future, bool local,
@@ -238,9 +237,10 @@ class PoolCore : public Employer {
   void Close(bool halt);
   void HandBack(Backlog& backlog, std::vector<Task>& tasks);
   void HandBack(Task& task, std::vector<Task>& tasks);
-  void StaffWaitingWork();
-
   void ForEachBacklog(absl::FunctionRef<void(Backlog&)> visit);
+
+  // pool_resize.cc
+  void StaffWaitingWork();
 
   // Whether work can appear without passing admission, which starts threads.
   bool has_unadmitted_work() const {
@@ -251,7 +251,7 @@ class PoolCore : public Employer {
   const absl::Status evicted_error_;
   const absl::Status shed_error_;
   const absl::Status no_memory_error_;
-  const int cpus_;  // That the pool's creator could run on.
+  const int cpus_;  // That its threads may run on.
   alignas(kFalseSharingRange) TaskGate gate_;
   Atomic<bool> disposed_{false};
   Atomic<bool> measured_{false};  // Whether MeasureLoad was ever called.

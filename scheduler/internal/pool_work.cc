@@ -239,7 +239,8 @@ bool PoolCore::Spin(Worker& worker, int64_t streak) {
   constexpr int kCatchUpPause = 6;
   const PoolState before = state();
   // With a busy worker for each CPU, a spinner may be keeping one waiting.
-  if (CountBusy() >= cpus_ || idle_.searching() > std::max(2, cpus_ / 2) ||
+  if (CountBusy() - settings_.blocked() >= cpus_ ||
+      idle_.searching() > std::max(2, cpus_ / 2) ||
       (before != PoolState::kRunning && streak == 0)) {
     return false;
   }

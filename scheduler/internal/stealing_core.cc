@@ -22,6 +22,8 @@ struct StealingCore::Thief final : Worker {
     local = &backlog;
   }
 
+  bool has_loot() const { return forker.has_branches() || !backlog.empty(); }
+
   Thief* last_victim = this;
   // The worker that it last looked in on, and how far that one had got.
   Thief* watched = this;
@@ -71,15 +73,17 @@ bool StealingCore::StealFromAny(Thief& self) {
   return false;
 }
 
-// For a worker that has work of its own. It looks in on each of the others in
-// order, and steals only from one that has been in a single task since the last
-// call: a victim that is getting on would just fight it for the queue.
+// For a worker that has work of its own. Each call picks the next worker that
+// has some to steal, and the call after takes it if that one is still in the
+// same task. A victim that is getting on would only fight for its queue.
 bool StealingCore::StealFromStuck(Thief& self) {
   Thief& suspect = *self.watched;
   const bool stuck =
       &suspect != &self && suspect.steps.value() == self.watched_steps;
-  self.watched = &NextAfter(suspect);
-  if (self.watched == &self) self.watched = &NextAfter(self);
+  do {
+    self.watched = &NextAfter(*self.watched);
+  } while (self.watched != &suspect &&
+           (self.watched == &self || !self.watched->has_loot()));
   self.watched_steps = self.watched->steps.value();
   return stuck && StealFrom(self, suspect);
 }
@@ -119,8 +123,7 @@ bool StealingCore::StealTasks(Thief& self, Thief& victim) {
 bool StealingCore::HasWork() const {
   if (PoolCore::HasWork()) return true;
   for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
-    const auto& thief = static_cast<const Thief&>(*worker);
-    if (thief.forker.has_branches() || !thief.backlog.empty()) return true;
+    if (static_cast<const Thief&>(*worker).has_loot()) return true;
   }
   return false;
 }

@@ -256,5 +256,23 @@ TEST(ParallelSort, TakesNLogNComparisonsAgainstAnAdversary) {
   EXPECT_LT(comparisons, 10 * kSize * 15);
 }
 
+TEST(Callables, MayBePointersToMembers) {
+  struct Counter {
+    void Step() { ++count; }
+    int count = 0;
+  };
+  FixedPool<> pool(2);
+  std::vector<Counter> counters(5);
+  EXPECT_OK(ParallelFor(pool, counters, &Counter::Step));
+  EXPECT_EQ(
+      ParallelReduce(pool, counters, 0, std::plus<>(), &Counter::count).value(),
+      5);
+  EXPECT_EQ(pool.Submit([] { return Counter{3}; })
+                .Then(pool, &Counter::count)
+                .Get()
+                .value(),
+            3);
+}
+
 }  // namespace
 }  // namespace drover::testing

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <set>
+#include <stop_token>
 #include <vector>
 
 #include "tests/support/virtual_time.h"
@@ -137,6 +138,22 @@ TEST_F(VirtualTimers, TaskForAFullExecutorFailsWhateverItsPolicy) {
               ElementsAre(HasSubstr("is full"), HasSubstr("is full")));
   EXPECT_TRUE(beat.Cancel());
   gate.Open();
+}
+
+TEST(RunOn, KeepsItsCallableWhenTheWrapperIsGone) {
+  ManualExecutor first;
+  ManualExecutor second;
+  auto owned = std::make_shared<int>(7);
+  const std::weak_ptr<int> alive = owned;
+  int seen = 0;
+  ASSERT_OK(first.Execute(
+      RunOn(second, [&seen, owned = std::move(owned)](
+                        const std::stop_token& /*stop*/) { seen = *owned; })));
+  first.RunUntilIdle();
+  ASSERT_FALSE(alive.expired());
+  second.RunUntilIdle();
+  EXPECT_EQ(seen, 7);
+  EXPECT_TRUE(alive.expired());
 }
 
 // The order in which eight ready tasks run.

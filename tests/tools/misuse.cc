@@ -19,7 +19,9 @@ void Misuse() {
   FixedPool<> pool;
   pool.Execute([](int) {});  // expect: Execute() needs a callable
   Future<int> future;
-  future.Then(pool, [](int) {});  // expect: call it on std::move
+  future.Then(pool, [](int) {});      // expect: Then() uses the future up
+  future.Recover(pool, [](auto) {});  // expect: Recover() uses the future up
+  pool.TryExecute([] {});             // expect: needs a named Task
 }
 
 }  // namespace drover

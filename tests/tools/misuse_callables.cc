@@ -12,6 +12,15 @@ void Misuse(ScheduledPool<>& pool, Future<int> future) {
   TaskGroup(pool).Spawn([](int) {});    // expect: Spawn() needs a callable
   Join([](int) {}, [] {});              // expect: take no arguments
   ParallelFor(pool, 0, 1, [] {});       // expect: takes an index
+  Retry(pool, {}, [](int) {});          // expect: Retry() needs a callable
+
+  std::vector<int> v;
+  const auto no_value = [](auto) {};
+  const std::plus<> add;
+  ParallelTransform(pool, v, v, no_value);  // expect: callable that returns a
+  ParallelReduce(pool, 0, 1, 0, add, no_value);  // expect: `map` that returns
+  ParallelReduce(pool, v, 0, add, [] {});  // expect: `map` that takes an item
+  ParallelSort(pool, v, no_value);         // expect: takes two items
 }
 
 }  // namespace drover
