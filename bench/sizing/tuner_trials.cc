@@ -83,22 +83,39 @@ double Measure(const Load& load, Traffic& traffic, int spells,
   return Median(figures);
 }
 
-double RunFixed(const Load& load, int threads, int spells,
-                const TrialConfig& config) {
+double RunFixed(const Load& load, int threads, const TrialConfig& config) {
   FixedPool<> pool(threads);
   Traffic traffic(pool, load.workload);
   traffic.Watch(config.second / 2);
-  return Measure(load, traffic, spells, config);
+  return Measure(load, traffic, /*spells=*/3, config);
+}
+
+// How `threads` does against `other` on a running pool. The machine's speed
+// drifts by more than the margin, so the two alternate in short spells.
+double Duel(const Load& load, Pool& pool, Traffic& traffic, int threads,
+            int other, const TrialConfig& config) {
+  const auto spell = [&](int size) {
+    pool.Reconfigure({.max_threads = size}).IgnoreError();  // It is valid.
+    traffic.Watch(0.2 * config.second);
+    return Measure(load, traffic, /*spells=*/1, config);
+  };
+  std::vector<double> ratios(kSpells);
+  for (double& ratio : ratios) {
+    const double figure = spell(threads);
+    ratio = load.Ratio(figure, spell(other));
+  }
+  return Median(ratios);
 }
 
 struct Tuned {
   double figure;
-  int threads;
-  int reversals;     // Of direction, over the whole run.
-  int late_changes;  // While the figure was taken.
+  double share_of_best;  // Left out for a load that shifts.
+  int threads;           // When the time for settling was up.
+  int reversals;         // Of direction, over the whole run.
+  int late_changes;      // While the figure was taken.
 };
 
-Tuned RunTuned(const Load& load, int threads, int ceiling,
+Tuned RunTuned(const Load& load, int threads, int ceiling, int best,
                const TrialConfig& config) {
   FixedPool<> pool(threads);
   ScheduledPool<> timers(1);
@@ -107,23 +124,25 @@ Tuned RunTuned(const Load& load, int threads, int ceiling,
   const Stopwatch watch;
   const absl::Duration settling = 10 * config.second;
   Traffic traffic(pool, load.workload);
-  AutoTuner tuner(pool, timers, {.ceiling = ceiling, .goal = load.goal},
-                  [&](const TunerDecision& decision) {
-                    if (decision.to == decision.from) return;
-                    if (config.verbose)
-                      absl::PrintF("    %4.1f s: %s\n", watch.nanos() / 1e9,
-                                   decision.ToString());
-                    const int now = decision.to > decision.from ? 1 : -1;
-                    if (std::exchange(direction, now) == -now)
-                      ++result.reversals;
-                    if (absl::Nanoseconds(watch.nanos()) > settling)
-                      ++result.late_changes;
-                  });
+  const auto note = [&](const TunerDecision& decision) {
+    if (decision.to == decision.from) return;
+    if (config.verbose) {
+      absl::PrintF("    %4.1f s: %s\n", watch.nanos() / 1e9,
+                   decision.ToString());
+    }
+    const int now = decision.to > decision.from ? 1 : -1;
+    if (std::exchange(direction, now) == -now) ++result.reversals;
+    if (absl::Nanoseconds(watch.nanos()) > settling) ++result.late_changes;
+  };
+  AutoTuner tuner(pool, timers, {.ceiling = ceiling, .goal = load.goal}, note);
   traffic.Watch(settling);
-  const double figure = Measure(load, traffic, kSpells, config);
-  tuner.Stop().IgnoreError();  // It has been reported, and the figure shows it.
-  result.figure = figure;
   result.threads = pool.options().max_threads;
+  result.figure = Measure(load, traffic, kSpells, config);
+  tuner.Stop().IgnoreError();  // It has been reported, and the figure shows it.
+  if (!load.shifts()) {
+    result.share_of_best =
+        Duel(load, pool, traffic, result.threads, best, config);
+  }
   return result;
 }
 
@@ -137,25 +156,25 @@ bool Try(const Load& load, const TrialConfig& config) {
   for (const int threads :
        {n, n + 1, 2 * n, 4 * n, 8 * n, 16 * n, 32 * n, 64 * n, ceiling}) {
     if (grid.contains(threads)) continue;
-    grid[threads] = RunFixed(load, threads,
-                             /*spells=*/3, config);
+    grid[threads] = RunFixed(load, threads, config);
     absl::PrintF(" %d: %.5g,", threads, grid[threads]);
     std::fflush(stdout);
     if (load.Ratio(grid[threads], grid[best]) > 1) best = threads;
   }
   absl::PrintF("\n");
 
-  // The best of several noisy runs is partly luck, so that size runs again,
-  // between the tuner's runs.
-  const Tuned from_below = RunTuned(load, 1, ceiling, config);
-  const double reference = RunFixed(load, best, kSpells, config);
-  const Tuned from_above = RunTuned(load, ceiling, ceiling, config);
-  absl::PrintF("  best fixed: %d threads, %.5g\n", best, reference);
+  absl::PrintF("  best fixed: %d threads\n", best);
+  const Tuned from_below = RunTuned(load, 1, ceiling, best, config);
+  // No one size stands for the tuner on a load that shifts. The best of several
+  // noisy runs is partly luck, so that size runs again, between the tuner's.
+  const double reference = load.shifts() ? RunFixed(load, best, config) : 0;
+  const Tuned from_above = RunTuned(load, ceiling, ceiling, best, config);
 
   bool met = true;
   for (const auto& [start, tuned] :
        {std::pair{1, from_below}, {ceiling, from_above}}) {
-    const double ratio = load.Ratio(tuned.figure, reference);
+    const double ratio = load.shifts() ? load.Ratio(tuned.figure, reference)
+                                       : tuned.share_of_best;
     const double over_rules = std::min(load.Ratio(tuned.figure, grid[n + 1]),
                                        load.Ratio(tuned.figure, grid[2 * n]));
     absl::PrintF(

@@ -43,6 +43,6 @@ absl::Status Run() {
 int main(int argc, char** argv) {
   return drover::bench::RunProgram(
       argc, argv,
-      "tries Diagnose and AutoTuner on real threads, for about nine minutes",
+      "tries Diagnose and AutoTuner on real threads, for about ten minutes",
       drover::bench::Run);
 }
