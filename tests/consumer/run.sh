@@ -64,6 +64,19 @@ workspace() {
   expect_output abseil-cpp-2024 bazel query "${flags[@]}" --output=build //external:abseil-cpp
 }
 
+# Bazel 9 leaves the C++ rules to rules_cc, which cannot be had without a download.
+# So this only loads every BUILD file, with rules that build nothing.
+loads_in_bazel_9() {
+  newest=$(conda_env bazel bazel=9.0.0) && cd "$work/drover"
+  third_party/modules.sh "$newest" /usr "$work/modules"
+  sed -i -E '/rules_proto|taskflow/d' "$work/modules/bazelrc"
+  sed -i -E 's/^(\w+) = native[.].*/def \1(name, **_): native.filegroup(name = name)/' "$work"/modules/*/*/*.bzl
+  echo 'CcInfo = provider()' >"$work/modules/rules_cc/cc/common/cc_info.bzl"
+  echo 'find_cc_toolchain, use_cc_toolchain = None, list' >"$work/modules/rules_cc/cc/find_cc_toolchain.bzl"
+  JAVA_HOME=$newest/lib/jvm expect_output //scheduler:pools "$newest/bin/bazel" \
+    --output_base="$work/output9" --bazelrc="$work/modules/bazelrc" query //...
+}
+
 # cmake_build SOURCE BUILD OPTION...
 cmake_build() { cmake -S "$1" -B "$2" -DCMAKE_UNITY_BUILD=ON "${@:3}" && cmake --build "$2" --parallel "$(nproc)"; }
 
@@ -91,7 +104,8 @@ headers_alone() {
 
 status=0
 set +e
-(($# > 0)) || set -- bzlmod_from_git bzlmod_from_archive vendored workspace cmake_find_package cmake_add_subdirectory headers_alone
+(($# > 0)) || set -- bzlmod_from_git bzlmod_from_archive vendored workspace loads_in_bazel_9 \
+  cmake_find_package cmake_add_subdirectory headers_alone
 for name; do
   (set -e && "$name") >"$work/log" 2>&1
   # shellcheck disable=SC2181 # In a condition, set -e would be ignored.
