@@ -24,8 +24,8 @@ auto RunOn(const Executor& executor, F f) {
     if (shared == nullptr) shared = std::make_shared<F>(std::move(f));
     auto call =
         [shared](
-            auto... token) -> std::invoke_result_t<F&, decltype(token)...> {
-      return (*shared)(std::move(token)...);
+            auto&&... token) -> std::invoke_result_t<F&, decltype(token)...> {
+      return (*shared)(std::forward<decltype(token)>(token)...);
     };
     internal::ExecutorCore& core = *internal::CoreOf(executor);
     return internal::SubmitBy(internal::Entry::kOffer, core, core.NewEnvelope(),

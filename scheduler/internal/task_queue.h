@@ -86,9 +86,8 @@ class TaskQueueOf final : public TaskQueue {
 
  private:
   // TryPopLane is left out, so that a queue which lacks it does not compile.
-  static constexpr bool kRanks = requires(Q& q) {
-    q.HasMoreUrgent(Priority::kLow);
-  };
+  static constexpr bool kRanks =
+      requires(Q& q) { q.HasMoreUrgent(Priority::kLow); };
   static constexpr bool kKeepsSpare = requires(Q& q) {
     q.KeepSpare(0);
     q.has_extra_spare();

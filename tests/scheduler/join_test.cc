@@ -206,7 +206,8 @@ TEST_P(Joins, BusyWorkersTakeTheTasksBehindABlockedOne) {
   OnPool([&] {
     for (int i = 1; i < GetParam(); ++i) EXPECT_OK(pool_.Execute(occupy));
     AwaitTrue([&] { return busy == GetParam() - 1; });
-    AwaitTrue([&] { return pool_.Stats().queued >= 50 * (GetParam() - 1); });
+    AwaitTrue(
+        [&] { return pool_.Stats().queued >= int64_t{50} * (GetParam() - 1); });
     EXPECT_TRUE(pool_.Submit([&] { done = true; }).WaitFor(kForever));
   });
   pool_.Shutdown();
