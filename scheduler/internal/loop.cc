@@ -46,6 +46,11 @@ struct Loop::Pass {
   Chunk chunk;
 };
 
+struct alignas(kFalseSharingRange) Loop::Stripe {
+  Atomic<uint64_t> next{0};
+  uint64_t end = 0;
+};
+
 Loop::Loop(ExecutorCore& executor, const std::stop_token& stop)
     : executor_(executor),
       parallelism_(executor.parallelism()),
@@ -100,19 +105,18 @@ void Loop::Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer) {
 }
 
 void Loop::Share(const Pass& pass) {
-  Atomic<uint64_t> cursor{0};
+  const uint64_t threads =
+      std::min(pass.count, static_cast<uint64_t>(parallelism_));
+  std::vector<Stripe> stripes(threads);
+  for (uint64_t i = 1; i < threads; ++i) {
+    stripes[i - 1].end = CutAfter(0, pass.count / threads * i);
+    stripes[i].next.store(stripes[i - 1].end, std::memory_order_relaxed);
+  }
+  stripes.back().end = pass.count;
   const auto work = [&] {
-    Pacer pacer(pass.chunk_limit);
-    uint64_t begin = cursor.load(std::memory_order_relaxed);
-    while (begin < pass.count && !ShouldStop()) {
-      const uint64_t end =
-          CutAfter(begin, std::min(pacer.size(), pass.count - begin));
-      if (cursor.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
-        Update(pass.chunk(begin, end));
-        pacer.Lap(end - begin);
-        begin = cursor.load(std::memory_order_relaxed);
-      }
-    }
+    const auto own = static_cast<uint64_t>(executor_.WorkerIndex().value_or(0));
+    for (uint64_t i = 0; i < threads; ++i)
+      Drain(pass, stripes[(own + i) % threads]);
   };
 
   // This thread can do it all, so a helper that is refused or dropped is no
@@ -126,15 +130,29 @@ void Loop::Share(const Pass& pass) {
       helper->WaitUntil(kNever);
     }
   };
-  const uint64_t wanted =
-      std::min(pass.count, static_cast<uint64_t>(parallelism_)) - 1;
-  helpers.reserve(wanted);
-  while (helpers.size() < wanted) {
+  helpers.reserve(threads - 1);
+  while (helpers.size() < threads - 1) {
     helpers.push_back(TakeCore(
         SubmitBy(Entry::kOffer, executor_, executor_.NewEnvelope(), work)));
     if (helpers.back()->IsReady()) break;  // Refused, or all is done.
   }
   work();
+}
+
+void Loop::Drain(const Pass& pass, Stripe& stripe) {
+  uint64_t begin = stripe.next.load(std::memory_order_relaxed);
+  if (begin == stripe.end) return;
+  Pacer pacer(pass.chunk_limit);  // Items elsewhere say nothing about these.
+  while (begin < stripe.end && !ShouldStop()) {
+    const uint64_t end =
+        CutAfter(begin, std::min(pacer.size(), stripe.end - begin));
+    if (stripe.next.compare_exchange_weak(begin, end,
+                                          std::memory_order_relaxed)) {
+      Update(pass.chunk(begin, end));
+      pacer.Lap(end - begin);
+      begin = stripe.next.load(std::memory_order_relaxed);
+    }
+  }
 }
 
 void Loop::Update(absl::Status status) {

@@ -1,8 +1,9 @@
 // The engine of the parallel algorithms: covering [0, count) with chunks.
 //
 // On a stealing pool the range is halved with Join down to the size of a chunk,
-// so all of it but the chunk in hand can be stolen. Elsewhere a task for each
-// thread takes chunks from a shared cursor.
+// so all of it but the chunk in hand can be stolen. Elsewhere it is cut into a
+// stripe for each thread, and a task takes chunks from its worker's stripe and
+// then from the others. So loops over the same data find it in the same caches.
 //
 // Nobody gives a grain size. Each thread starts with chunks of one item and
 // times them, and sizes the next so that it takes some microseconds.
@@ -93,11 +94,13 @@ class Loop {
 
  private:
   struct Pass;
+  struct Stripe;
 
   Loop(ExecutorCore& executor, const std::stop_token& stop);
 
   void Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer);
   void Share(const Pass& pass);
+  void Drain(const Pass& pass, Stripe& stripe);
 
   ExecutorCore& executor_;
   const int parallelism_;
