@@ -77,7 +77,7 @@ bool FutureCore::WaitForChange(FutureWord::Snapshot seen, Nanos deadline) {
          word_.Sleep(seen, deadline);
 }
 
-bool FutureCore::Cancel(bool patient) {
+[[gnu::flatten]] bool FutureCore::Cancel(bool patient) {
   bool prevented = false;
   // A task that has returned a future is prevented if that one is.
   const FutureCore* deciding = this;

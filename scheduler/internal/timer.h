@@ -66,7 +66,9 @@ class Timer : public FutureCore, public TimerNode {
   virtual void Restart(Nanos time) { set_deadline(time); }
 
  protected:
-  Timer() = default;
+  // If defaulted, it would zero the whole object first, with a slow
+  // instruction.
+  Timer() {}  // NOLINT(modernize-use-equals-default)
 
   void Detach() final;
 

@@ -47,7 +47,7 @@ Nanos TimerCore::Jitter(Nanos most) {
   return std::uniform_int_distribution<Nanos>(0, most)(random);
 }
 
-void TimerCore::Arm(Timer& timer, Nanos now) {
+[[gnu::flatten]] void TimerCore::Arm(Timer& timer, Nanos now) {
   if (const Attempt armed = TryArm(timer, /*over_bound=*/false, now);
       armed && armed->ok()) [[likely]] {
     return;

@@ -11,7 +11,7 @@
 
 namespace drover::internal {
 
-void TimerWheel::Insert(TimerNode& node, Nanos now) {
+[[gnu::flatten]] void TimerWheel::Insert(TimerNode& node, Nanos now) {
   Advance(std::min(now, node.deadline_));
   node.deadline_ = std::clamp(node.deadline_, cursor_, kNever - 1);
   Link(node);
@@ -63,22 +63,11 @@ TimerNode* TimerWheel::PopEarliest() {
   return earliest;
 }
 
-Nanos TimerWheel::next_deadline() const {
-  if (size_ == 0) return kNever;
-  const Place first = First();
-  return heads_[first.level][first.slot].deadline_;
-}
-
 TimerWheel::Place TimerWheel::PlaceOf(Nanos deadline) const {
   const auto differing = static_cast<uint64_t>(deadline ^ cursor_) | 1;
   const auto level =
       static_cast<size_t>(63 - std::countl_zero(differing)) / kDigitBits;
   return {level, static_cast<size_t>(deadline >> level * kDigitBits) % kSlots};
-}
-
-TimerWheel::Place TimerWheel::First() const {
-  const auto level = static_cast<size_t>(std::countr_zero(occupied_levels_));
-  return {level, static_cast<size_t>(std::countr_zero(occupied_slots_[level]))};
 }
 
 Nanos TimerWheel::StartOf(Place place) const {

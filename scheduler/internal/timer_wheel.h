@@ -18,6 +18,7 @@
 #define DROVER_SCHEDULER_INTERNAL_TIMER_WHEEL_H_
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -65,7 +66,11 @@ class TimerWheel {
 
   // No timer is due before this; kNever if there is none. It is the earliest
   // deadline unless that timer was removed, and PopDue then corrects it.
-  Nanos next_deadline() const;
+  Nanos next_deadline() const {
+    if (size_ == 0) return kNever;
+    const Place first = First();
+    return heads_[first.level][first.slot].deadline_;
+  }
 
   int64_t size() const { return size_; }
 
@@ -80,7 +85,11 @@ class TimerWheel {
   };
 
   Place PlaceOf(Nanos deadline) const;
-  Place First() const;
+  Place First() const {
+    const auto level = static_cast<size_t>(std::countr_zero(occupied_levels_));
+    return {level,
+            static_cast<size_t>(std::countr_zero(occupied_slots_[level]))};
+  }
   Nanos StartOf(Place place) const;
 
   // The head of a slot's ring of timers. Its deadline is the least that was
