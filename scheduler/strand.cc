@@ -58,7 +58,9 @@ class StrandCore final : public ListCore, public Lodger {
   bool real_time() const override { return under_->real_time(); }
   PoolState state() const override { return under_->state(); }
   bool accepting() const override { return under_->accepting(); }
-  std::stop_token stop_token() const override { return under_->stop_token(); }
+  const std::stop_token& stop_token() const override {
+    return under_->stop_token();
+  }
 
  private:
   class Turn;

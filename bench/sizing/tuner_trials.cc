@@ -184,9 +184,9 @@ bool Try(const Load& load, const TrialConfig& config) {
         start, tuned.threads, tuned.figure, ratio, over_rules, tuned.reversals,
         tuned.late_changes);
     // A load that shifts calls for one reversal with each shift.
-    met &=
-        ratio >= 0.9 && (load.shifts() ? over_rules > 1 && tuned.reversals <= 3
-                                       : tuned.reversals == 0);
+    met &= ratio >= 0.9 &&
+           (load.shifts() ? over_rules > 1 && tuned.reversals <= 3
+                          : tuned.reversals == 0 && tuned.late_changes == 0);
   }
   return met;
 }

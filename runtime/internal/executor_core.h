@@ -88,8 +88,8 @@ class ExecutorCore : public RefCounted<ExecutorCore> {
   // Whether tasks never overlap, so that none can be run inside another.
   bool serial() const { return serial_; }
 
-  // Triggered by ShutdownNow.
-  virtual std::stop_token stop_token() const { return stop_.get_token(); }
+  // Triggered by ShutdownNow. A copy writes to a count that all workers share.
+  virtual const std::stop_token& stop_token() const { return stop_token_; }
 
  protected:
   explicit ExecutorCore(bool serial) : serial_(serial) {}
@@ -108,6 +108,7 @@ class ExecutorCore : public RefCounted<ExecutorCore> {
   bool encloses_ = false;
   std::shared_ptr<const ContextHooks> hooks_;
   std::stop_source stop_;
+  const std::stop_token stop_token_ = stop_.get_token();
 };
 
 // PoolStats::submitted: each task is `running`, or is in one other count.

@@ -28,7 +28,7 @@ int64_t CurrentStep() {
 void GroupTask::OnUnread() { group_->Finish(*this, TakeOutcome()); }
 
 Group::Group(const Executor& executor, const TaskGroupOptions& options)
-    : executor_(Ref<ExecutorCore>::Share(CoreOf(executor))),
+    : executor_(CoreOf(executor)),
       max_in_flight_(options.max_in_flight),
       collect_errors_(options.collect_errors),
       stop_(options.stop),
@@ -40,6 +40,9 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options)
   GroupTask* const maker = maker_scope_ != nullptr
                                ? maker_scope_->future()->as_group_task()
                                : nullptr;
+  if (maker == nullptr || maker->group_->executor_ != executor_) {
+    executor_ref_ = Ref<ExecutorCore>::Share(executor_);
+  }
   if (maker == nullptr) return;
   parent_ = Ref<Group>::Share(maker->group_);
   const MutexLock lock(parent_->mutex_);
@@ -221,7 +224,7 @@ Ref<FutureCore> Group::FindRunnable() {
 
 Ref<FutureCore> Group::FindRunnableOrNested(std::vector<Ref<Group>>& nested) {
   const MutexLock lock(mutex_);
-  if (this_thread.Own(executor_.get()) != nullptr) {
+  if (this_thread.Own(executor_) != nullptr) {
     for (GroupTask* task = launched_.front(); task;
          task = task->next_in_list()) {
       if (task->IsQueuedHere()) return Ref<FutureCore>::Share(task);

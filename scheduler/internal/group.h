@@ -57,7 +57,7 @@ class Group final : public RefCounted<Group>, public ListLink<Group> {
   void Launch(GroupTask& task, Entry entry);
   void LaunchHeld(std::unique_lock<Mutex>& lock);
 
-  const Ref<ExecutorCore> executor_;
+  ExecutorCore* const executor_;
   const int64_t max_in_flight_;
   const bool collect_errors_;
   const std::stop_token stop_;
@@ -65,6 +65,8 @@ class Group final : public RefCounted<Group>, public ListLink<Group> {
   const RunScope* const maker_scope_ = this_thread.running;
   const int64_t maker_step_;
 
+  // Null if the parent keeps it alive, since all workers share that count.
+  Ref<ExecutorCore> executor_ref_;
   Ref<Group> parent_;
   GroupTask* nested_in_ = nullptr;  // Guarded by the parent's mutex.
 

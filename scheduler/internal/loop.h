@@ -105,7 +105,7 @@ class Loop {
   ExecutorCore& executor_;
   const int parallelism_;
   const std::stop_token& stop_;
-  const std::stop_token shutdown_;
+  const std::stop_token& shutdown_;
   Atomic<bool> failed_{false};
   absl::Status error_;  // Written by whoever sets `failed_`.
 };

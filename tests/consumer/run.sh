@@ -102,10 +102,16 @@ headers_alone() {
     -Wall -Wextra -Wshadow -Wconversion -Werror -x c++-header
 }
 
+loops_vectorise() {
+  expect_output "loop vectorized" g++ -std=c++20 -O3 -fopt-info-vec-optimized -S -o /dev/null -I "$work" -x c++ - <<<'
+    #include "drover/scheduler/parallel_for.h"
+    auto Double(drover::Executor on, float* x, long n) { return ParallelFor(on, 0, n, [x](long i) { x[i] *= 2; }); }'
+}
+
 status=0
 set +e
 (($# > 0)) || set -- bzlmod_from_git bzlmod_from_archive vendored workspace loads_in_bazel_9 \
-  cmake_find_package cmake_add_subdirectory headers_alone
+  cmake_find_package cmake_add_subdirectory headers_alone loops_vectorise
 for name; do
   (set -e && "$name") >"$work/log" 2>&1
   # shellcheck disable=SC2181 # In a condition, set -e would be ignored.

@@ -153,12 +153,13 @@ EXECUTOR_TEST(ProcessExitsWithAStaticPool) {
 
 // W8
 EXECUTOR_TEST(FutureMayBeDestroyedTheInstantItIsReady) {
-  const auto pool = subject.Make(2);
-  for (int i = 0; i < Reps(4'000); ++i) {
-    const Future<int> future = pool->Submit([i] { return i; });
-    if (i % 2 == 0) ASSERT_TRUE(future.WaitFor(kForever));
-    AwaitTrue([&] { return future.IsReady(); });
-  }
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    for (int i = 0; i < Reps(4'000); ++i) {
+      const Future<int> future = pool.Submit([i] { return i; });
+      if (i % 2 == 0) ASSERT_TRUE(future.WaitFor(kForever));
+      AwaitTrue([&] { return future.IsReady(); });
+    }
+  });
 }
 
 EXECUTOR_TEST(ShutdownLetsAcceptedWorkFinish) {

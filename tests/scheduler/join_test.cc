@@ -12,6 +12,7 @@
 #include <string>
 #include <thread>
 #include <tuple>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -33,6 +34,31 @@ void Nest(int depth, absl::FunctionRef<void()> bottom,
           absl::FunctionRef<void()> side) {
   if (depth == 0) return bottom();
   Join([&] { Nest(depth - 1, bottom, side); }, side);
+}
+
+// A call in a tree of joins.
+struct Call {
+  const Call* parent;
+};
+
+// Counts the leaves, and checks that each call runs only on top of its
+// ancestors.
+int Descend(const Call* parent, int depth) {
+  static thread_local const Call* innermost = nullptr;
+  const Call* ancestor = parent;
+  while (ancestor != nullptr && ancestor != innermost)
+    ancestor = ancestor->parent;
+  EXPECT_EQ(ancestor, innermost);
+  if (depth == 0) {
+    std::this_thread::yield();
+    return 1;
+  }
+  const Call call = {parent};
+  const Call* const outer = std::exchange(innermost, &call);
+  const auto child = [&] { return Descend(&call, depth - 1); };
+  const auto [left, right] = Join(child, child);
+  innermost = outer;
+  return left + right;
 }
 
 class Joins : public ::testing::TestWithParam<int> {
@@ -144,6 +170,16 @@ TEST_P(Joins, JoinerRunsNothingUnrelated) {
     std::this_thread::yield();
   }
   for (Future<void>& task : tasks) EXPECT_OK(task.Get());
+}
+
+// N3. So the depth of a stack is that of the recursion.
+TEST_P(Joins, JoinerRunsOnlyDescendantsWhileOtherTreesGrow) {
+  for (int round = 0; round < Reps(100); ++round) {
+    std::vector<Future<int>> trees(3);
+    for (Future<int>& tree : trees)
+      tree = pool_.Submit([] { return Descend(nullptr, 6); });
+    for (Future<int>& tree : trees) EXPECT_EQ(tree.Get().value(), 64);
+  }
 }
 
 TEST_P(Joins, ExceptionWaitsForTheOtherBranch) {

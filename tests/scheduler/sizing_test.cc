@@ -349,6 +349,19 @@ TEST(Tune, DoesNotTakeAChangeOfTasksForABottleneck) {
   EXPECT_THAT(model.TuneFor(3), Each(Ge(grown)));
 }
 
+TEST(Tune, GrowsForAStandingQueueOnlyIfItsWaitPassesTheGoal) {
+  // Each of 37 clients waits 30 ms for one of 8 threads.
+  const Model start = {.options = Sized(8, 8), .clients = 37};
+  Model patient = start;
+  EXPECT_THAT(patient.TuneFor(10, {.goal = {absl::Milliseconds(50)}}), Each(8));
+
+  const TunerOptions tuner = {.goal = {absl::Milliseconds(5)}};
+  Model hasty = start;
+  const int size = hasty.TuneFor(10, tuner).back();
+  EXPECT_LT(hasty.queued / hasty.throughput, 0.005);
+  EXPECT_THAT(hasty.TuneFor(30, tuner), Each(size));
+}
+
 TEST(Tune, KeepsWithinTheFloorAndTheCeiling) {
   const TunerOptions tuner = {.floor = 6, .ceiling = 9};
   Model model = {Sized(0, 512)};

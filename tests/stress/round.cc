@@ -16,14 +16,7 @@
 namespace drover::stress {
 namespace {
 
-constexpr int kMaxDepth = 3;
 constexpr int64_t kSmallRound = 1'000;
-
-Future<void> Hop(Executor executor, auto body) {
-  co_await ResumeOn(executor);
-  const absl::Status ran = co_await executor.Submit(std::move(body));
-  co_await ReturnIfError(ran);
-}
 
 // Rounds get fewer tasks the dearer those are, so that all kinds take a like
 // share of the time. In a small pool, most tasks cost a sleep and a wake-up, as
@@ -77,16 +70,6 @@ void Round::Fail(const std::string& problem) const {
   std::abort();
 }
 
-auto Round::Body(Ledger::Entry& entry, Random& random, int depth) {
-  const bool nests = depth < kMaxDepth && Roll(random, 1'000) >= plain_odds_ &&
-                     Roll(random, 4) == 0;
-  return
-      [this, stub = Ledger::Stub(entry), seed = nests ? random() : 0, depth] {
-        stub.NoteRun(executor_.WorkerIndex().has_value());
-        if (seed != 0) Nest(seed, depth + 1);
-      };
-}
-
 void Round::Nest(uint64_t seed, int depth) {
   const auto branch = [this, depth](uint64_t own_seed) {
     Random random(own_seed);
@@ -134,7 +117,7 @@ bool Round::Act(Random& random, std::vector<Pending>& pending, int depth) {
   } else if (action == 2) {
     SpawnGroup(*entry, random, depth);
   } else if (action >= 8) {  // Only in odd rounds, as it blurs the counts.
-    Combine(*entry, random, pending, depth);
+    Compose(*entry, random, pending, depth);
   } else if (action <= 4 && subject_.timers != nullptr) {
     // Not by its own workers, who may outlast the pool object.
     pending.push_back({depth > 0 ? executor_.Submit(Body(*entry, random, depth))
@@ -144,14 +127,15 @@ bool Round::Act(Random& random, std::vector<Pending>& pending, int depth) {
                        entry});
   } else if (action == 5) {
     const absl::Duration brief = absl::Microseconds(Roll(random, 100));
-    pending.push_back({executor_.Submit(Body(*entry, random, depth),
-                                        {.timeout = brief,
-                                         .max_wait = brief,
-                                         .on_drop =
-                                             [entry](const absl::Status&) {
-                                               entry->ExpectRun(false);
-                                             }}),
-                       entry});
+    pending.push_back(
+        {executor_.Submit(
+             Body(*entry, random, depth),
+             {.timeout = brief,
+              .priority = static_cast<Priority>(Roll(random, 3)),
+              .max_wait = brief,
+              .on_drop =
+                  [entry](const absl::Status&) { entry->ExpectRun(false); }}),
+         entry});
   } else {
     pending.push_back({executor_.Submit(Body(*entry, random, depth)), entry});
   }
@@ -198,59 +182,6 @@ void Round::SpawnGroup(Ledger::Entry& entry, Random& random, int depth) {
     if (!spawned->destroyed()) Fail("a group's Wait returned early");
     if (all_ran && !spawned->ran()) Fail("a group hid a task that did not run");
   }
-}
-
-void Round::Combine(Ledger::Entry& entry, Random& random,
-                    std::vector<Pending>& pending, int depth) {
-  ++may_be_withheld_;
-  unlisted_ += 3;
-  const auto submit = [&] {
-    return executor_.Submit(Body(entry, random, depth));
-  };
-  const auto add = [&](Future<void> future) {
-    pending.push_back({std::move(future), &entry, /*direct=*/false});
-  };
-  const int way =
-      Roll(random, subject_.timers != nullptr && depth == 0 ? 7 : 5);
-  if (way == 0) {
-    add(WhenAll(submit(), executor_.Submit([] {
-        })).Then(executor_, [](auto results) { return std::get<0>(results); }));
-  } else if (way == 1) {
-    Promise<void> never;
-    Future<void> loser = never.GetFuture();
-    loser.Cancel();
-    add(WhenAny(std::move(loser), submit()));
-  } else if (way == 2) {
-    add(executor_.Submit([this, body = Body(entry, random, depth)]() mutable {
-      return executor_.Submit(std::move(body));
-    }));
-  } else if (way == 3) {
-    add(Hop(executor_, Body(entry, random, depth)));
-  } else if (way == 4) {
-    add(strand_.Submit([this, body = Body(entry, random, kMaxDepth)] {
-      const int before = strand_runs_;
-      body();
-      if (strand_runs_++ != before) Fail("two tasks of a strand overlapped");
-    }));
-  } else if (way == 5) {
-    add(WithTimeout(*subject_.timers, submit(),
-                    absl::Microseconds(Roll(random, 30))));
-  } else {
-    Repeat(entry, random);
-  }
-}
-
-void Round::Repeat(Ledger::Entry& entry, Random& random) {
-  int runs = 0;
-  Future<void> beat = subject_.timers->ScheduleAtFixedRate(
-      absl::ZeroDuration(), absl::Microseconds(1 + Roll(random, 5)),
-      [&runs, stub = Ledger::Stub(entry)] { ++runs; });
-  subject_.timers->Reschedule(beat, absl::Microseconds(Roll(random, 5)));
-  beat.WaitFor(absl::Microseconds(Roll(random, 20)));
-  beat.Cancel();
-  if (beat.Get().ok() || !entry.destroyed())
-    Fail("a periodic task outlived its future");
-  unlisted_ += runs;
 }
 
 void Round::Settle(std::vector<Pending>& pending, Random& random) {

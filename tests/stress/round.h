@@ -29,6 +29,8 @@ class Round {
   PoolStats Stats() const { return executor_.Stats(); }
 
  private:
+  static constexpr int kMaxDepth = 3;
+
   struct Pending {
     Future<void> future;
     Ledger::Entry* entry;
@@ -48,13 +50,17 @@ class Round {
   void SubmitChain(Ledger::Entry& entry, Random& random,
                    std::vector<Pending>& pending, int depth);
   void SpawnGroup(Ledger::Entry& entry, Random& random, int depth);
-  void Combine(Ledger::Entry& entry, Random& random,
-               std::vector<Pending>& pending, int depth);
-
-  void Repeat(Ledger::Entry& entry, Random& random);
   void Nest(uint64_t seed, int depth);
   void Settle(std::vector<Pending>& pending, Random& random);
   void End();
+
+  // round_compose.cc. These futures succeed only if the entry's task has run.
+  void Compose(Ledger::Entry& entry, Random& random,
+               std::vector<Pending>& pending, int depth);
+  Future<void> Combine(Ledger::Entry& entry, Random& random, int depth);
+  Future<void> Delay(Ledger::Entry& entry, Random& random);
+  void Repeat(Ledger::Entry& entry, Random& random);
+  void Loop(Ledger::Entry& entry, Random& random);
 
   const uint64_t seed_;
   Random random_;
@@ -71,6 +77,16 @@ class Round {
   std::atomic<int64_t> unlisted_{0};
   int64_t handed_back_ = 0;
 };
+
+inline auto Round::Body(Ledger::Entry& entry, Random& random, int depth) {
+  const bool nests = depth < kMaxDepth && Roll(random, 1'000) >= plain_odds_ &&
+                     Roll(random, 4) == 0;
+  return
+      [this, stub = Ledger::Stub(entry), seed = nests ? random() : 0, depth] {
+        stub.NoteRun(executor_.WorkerIndex().has_value());
+        if (seed != 0) Nest(seed, depth + 1);
+      };
+}
 
 }  // namespace drover::stress
 

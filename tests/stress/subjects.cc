@@ -43,7 +43,7 @@ constexpr std::array kExecutors = {
     "WorkStealingPool", "SingleThreadExecutor",
     "ScheduledPool",    "SingleThreadScheduledExecutor"};
 constexpr std::array kQueues = {"LockFreeQueue", "RingQueue", "MutexQueue",
-                                "BoostQueue"};
+                                "BoostQueue", "PriorityQueue"};
 
 template <class Q>
 std::unique_ptr<Pool> Make(size_t executor, const PoolOptions& options,
@@ -88,8 +88,9 @@ Subject::Subject(Random& random) {
   options.on_error = [](const absl::Status& /*refusal*/) {};
   preallocated = queue == 1;
   pool = std::array{Make<LockFreeQueue<Task>>, Make<RingQueue<Task>>,
-                    Make<MutexQueue<Task>>, Make<BoostQueue<Task>>}[queue](
-      executor, options, rejection, keep_alive);
+                    Make<MutexQueue<Task>>, Make<BoostQueue<Task>>,
+                    Make<PriorityQueue>}[queue](executor, options, rejection,
+                                                keep_alive);
   if (scheduled) timers = static_cast<TimerPool*>(pool.get());
   description = absl::StrCat(
       kExecutors[executor], " ", kQueues[queue], " ",
