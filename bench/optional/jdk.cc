@@ -23,7 +23,7 @@ bool EnterJdk(const std::string& pool,
         {row, "JDK " + pool, Side::kReference, [=](const Config& config) {
            return FigureFrom(
                absl::StrFormat("%s -XX:+UseParallelGC -XX:+UseCondCardMark "
-                               "-Xms%dg %s %s %s %d %d",
+                               "-XX:+AlwaysPreTouch -Xms%dg %s %s %s %d %d",
                                kJava, config.scale == 1 ? 1 : 4, kSource, pool,
                                row, config.threads, config.Scaled(1'000'000)));
          }});
