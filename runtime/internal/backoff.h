@@ -12,7 +12,7 @@ namespace drover::internal {
 class Backoff {
  public:
   // After losing a race. The winner is left alone with the cache line for long
-  // enough to get some use out of it: a microsecond or two.
+  // enough to get some use out of it: a few microseconds.
   [[gnu::noinline]] void Contended() {
     Pause(std::min(kFirstContendedStep + step_, kLastStep));
     step_ = std::min(step_ + 1, kLastStep);
@@ -30,8 +30,8 @@ class Backoff {
   }
 
  private:
-  static constexpr int kFirstContendedStep = 6;
-  static constexpr int kLastStep = 7;
+  static constexpr int kFirstContendedStep = 7;
+  static constexpr int kLastStep = 8;
 
   int step_ = 0;
 };

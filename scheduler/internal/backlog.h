@@ -63,7 +63,7 @@ class Backlog {
   bool Outranks(Priority priority);
 
   // The queue first: a task that has left it is covered by `listed_`.
-  bool empty() const {
+  [[gnu::always_inline]] bool empty() const {
     return (default_ != nullptr ? default_->empty() : queue_->empty()) &&
            !listed_.load(std::memory_order_seq_cst);
   }
