@@ -38,7 +38,7 @@ void Round::Compose(Ledger::Entry& entry, Random& random,
 }
 
 Future<void> Round::Combine(Ledger::Entry& entry, Random& random, int depth) {
-  const int way = Roll(random, 7);
+  const int way = Roll(random, 8);
   auto body = Body(entry, random, way == 0 ? kMaxDepth : depth);
   const auto submit = [&] { return executor_.Submit(std::move(body)); };
   switch (way) {
@@ -75,6 +75,12 @@ Future<void> Round::Combine(Ledger::Entry& entry, Random& random, int depth) {
       return executor_.Submit([this, body = std::move(body)]() mutable {
         return executor_.Submit(std::move(body));
       });
+    case 6: {
+      Promise<void> never;
+      Future<void> loser = never.GetFuture();
+      loser.Cancel();
+      return WhenAny(std::move(loser), submit());
+    }
     default:
       return Hop(executor_, std::move(body));
   }
@@ -114,19 +120,20 @@ void Round::Repeat(Ledger::Entry& entry, Random& random) {
                                       {}, period, std::move(task), options);
   };
   int runs = 0;  // Not atomic, since runs do not overlap.
+  const bool returns_future = Roll(random, 2) == 0;
   Future<void> beat =
-      Roll(random, 2) == 0
-          ? start([&runs, stub = Ledger::Stub(entry)] { ++runs; })
-          : start([this, &runs, stub = Ledger::Stub(entry)] {
-              ++runs;
-              return executor_.Submit([&runs] { ++runs; });
-            });
+      returns_future ? start([this, &runs, stub = Ledger::Stub(entry)] {
+        ++runs;
+        return executor_.Submit([&runs] { ++runs; });
+      })
+                     : start([&runs, stub = Ledger::Stub(entry)] { ++runs; });
   timers.Reschedule(beat, absl::Microseconds(Roll(random, 5)));
   beat.WaitFor(absl::Microseconds(Roll(random, 20)));
   beat.Cancel();
   if (beat.Get().ok() || !entry.destroyed())
     Fail("a periodic task outlived its future");
-  unlisted_ += int64_t{2} * runs;
+  unlisted_ += runs;
+  if (returns_future) unlisted_ += runs;  // Its tasks may have been refused.
 }
 
 void Round::Loop(Ledger::Entry& entry, Random& random) {
