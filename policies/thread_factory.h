@@ -1,8 +1,8 @@
 // How a pool's threads are made.
 //
-// Names, stack size, affinity, niceness and hooks need no factory: they are
-// ThreadOptions. A factory of your own can adjust each thread's spec, wrap its
-// body, or refuse:
+// Names, stack size, affinity, niceness, signals and hooks need no factory:
+// they are ThreadOptions. A factory of your own can adjust each thread's spec,
+// wrap its body, or refuse:
 //
 //   struct OneCpuEach {
 //     absl::StatusOr<drover::Thread> Start(drover::ThreadSpec spec,
@@ -31,7 +31,8 @@
 
 namespace drover {
 
-// What is not set here is as on the thread that made the pool.
+// What is not set here is as it was on the thread that made the pool, when it
+// did so. That includes the signal mask and the floating-point environment.
 struct ThreadOptions {
   size_t stack_size = 0;           // In bytes; 0 for the system's default.
   std::vector<int> affinity = {};  // The CPUs that workers may run on.
@@ -41,6 +42,13 @@ struct ThreadOptions {
   // goes to the error handler.
   std::function<void()> on_start = {};
   std::function<void()> on_exit = {};
+
+  // Signals that workers block, besides those that the pool's creator did. A
+  // process that a task starts inherits the worker's mask. To leave signals to
+  // the program's other threads:
+  //
+  //   {.thread = {.blocked_signals = drover::AsynchronousSignals()}}
+  std::vector<int> blocked_signals = {};
 };
 
 template <class P>

@@ -8,12 +8,15 @@
 #include <algorithm>
 #include <cerrno>
 #include <cfenv>
+#include <clocale>
 #include <csignal>
 #include <cstddef>
+#include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
-#include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -29,13 +32,21 @@ struct Launch {
   Thread::Body body;
 };
 
+// Unlike strerror, this does not translate the text for the global locale.
+std::string DescribeErrno(int error) {
+  const locale_t classic = newlocale(LC_ALL_MASK, "C", nullptr);
+  if (classic == nullptr) return absl::StrCat("error ", error);
+  std::string text = strerror_l(error, classic);
+  freelocale(classic);
+  return text;
+}
+
 absl::Status ErrorFor(absl::string_view action, int error) {
   if (error == 0) return absl::OkStatus();
   return {error == EAGAIN || error == ENOMEM
               ? absl::StatusCode::kResourceExhausted
               : absl::ErrnoToStatusCode(error),
-          absl::StrCat("cannot ", action, ": ",
-                       std::generic_category().message(error))};
+          absl::StrCat("cannot ", action, ": ", DescribeErrno(error))};
 }
 
 std::string NameOf(const ThreadSpec& spec) {
@@ -52,7 +63,10 @@ std::string NameOf(const ThreadSpec& spec) {
 absl::Status Apply(const ThreadSpec& spec) {
   pthread_setname_np(pthread_self(), NameOf(spec).c_str());
   prctl(PR_SET_TIMERSLACK, spec.timer_slack_ns);
-  std::fesetenv(FE_DFL_ENV);
+  if (spec.floating_point) std::fesetenv(&*spec.floating_point);
+  if (spec.signal_mask) {
+    pthread_sigmask(SIG_SETMASK, &*spec.signal_mask, nullptr);
+  }
 
   const ThreadSpec now = ThreadSpec::LikeThisThread();
   absl::Status status;
@@ -79,18 +93,15 @@ void* ThreadMain(void* argument) {
   return nullptr;
 }
 
-// A thread inherits its signal mask, and setting it afterwards would leave a
-// moment in which it could take a signal that was meant for the application.
+// A thread is born with its starter's signal mask, and could take a signal
+// before it sets its own. So the starter blocks the new thread's signals too
+// while it creates that thread. The starter unblocks none of its own, since it
+// could then take a signal that it means to block.
 int CreateWithSignalsBlocked(pthread_t& handle,
                              const pthread_attr_t& attributes, Launch* launch) {
-  sigset_t blocked;
-  sigfillset(&blocked);
-  for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS,
-                           SIGTRAP, SIGPROF, SIGVTALRM}) {
-    sigdelset(&blocked, signal);
-  }
+  const std::optional<sigset_t>& mask = launch->spec.signal_mask;
   sigset_t own;
-  pthread_sigmask(SIG_SETMASK, &blocked, &own);
+  pthread_sigmask(SIG_BLOCK, mask ? &*mask : nullptr, &own);
   const int error = pthread_create(&handle, &attributes, ThreadMain, launch);
   pthread_sigmask(SIG_SETMASK, &own, nullptr);
   return error;
@@ -101,10 +112,30 @@ int CreateWithSignalsBlocked(pthread_t& handle,
 ThreadSpec ThreadSpec::LikeThisThread() {
   sched_param priority = {};
   sched_getparam(0, &priority);
+  sigset_t signal_mask = {};
+  pthread_sigmask(SIG_BLOCK, nullptr, &signal_mask);
+  std::fenv_t floating_point = {};
+  std::fegetenv(&floating_point);
   return {.affinity = internal::GetAffinity(),
           .niceness = getpriority(PRIO_PROCESS, 0),
           .scheduling_policy = sched_getscheduler(0),
-          .scheduling_priority = priority.sched_priority};
+          .scheduling_priority = priority.sched_priority,
+          .signal_mask = signal_mask,
+          .floating_point = floating_point};
+}
+
+std::vector<int> AsynchronousSignals() {
+  sigset_t set;
+  sigfillset(&set);  // This leaves out the signals that the C library reserves.
+  for (const int signal : {SIGKILL, SIGSTOP, SIGABRT, SIGBUS, SIGFPE, SIGILL,
+                           SIGSEGV, SIGSYS, SIGTRAP, SIGPROF, SIGVTALRM}) {
+    sigdelset(&set, signal);
+  }
+  std::vector<int> signals;
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (sigismember(&set, signal) == 1) signals.push_back(signal);
+  }
+  return signals;
 }
 
 absl::StatusOr<Thread> Thread::Start(ThreadSpec spec, Body body) {

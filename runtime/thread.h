@@ -8,6 +8,8 @@
 
 #include <pthread.h>
 
+#include <cfenv>
+#include <csignal>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -21,7 +23,8 @@
 namespace drover {
 
 struct ThreadSpec {
-  // A spec with the calling thread's affinity, niceness and scheduling class.
+  // A spec with the calling thread's affinity, niceness, scheduling class,
+  // signal mask and floating-point environment, as they are now.
   static ThreadSpec LikeThisThread();
 
   // The thread is named "<prefix>-<number>". Linux keeps 15 bytes, so a long
@@ -37,7 +40,19 @@ struct ThreadSpec {
 
   // How late the kernel may end a timed sleep, to batch wake-ups.
   int timer_slack_ns = 50'000;
+
+  // The signals that the thread blocks, from its first instruction. If this is
+  // empty, the thread blocks those that its starter does.
+  std::optional<sigset_t> signal_mask = {};
+
+  // The rounding mode, flush-to-zero and the like. If this is empty, the thread
+  // has its starter's.
+  std::optional<std::fenv_t> floating_point = {};
 };
+
+// Every signal that can be blocked, except those that a fault, abort() or a
+// profiler sends. This is meant for ThreadOptions::blocked_signals.
+std::vector<int> AsynchronousSignals();
 
 class Thread {
  public:
@@ -45,9 +60,7 @@ class Thread {
   // process may lack the right to lower its niceness, say.
   using Body = absl::AnyInvocable<void(absl::Status) &&>;
 
-  // Starts a thread that runs `body`. It has the default floating-point
-  // environment, and blocks every signal but those that a fault or a profiler
-  // sends.
+  // Starts a thread that runs `body`.
   static absl::StatusOr<Thread> Start(ThreadSpec spec, Body body);
 
   Thread() = default;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <functional>
 #include <limits>
 #include <mutex>
@@ -35,6 +36,9 @@ ThreadSpec SpecFor(Preset preset, const PoolOptions& options) {
   spec.stack_size = options.thread.stack_size;
   if (!options.thread.affinity.empty()) spec.affinity = options.thread.affinity;
   spec.niceness = options.thread.niceness.value_or(spec.niceness);
+  for (const int signal : options.thread.blocked_signals) {
+    sigaddset(&*spec.signal_mask, signal);
+  }
   if (HasTimers(preset)) spec.timer_slack_ns = 1;
   return spec;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -91,6 +92,28 @@ std::string CheckThreadCounts(Preset preset, int core, int max) {
   return "";
 }
 
+std::string CheckBlockedSignal(int signal) {
+  const auto problem = [signal](absl::string_view cause) {
+    return absl::StrCat("thread.blocked_signals (", signal, ") ", cause);
+  };
+  switch (signal) {
+    case SIGKILL:
+    case SIGSTOP:
+      return problem("is SIGKILL or SIGSTOP, which no thread can block");
+    case SIGBUS:
+    case SIGFPE:
+    case SIGILL:
+    case SIGSEGV:
+      return problem("reports a fault, which is undefined if it is blocked");
+    default:
+      sigset_t set;
+      sigemptyset(&set);
+      return sigaddset(&set, signal) == 0
+                 ? ""
+                 : problem("is not a signal that a program may use");
+  }
+}
+
 std::string CheckThread(const ThreadOptions& thread) {
   if (thread.stack_size != 0 &&
       thread.stack_size < static_cast<size_t>(PTHREAD_STACK_MIN)) {
@@ -99,6 +122,10 @@ std::string CheckThread(const ThreadOptions& thread) {
   }
   for (const int cpu : thread.affinity) {
     std::string problem = OutOfRange("thread.affinity", cpu, 0, kMaxCpus - 1);
+    if (!problem.empty()) return problem;
+  }
+  for (const int signal : thread.blocked_signals) {
+    std::string problem = CheckBlockedSignal(signal);
     if (!problem.empty()) return problem;
   }
   return OutOfRange("thread.niceness", thread.niceness.value_or(0), -20, 19);
@@ -159,6 +186,7 @@ absl::StatusOr<PoolOptions> Amend(Preset preset, const PoolOptions& current,
   if (differs(change.thread.stack_size, current.thread.stack_size) ||
       differs(change.thread.affinity, current.thread.affinity) ||
       differs(change.thread.niceness, current.thread.niceness) ||
+      differs(change.thread.blocked_signals, current.thread.blocked_signals) ||
       (change.thread.on_start && !current.thread.on_start) ||
       (change.thread.on_exit && !current.thread.on_exit) ||
       (change.on_error && !current.on_error) ||

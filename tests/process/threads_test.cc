@@ -153,20 +153,93 @@ bool IsBlocked(int signal) {
   return sigismember(&mask, signal) == 1;
 }
 
-// P3
-EXECUTOR_TEST(WorkersTakeNoAsynchronousSignals) {
-  ASSERT_FALSE(IsBlocked(SIGTERM));
-  EXPECT_OK(subject.Make(1)
-                ->Submit([] {
-                  for (const int signal : {SIGTERM, SIGINT, SIGCHLD, SIGUSR1}) {
-                    EXPECT_TRUE(IsBlocked(signal)) << signal;
-                  }
-                  for (const int signal : {SIGSEGV, SIGBUS, SIGABRT, SIGPROF}) {
-                    EXPECT_FALSE(IsBlocked(signal)) << signal;
-                  }
-                })
-                .Get());
-  EXPECT_FALSE(IsBlocked(SIGTERM));
+void SetBlocked(int signal, bool blocked) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  pthread_sigmask(blocked ? SIG_BLOCK : SIG_UNBLOCK, &set, nullptr);
+}
+
+// Those of a few common signals that the calling thread blocks.
+std::vector<int> BlockedSignals() {
+  std::vector<int> signals = {SIGUSR1, SIGUSR2, SIGTERM, SIGSEGV, SIGPROF};
+  std::erase_if(signals, [](int signal) { return !IsBlocked(signal); });
+  return signals;
+}
+
+EXECUTOR_TEST(WorkersBlockWhatTheCreatorDidWhenItMadeThePool) {
+  std::jthread([&] {
+    SetBlocked(SIGUSR1, true);
+    const auto pool = subject.Make(1);
+    SetBlocked(SIGUSR1, false);
+    SetBlocked(SIGUSR2, true);
+    EXPECT_THAT(pool->Submit(BlockedSignals).Get().value(),
+                ElementsAre(SIGUSR1));
+    EXPECT_THAT(BlockedSignals(), ElementsAre(SIGUSR2));
+  }).join();
+}
+
+EXECUTOR_TEST(WorkersBlockMoreSignalsOnRequest) {
+  std::jthread([&] {
+    SetBlocked(SIGUSR1, true);
+    const auto blocked_with = [&](const std::vector<int>& signals) {
+      return subject
+          .Make(1, With::kDefaults, {.thread = {.blocked_signals = signals}})
+          ->Submit(BlockedSignals)
+          .Get()
+          .value();
+    };
+    EXPECT_THAT(blocked_with({SIGTERM}), ElementsAre(SIGUSR1, SIGTERM));
+    EXPECT_THAT(blocked_with(AsynchronousSignals()),
+                ElementsAre(SIGUSR1, SIGUSR2, SIGTERM));
+    EXPECT_THAT(BlockedSignals(), ElementsAre(SIGUSR1));
+  }).join();
+}
+
+TEST(ThreadOptions, SignalThatCannotBeBlockedIsNamed) {
+  const auto problem_with = [](int signal) {
+    return MessageOf(
+        PoolOptions{.thread = {.blocked_signals = {SIGINT, signal}}}
+            .Validate());
+  };
+  EXPECT_THAT(problem_with(0),
+              HasSubstr("blocked_signals (0) is not a signal"));
+  EXPECT_THAT(problem_with(NSIG), HasSubstr("is not a signal"));
+  EXPECT_THAT(problem_with(SIGKILL), HasSubstr("no thread can block"));
+  EXPECT_THAT(problem_with(SIGSEGV), HasSubstr("reports a fault"));
+}
+
+TEST(ThreadOptions, BlockedSignalsCannotChange) {
+  FixedPool<> pool(1, {.thread = {.blocked_signals = {SIGINT}}});
+  EXPECT_OK(pool.Reconfigure(pool.options()));
+  EXPECT_THAT(
+      MessageOf(pool.Reconfigure({.thread = {.blocked_signals = {SIGTERM}}})),
+      HasSubstr("cannot change"));
+}
+
+// A signal that is pending on a thread is delivered as soon as that thread
+// unblocks it, however briefly.
+TEST(Signals, StartingAWorkerUnblocksNoneOnTheSubmitter) {
+  static std::atomic<int> delivered = 0;
+  ASSERT_NE(std::signal(SIGVTALRM, [](int /*signal*/) { ++delivered; }),
+            SIG_ERR);
+  FixedPool<> pool(1);
+  std::jthread([&] {
+    SetBlocked(SIGVTALRM, true);
+    pthread_kill(pthread_self(), SIGVTALRM);
+    EXPECT_OK(pool.Submit(Nothing).Get());
+  }).join();
+  EXPECT_EQ(delivered, 0);
+}
+
+EXECUTOR_TEST(WorkersRoundAsTheCreatorDidWhenItMadeThePool) {
+  std::jthread([&] {
+    std::fesetround(FE_DOWNWARD);
+    const auto pool = subject.Make(1);
+    std::fesetround(FE_UPWARD);
+    EXPECT_EQ(pool->Submit([] { return std::fegetround(); }).Get().value(),
+              FE_DOWNWARD);
+  }).join();
 }
 
 // P4
