@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
+#include "drover/runtime/internal/kernel_file.h"
 
 namespace drover::internal {
 namespace {
@@ -52,7 +53,7 @@ std::optional<Mount> ParseMount(absl::string_view line) {
 
 // The process's group, from "ID:CONTROLLERS:GROUP" lines.
 std::optional<std::string> OwnGroup(const std::string& root, Version version) {
-  std::ifstream file(root + "/proc/self/cgroup");
+  std::ifstream file = OpenKernelFile(root + "/proc/self/cgroup");
   for (std::string line; std::getline(file, line);) {
     const std::vector<absl::string_view> fields =
         absl::StrSplit(line, absl::MaxSplits(':', 2));
@@ -69,10 +70,10 @@ int64_t QuotaOf(const std::string& folder, Version version) {
   int64_t quota = 0;
   int64_t period = 0;
   if (version == Version::kV2) {
-    std::ifstream(folder + "/cpu.max") >> quota >> period;
+    OpenKernelFile(folder + "/cpu.max") >> quota >> period;
   } else {
-    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+    OpenKernelFile(folder + "/cpu.cfs_quota_us") >> quota;
+    OpenKernelFile(folder + "/cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? (quota - 1) / period + 1 : kNoQuota;
 }
@@ -94,7 +95,7 @@ int64_t LeastQuota(const std::string& root, const Mount& mount) {
 
 int CapByCpuQuota(int cpus, const std::string& root) {
   int64_t least = cpus;
-  std::ifstream mounts(root + "/proc/self/mountinfo");
+  std::ifstream mounts = OpenKernelFile(root + "/proc/self/mountinfo");
   for (std::string line; std::getline(mounts, line);) {
     if (const std::optional<Mount> mount = ParseMount(line)) {
       least = std::min(least, LeastQuota(root, *mount));

@@ -15,17 +15,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
+#include "drover/runtime/internal/kernel_file.h"
 
 namespace drover::internal {
 
 std::optional<ThreadUsage> UsageOfThread(int thread_id) {
   const std::string folder = absl::StrCat("/proc/self/task/", thread_id);
   ThreadUsage usage;
-  if (!(std::ifstream(folder + "/schedstat") >> usage.running >>
+  if (!(OpenKernelFile(folder + "/schedstat") >> usage.running >>
         usage.runnable)) {
     return std::nullopt;
   }
-  std::ifstream status(folder + "/status");
+  std::ifstream status = OpenKernelFile(folder + "/status");
   for (std::string line; std::getline(status, line);) {
     absl::string_view rest = line;
     if (absl::ConsumePrefix(&rest, "State:\t"))
@@ -43,7 +44,7 @@ std::optional<ThreadUsage> UsageOfThread(int thread_id) {
 
 // From the lines "cpuN user nice system idle iowait ...", which are in ticks.
 std::optional<IdleTime> IdleTimeOf(const std::vector<int>& cpus) {
-  std::ifstream file("/proc/stat");
+  std::ifstream file = OpenKernelFile("/proc/stat");
   IdleTime time;
   for (std::string name, rest; file >> name && name.starts_with("cpu");
        std::getline(file, rest)) {

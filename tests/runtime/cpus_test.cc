@@ -2,13 +2,17 @@
 
 #include "drover/runtime/cpus.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <fstream>
+#include <locale>
 #include <string>
 #include <thread>
 
 #include "drover/runtime/internal/affinity.h"
 #include "drover/runtime/internal/cgroup.h"
+#include "drover/runtime/internal/cpu_usage.h"
 #include "gtest/gtest.h"
 
 namespace drover::testing {
@@ -106,6 +110,34 @@ TEST_F(Quota, MissingOrMalformedFilesSetNone) {
     EXPECT_EQ(Cpus(), kHostCpus) << text;
     std::filesystem::remove(root_ + "/cg/cpu.max");
   }
+}
+
+// While this lives, the global locale groups digits with spaces.
+class SpacedDigitsLocale {
+ public:
+  ~SpacedDigitsLocale() { std::locale::global(previous_); }
+
+ private:
+  struct Punctuation : std::numpunct<char> {
+    char do_thousands_sep() const override { return ' '; }
+    std::string do_grouping() const override { return "\3"; }
+  };
+
+  const std::locale previous_ =
+      std::locale::global(std::locale(std::locale(), new Punctuation));
+};
+
+TEST_F(Quota, IsReadInAnyGlobalLocale) {
+  MountV2("/");
+  Append("/cg/cpu.max", "400000 100000");
+  const SpacedDigitsLocale locale;
+  EXPECT_EQ(Cpus(), 4);
+}
+
+TEST(CpuUsage, IsReadInAnyGlobalLocale) {
+  const SpacedDigitsLocale locale;
+  EXPECT_TRUE(internal::UsageOfThread(gettid()).has_value());
+  EXPECT_TRUE(internal::IdleTimeOf(internal::GetAffinity()).has_value());
 }
 
 TEST(AvailableCpus, FollowsTheAffinityMask) {
