@@ -11,7 +11,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/affinity.h"
 #include "drover/runtime/internal/cgroup.h"
 #include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/envelope.h"
@@ -170,9 +169,9 @@ std::optional<int> PoolCore::WorkerIndex() const {
 int PoolCore::parallelism() const {
   const Limits limits = settings_.limits();
   if (limits.core == limits.max) return limits.max;
-  // Too slow to ask each time.
-  static const int quota = CapByCpuQuota(kMaxCpus, "");
-  return std::clamp<int>(std::min(cpus_, quota), limits.core, limits.max);
+  // Reading the quota takes several files, so a pool does it on first use only.
+  if (cpus_within_quota_ == 0) cpus_within_quota_ = CapByCpuQuota(cpus_, "");
+  return std::clamp<int>(cpus_within_quota_, limits.core, limits.max);
 }
 
 absl::Status PoolCore::ErrorAbout(absl::StatusCode code,

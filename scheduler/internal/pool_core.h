@@ -251,7 +251,8 @@ class PoolCore : public Employer {
   const absl::Status evicted_error_;
   const absl::Status shed_error_;
   const absl::Status no_memory_error_;
-  const int cpus_;  // That its threads may run on.
+  const int cpus_;                            // That its threads may run on.
+  mutable Atomic<int> cpus_within_quota_{0};  // Zero until it is needed.
   alignas(kFalseSharingRange) TaskGate gate_;
   Atomic<bool> disposed_{false};
   Atomic<bool> measured_{false};  // Whether MeasureLoad was ever called.

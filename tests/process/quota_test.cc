@@ -1,0 +1,79 @@
+// When a pool reads the CPU quota. This program replaces the function with
+// which streams open files, so that the library finds a made-up control group.
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
+#include "drover/drover.h"
+#include "drover/runtime/internal/affinity.h"
+#include "tests/support/testing.h"
+
+namespace drover::testing {
+namespace {
+
+std::atomic<int> quota_reads = 0;
+
+std::string FakeFolder() { return ::testing::TempDir() + "/fake_cgroup/"; }
+
+std::string Redirect(absl::string_view path) {
+  if (path == "/proc/self/mountinfo") {
+    ++quota_reads;
+  } else if (path != "/proc/self/cgroup") {
+    return std::string(path);
+  }
+  return FakeFolder() + std::string(absl::StripPrefix(path, "/proc/self/"));
+}
+
+class PoolQuota : public ::testing::Test {
+ protected:
+  PoolQuota() {
+    std::filesystem::create_directories(FakeFolder());
+    std::ofstream(FakeFolder() + "cgroup") << "0::/\n";
+    std::ofstream(FakeFolder() + "mountinfo")
+        << "1 1 0:1 / " << FakeFolder() << " rw - cgroup2 cgroup2 rw\n";
+    quota_reads = 0;
+  }
+  ~PoolQuota() override { std::filesystem::remove_all(FakeFolder()); }
+
+  static void SetQuota(int cpus) {
+    std::ofstream(FakeFolder() + "cpu.max") << cpus << "000 1000\n";
+  }
+
+  static int ParallelismOf(const Executor& pool) {
+    return internal::CoreOf(pool)->parallelism();
+  }
+};
+
+TEST_F(PoolQuota, ChangeIsSeenByTheNextPool) {
+  if (internal::AffinityCount() < 2) GTEST_SKIP() << "This needs two CPUs.";
+  for (const int cpus : {1, 2, 1}) {
+    SetQuota(cpus);
+    EXPECT_EQ(ParallelismOf(CachedPool<>()), cpus);
+  }
+}
+
+TEST_F(PoolQuota, IsReadOnceAndOnlyByAPoolThatNeedsIt) {
+  SetQuota(1);
+  const FixedPool<> fixed(3);
+  const CachedPool<> cached;
+  EXPECT_EQ(ParallelismOf(fixed), 3);
+  EXPECT_EQ(quota_reads, 0);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(ParallelismOf(cached), 1);
+  EXPECT_EQ(quota_reads, 1);
+}
+
+}  // namespace
+}  // namespace drover::testing
+
+extern "C" FILE* fopen64(const char* path, const char* mode) {
+  static const auto real =
+      reinterpret_cast<decltype(&fopen64)>(dlsym(RTLD_NEXT, "fopen64"));
+  return real(drover::testing::Redirect(path).c_str(), mode);
+}
