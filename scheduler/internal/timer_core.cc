@@ -15,16 +15,12 @@
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/task.h"
-#include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/visit.h"
 
 namespace drover::internal {
 
 absl::Status TimerCore::Submit(Task& task, Entry entry) {
-  if (AnyDue() && !fork_.forked()) {
-    QueueDueTimers(kUnbounded);
-    Announce();
-  }
+  if (AnyDue() && !fork_.forked()) QueueAllDueTimers();
   return PoolCore::Submit(task, entry);
 }
 
@@ -36,8 +32,7 @@ Nanos TimerCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
       timer != nullptr && future.home() == this ? timer->deadline() : kNever;
   lock.unlock();
   if (due > Now()) return due;
-  QueueDueTimers(kUnbounded);
-  Announce();
+  QueueAllDueTimers();
   return kNever;  // Queueing the timer has changed its future.
 }
 
@@ -137,8 +132,7 @@ bool TimerCore::RunNext(Worker& worker) {
   if (AnyDue()) {
     // As a searcher, it will call on another worker if it leaves work behind.
     StartSearching(worker);
-    constexpr int64_t kBatch = 64;  // Bounds how long the lock is held.
-    QueueDueTimers(kBatch);
+    QueueDueTimers(Now());
   }
   return PoolCore::RunNext(worker);
 }
@@ -148,12 +142,23 @@ bool TimerCore::AnyDue() const {
   return next != kNever && next <= Now();
 }
 
-// The caller must announce them.
-void TimerCore::QueueDueTimers(int64_t limit) {
-  const MutexLock lock(mutex_);
+// The lock is free between batches, so workers run the first timers meanwhile.
+void TimerCore::QueueAllDueTimers() {
   const Nanos now = Now();
-  for (; limit > 0; --limit) {
-    auto* const timer = static_cast<Timer*>(wheel_.PopDue(now));
+  for (bool more = true; more;) {
+    more = QueueDueTimers(now);
+    Announce();
+  }
+}
+
+// Queues one batch of the timers that are due at `now`, and returns whether
+// another call may find more. The caller must announce them.
+bool TimerCore::QueueDueTimers(Nanos now) {
+  constexpr int kBatch = 64;  // Bounds how long the lock is held.
+  const MutexLock lock(mutex_);
+  bool had_memory = true;
+  for (int i = 0; i < kBatch && had_memory; ++i) {
+    auto* const timer = static_cast<Timer*>(wheel_.TryPopDue(now));
     if (timer == nullptr) break;
     admission_.AdmitRegardless();
     Task task = TaskAccess::ForFuture(timer);
@@ -161,15 +166,18 @@ void TimerCore::QueueDueTimers(int64_t limit) {
       static_cast<void>(TaskAccess::TakeFuture(task));
       wheel_.Insert(*timer, now);
       ReleaseUnrun();
-      break;
+      had_memory = false;
     }
   }
+  wheel_.CascadeAhead(now);
   admission_.NotePeak();
   PublishNextDeadline();
+  return had_memory && wheel_.next_deadline() <= now;
 }
 
+// A step that the wheel wants to take is watched for as a deadline is.
 void TimerCore::PublishNextDeadline() {
-  const Nanos next = wheel_.next_deadline();
+  const Nanos next = wheel_.next_work();
   if (next != next_deadline_.load(std::memory_order_relaxed)) {
     next_deadline_ = next;
   }

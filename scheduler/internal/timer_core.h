@@ -75,7 +75,8 @@ class TimerCore final : public PoolCore, public TimerHost {
   bool Unwatched() const { return next_deadline_ < watched_; }
 
   Attempt TryArm(Timer& timer, bool over_bound, Nanos now);
-  void QueueDueTimers(int64_t limit);
+  void QueueAllDueTimers();
+  bool QueueDueTimers(Nanos now);
   void CancelIf(absl::FunctionRef<bool(const Timer&)> doomed);
 
   // After any change to the wheel, with `mutex_` held.

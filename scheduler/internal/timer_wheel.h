@@ -1,24 +1,34 @@
 // Timers in order of their deadlines, with ties in order of insertion. Adding
 // and removing take constant time and allocate nothing. Not thread-safe.
 //
-// A hierarchical wheel that is exact to the nanosecond. Write a time in base
-// 64. The cursor is a time that no deadline precedes.
+// This is a hierarchical wheel that is exact to the nanosecond. A slot of level
+// 0 spans one nanosecond, and a slot of each further level spans 32 slots of
+// the level below. The cursor is a time that no deadline precedes. Each level
+// is a ring of 64 slots, which covers two slots of the level above: the one
+// that the cursor is in, and the next.
 //
-// Invariant: a timer is on the level of the highest digit in which its deadline
-// differs from the cursor, in the slot for its own value of that digit.
+// A timer is inserted on the lowest level that covers its deadline. A slot is
+// not sorted, so unless all its timers have one deadline they must cascade,
+// which is to move down a level, before the earliest can be told. A small slot
+// cascades when it is due. A crowded slot would hold up every timer if it did
+// so. It cascades in small steps instead, from the moment that the cursor
+// enters the slot before it. A timer moves at most once for each level, and one
+// that is cancelled early not at all.
 //
-// So the earliest timer is in the first occupied slot of the lowest occupied
-// level, and the timers in one slot of level 0 have one deadline. When the
-// cursor enters a slot of a higher level, its timers move down. A timer moves
-// at most once for each level, and one that is cancelled early not at all.
+// Invariant: timers with equal deadlines are in order of insertion when the
+// levels are read from the highest down, and each slot from front to back.
+//
+// Inserting keeps that, since it appends on the lowest level that such a timer
+// can have reached. Cascading keeps it by moving the back of a slot to the
+// front of a slot just below, so it can stop after any timer.
 //
 // The wheel reads no clock: it is told the time.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_TIMER_WHEEL_H_
 #define DROVER_SCHEDULER_INTERNAL_TIMER_WHEEL_H_
 
+#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -45,6 +55,10 @@ class TimerNode {
 
 class TimerWheel {
  public:
+  // The most timers that one call of TryPopDue or CascadeAhead moves. A slot
+  // that has been given more than this is crowded.
+  static constexpr int kMaxMoves = 256;
+
   TimerWheel() = default;
   TimerWheel(const TimerWheel&) = delete;
   TimerWheel& operator=(const TimerWheel&) = delete;
@@ -55,56 +69,106 @@ class TimerWheel {
 
   void Remove(TimerNode& node);
 
-  // Removes the earliest timer if it is due, or returns null.
+  // Removes the earliest timer if it is due, or returns null. It also returns
+  // null if kMaxMoves moves were too few to find that timer. In that case
+  // next_deadline() is not after `now`, and another call carries on.
+  TimerNode* TryPopDue(Nanos now);
+
+  // Like TryPopDue, but it makes as many moves as it needs.
   TimerNode* PopDue(Nanos now);
 
-  // Removes the earliest timer, due or not, or returns null.
+  // Takes one step with a crowded slot, if it is time for one. The order of
+  // timers does not depend on this; only their promptness does.
+  void CascadeAhead(Nanos now);
+
+  // Removes the earliest timer, due or not, or returns null. This searches a
+  // whole slot, since the cursor may not run ahead of the clock to sort it.
   TimerNode* PopEarliest();
 
   // Visits each timer, in no particular order. `visit` may remove that timer.
   void ForEach(absl::FunctionRef<void(TimerNode&)> visit);
 
   // No timer is due before this; kNever if there is none. It is the earliest
-  // deadline unless that timer was removed, and PopDue then corrects it.
-  Nanos next_deadline() const {
-    if (size_ == 0) return kNever;
-    const Place first = First();
-    return heads_[first.level][first.slot].deadline_;
-  }
+  // deadline unless that timer was removed, and popping then corrects it.
+  Nanos next_deadline() const { return next_deadline_; }
+
+  // When TryPopDue or CascadeAhead will next have something to do.
+  Nanos next_work() const { return std::min(next_deadline_, next_step_); }
+
+  // The deadline of a timer that is in the wheel; kNever if there is none. It
+  // is the earliest, unless that timer is deep in a crowded slot.
+  Nanos EstimateEarliest() const;
 
   int64_t size() const { return size_; }
 
- private:
-  static constexpr int kDigitBits = 6;
-  static constexpr size_t kSlots = 1 << kDigitBits;
-  static constexpr size_t kLevels = 11;
+  // How often a timer has moved down a level, which is the measure of the
+  // wheel's work.
+  int64_t moves() const { return moves_; }
 
-  struct Place {
-    size_t level;
-    size_t slot;
+ private:
+  static constexpr size_t kDigitBits = 5;
+  static constexpr size_t kSlots = 2 << kDigitBits;
+  static constexpr size_t kLevels = 13;
+
+  // The head of a ring of timers. It is meaningless while it is unoccupied.
+  // Removing a timer updates none of its figures, so they are only bounds.
+  struct Slot : TimerNode {
+    Nanos earliest() const { return deadline_; }
+    bool has_one_deadline() const { return deadline_ == latest; }
+
+    Nanos latest = 0;
+    int64_t count = 0;
   };
 
-  Place PlaceOf(Nanos deadline) const;
-  Place First() const {
-    const auto level = static_cast<size_t>(std::countr_zero(occupied_levels_));
-    return {level,
-            static_cast<size_t>(std::countr_zero(occupied_slots_[level]))};
+  struct Level {
+    // These have a bit for each slot.
+    uint64_t occupied = 0;
+    uint64_t crowded = 0;  // Leaves out slots that have only one deadline.
+
+    Nanos rest_until = 0;  // CascadeAhead takes no step here before this.
+  };
+
+  size_t LevelFor(Nanos deadline) const;
+  size_t IndexOf(const Slot& slot) const {
+    return static_cast<size_t>(&slot - slots_.data());
   }
-  Nanos StartOf(Place place) const;
 
-  // The head of a slot's ring of timers. Its deadline is the least that was
-  // added. Meaningless while the slot is unoccupied.
-  TimerNode& HeadOf(Place place) { return heads_[place.level][place.slot]; }
+  // The index in `slots_` of the earliest slot of `level` that has a bit in
+  // `bits`, which must not be zero.
+  size_t FirstOf(size_t level, uint64_t bits) const;
 
-  void Link(TimerNode& node);
-  void MarkEmpty(Place place);
-  void Advance(Nanos now);
+  // When the level below starts to cover the first crowded slot of `level`.
+  Nanos CascadeStart(size_t level) const;
+
+  // The first timer with the least deadline among the first `limit` of `slot`.
+  static TimerNode& EarliestIn(const Slot& slot, int64_t limit);
+
+  // Counts a timer into its slot on `level`. The caller must link it there.
+  Slot& AddToSlot(size_t level, Nanos deadline);
+  static void LinkAfter(TimerNode& previous, TimerNode& node);
+  void MarkEmpty(const Slot& slot);
+
+  void AdvanceCursor(Nanos now);
+
+  // Moves up to `limit` timers of `slot` down a level, and returns how many.
+  int Cascade(Slot& slot, int limit);
+
+  void FindFirstSlot();
+  void FindNextStep();
 
   Nanos cursor_ = 0;
   int64_t size_ = 0;
+  int64_t moves_ = 0;
+
+  // The slot with the least earliest(), and that value. Of several, it is the
+  // one on the highest level, whose timers were inserted first.
+  Slot* first_ = nullptr;
+  Nanos next_deadline_ = kNever;
+
+  Nanos next_step_ = kNever;  // Of CascadeAhead.
   uint32_t occupied_levels_ = 0;
-  std::array<uint64_t, kLevels> occupied_slots_ = {};
-  std::array<std::array<TimerNode, kSlots>, kLevels> heads_;
+  std::array<Level, kLevels> levels_;
+  std::array<Slot, kLevels * kSlots> slots_;
 };
 
 }  // namespace drover::internal

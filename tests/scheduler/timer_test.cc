@@ -81,6 +81,22 @@ TEST_P(RealTimers, StartInDeadlineOrderWithPlainTasksAmongThem) {
   }
 }
 
+TEST(ScheduledPool, PlainTaskFollowsManyBatchesOfDueTimers) {
+  constexpr int kTimers = 2'000;
+  Gate gate;
+  int ran = 0;
+  ScheduledPool<> pool(1);
+  Occupy(pool, gate, 1);
+  std::vector<Future<void>> timers(kTimers);
+  for (Future<void>& timer : timers) {
+    timer = pool.Schedule(absl::Microseconds(100), [&] { ++ran; });
+  }
+  SpinFor(200'000);
+  Future<int> ran_before = pool.Submit([&] { return ran; });
+  gate.Open();
+  EXPECT_EQ(ran_before.Get().value(), kTimers);
+}
+
 TEST_P(RealTimers, EarlierTimerWakesAWorkerThatWaitsForALaterOne) {
   const Future<void> later = pool_->Schedule(kLater, Nothing);
   for (int i = 0; i < 50; ++i) {
