@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "absl/time/time.h"
 #include "drover/runtime/histogram.h"
 
 namespace drover {
@@ -24,6 +25,16 @@ struct PoolStats {
   int blocked = 0;     // Of `active`, those that are in a BlockingRegion.
   int64_t queued = 0;  // Tasks that were accepted and have not started.
   int64_t timers = 0;  // Of `queued`, those that are waiting for their time.
+
+  // How long the oldest queued task has waited for a thread; zero if none is
+  // waiting. A timer waits once it is due, and starts again from zero when it
+  // is found due. Unlike `queue_wait`, this grows while every worker is stuck.
+  //
+  // It is an estimate, from the tasks that are timed for `queue_wait`. When
+  // tasks come quickly, it is the wait of one a little behind the oldest. When
+  // no queued task is timed, it may be too long by up to the time since the
+  // statistics were last read. A Strand and a ManualExecutor leave it zero.
+  absl::Duration oldest_wait = absl::ZeroDuration();
 
   // --- Since the pool was made ---
 

@@ -86,8 +86,7 @@ class Page {
         Line(name + "_bucket", absl::StrCat(row.label, ",le=\"", bound, "\""),
              count);
       }
-      Line(name + "_sum", row.label,
-           absl::StrFormat("%.9f", absl::ToDoubleSeconds(histogram.sum)));
+      Line(name + "_sum", row.label, histogram.sum);
       Line(name + "_count", row.label, count);
     }
   }
@@ -112,6 +111,11 @@ class Page {
     absl::StrAppend(&text_, "drover_", name, "{", labels, "} ", value, "\n");
   }
 
+  void Line(absl::string_view name, absl::string_view labels,
+            absl::Duration value) {
+    Line(name, labels, absl::StrFormat("%.9f", absl::ToDoubleSeconds(value)));
+  }
+
   std::vector<Row> rows_;
   std::string text_;
 };
@@ -132,6 +136,9 @@ std::string PrometheusText(const std::vector<const Pool*>& pools) {
            &PoolStats::blocked);
   page.Add("queued_tasks", "Accepted tasks that have not started.",
            &PoolStats::queued);
+  page.Add("oldest_wait_seconds",
+           "How long the oldest queued task has waited, estimated.",
+           &PoolStats::oldest_wait);
   page.Add("peak_queued_tasks", "The most that have waited for a thread.",
            &PoolStats::peak_queued);
   page.Add("timers", "Timers that are not yet due.", &PoolStats::timers);

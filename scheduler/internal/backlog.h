@@ -77,6 +77,7 @@ class Backlog {
 
   TaskQueue& queue() const { return *queue_; }
   Sampler& sampler() { return sampler_; }
+  const Sampler& sampler() const { return sampler_; }
 
  private:
   bool PushAfterAll(Task& task);

@@ -42,6 +42,7 @@
 #include "drover/scheduler/internal/crew.h"
 #include "drover/scheduler/internal/gate.h"
 #include "drover/scheduler/internal/preset.h"
+#include "drover/scheduler/internal/sampler.h"
 #include "drover/scheduler/internal/settings.h"
 #include "drover/scheduler/internal/worker.h"
 #include "drover/scheduler/load_snapshot.h"
@@ -231,6 +232,7 @@ class PoolCore : public Employer {
   bool RunTimed(Worker& worker, Sample sample, const Envelope* envelope,
                 absl::FunctionRef<bool()> run);
   int64_t CountUnfinished() const;
+  absl::Duration OldestWait(bool any_queued) const;
   std::string DescribeWhatIsLeft() const;
 
   // pool_core.cc
@@ -256,6 +258,7 @@ class PoolCore : public Employer {
   alignas(kFalseSharingRange) TaskGate gate_;
   Atomic<bool> disposed_{false};
   Atomic<bool> measured_{false};  // Whether MeasureLoad was ever called.
+  mutable OldestWaitEstimator oldest_wait_;
   ErrorLog log_;
 };
 

@@ -118,6 +118,27 @@ int64_t PoolCore::CountUnfinished() const {
   return count;
 }
 
+// A backlog that is not empty may hold only stale entries, so the caller says
+// whether any task is queued.
+absl::Duration PoolCore::OldestWait(bool any_queued) const {
+  if (fork_.forked()) return absl::ZeroDuration();
+  OldestWaitEstimator::Look look;
+  const auto look_at = [&](const Backlog& backlog) {
+    const Sampler& sampler = backlog.sampler();
+    // Empty backlogs count here, since their tasks may have been stolen.
+    look.latest_sample = std::max(look.latest_sample, sampler.latest_sample());
+    if (!any_queued || backlog.empty()) return;
+    look.any_waiting = true;
+    look.oldest_sample = std::min(look.oldest_sample, sampler.OldestSample());
+  };
+  look_at(backlog_);
+  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    look.steps += worker->steps.value();
+    if (worker->local != nullptr) look_at(*worker->local);
+  }
+  return absl::Nanoseconds(oldest_wait_.Estimate(look, Now()));
+}
+
 PoolStats PoolCore::Stats() const {
   PoolStats stats = {
       .blocked = settings_.blocked(),
@@ -150,6 +171,8 @@ PoolStats PoolCore::Stats() const {
   if (!fork_.forked()) AddStats(stats);
   stats.queued =
       std::max<int64_t>(CountUnfinished() - running, 0) + stats.timers;
+  stats.oldest_wait =
+      std::max(stats.oldest_wait, OldestWait(stats.queued > stats.timers));
   stats.submitted = CountSubmitted(stats, running);
   stats.unhandled_errors = counters_.unhandled_errors;
   return stats;

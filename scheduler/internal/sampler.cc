@@ -64,4 +64,33 @@ Sample Sampler::TakeTagged(Task& task) {
   return sample;
 }
 
+Nanos Sampler::OldestSample() const {
+  Nanos oldest = kNever;
+  for (const Slot& slot : slots_) {
+    const Nanos enqueued = slot.enqueued.load(kRelaxed);
+    if (enqueued != 0) oldest = std::min(oldest, enqueued);
+  }
+  return oldest;
+}
+
+Nanos OldestWaitEstimator::Estimate(const Look& look, Nanos now) {
+  const MutexLock lock(mutex_);
+  Nanos enqueued = kNever;
+  if (look.any_waiting) {
+    enqueued = look.oldest_sample != kNever
+                   ? look.oldest_sample
+                   : std::max(look.latest_sample, looked_at_);
+    // If no worker has moved on, the task of the previous look is still there.
+    if (look.steps == steps_) enqueued = std::min(enqueued, enqueued_);
+    // An older sample is the stale entry of a task that its waiter has run.
+    enqueued = std::max(enqueued, last_seen_empty_);
+  } else {
+    last_seen_empty_ = now;
+  }
+  looked_at_ = now;
+  steps_ = look.steps;
+  enqueued_ = enqueued;
+  return std::max<Nanos>(now - enqueued, 0);
+}
+
 }  // namespace drover::internal

@@ -59,6 +59,13 @@ class Sampler {
       rest_.store(0, std::memory_order_relaxed);
   }
 
+  // When the oldest sample that is still in the backlog was enqueued; kNever if
+  // there is none.
+  Nanos OldestSample() const;
+
+  // When the latest sample was enqueued, even if it has left; zero before any.
+  Nanos latest_sample() const { return last_.load(std::memory_order_relaxed); }
+
  private:
   struct Slot {
     Atomic<Nanos> enqueued{0};  // Zero while it is free.
@@ -78,6 +85,33 @@ class Sampler {
   Atomic<uint32_t> stamped_{0};
   alignas(kFalseSharingRange) Atomic<uint32_t> taken_{0};
   std::array<Slot, TaskAccess::kMaxTag> slots_;
+};
+
+// Estimates how long the oldest task in a pool's backlogs has waited.
+//
+// The oldest sample usually tells. But the tasks that follow a burst can all be
+// passed over by the sampler, and a queue that is stuck with only those must
+// still show. They came after the latest sample, so its time stands in for
+// theirs, and each look narrows the next one down. Thread-safe.
+class OldestWaitEstimator {
+ public:
+  struct Look {
+    bool any_waiting = false;
+    Nanos oldest_sample = kNever;
+    Nanos latest_sample = 0;
+    int64_t steps = 0;  // Changes whenever a worker looks for its next task.
+  };
+
+  Nanos Estimate(const Look& look, Nanos now);
+
+ private:
+  Mutex mutex_;
+  Nanos last_seen_empty_ = 0;
+
+  // These are from the previous look.
+  Nanos looked_at_ = 0;
+  int64_t steps_ = 0;
+  Nanos enqueued_ = kNever;
 };
 
 }  // namespace drover::internal

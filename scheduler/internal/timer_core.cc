@@ -1,5 +1,6 @@
 #include "drover/scheduler/internal/timer_core.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -11,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task_access.h"
@@ -252,6 +254,11 @@ void TimerCore::AddStats(PoolStats& stats) const {
   const MutexLock lock(mutex_);
   stats.timers = wheel_.size();
   stats.cancelled += cancelled_;
+  // While every worker is busy, timers that are due stay in the wheel.
+  if (const Nanos now = Now(); wheel_.next_deadline() < now) {
+    stats.oldest_wait =
+        absl::Nanoseconds(now - std::min(now, wheel_.EstimateEarliest()));
+  }
 }
 
 TimerCore::TimerGate::TimerGate(TimerCore& pool)

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
@@ -98,6 +100,93 @@ TEST(Stats, PeakDepthCountsTimersThatAreDue) {
   gate.Open();
   for (Future<void>& timer : timers) EXPECT_OK(timer.Get());
   EXPECT_GE(pool.Stats().peak_queued, 9);
+}
+
+// Lets time pass, and expects the pool to show a wait of at least that long,
+// which began no earlier than `start`.
+void ExpectWaitShows(const Pool& pool, internal::Nanos start) {
+  SpinFor(2'000'000);
+  const absl::Duration wait = pool.Stats().oldest_wait;
+  EXPECT_GE(wait, absl::Milliseconds(1));
+  EXPECT_LE(wait, absl::Nanoseconds(internal::Now() - start));
+}
+
+EXECUTOR_TEST(OldestWaitGrowsWhileTheWorkerIsStuck) {
+  Gate gate;
+  const auto pool = subject.MakeQueued(10);
+  Occupy(*pool, gate, 1);
+  EXPECT_EQ(pool->Stats().oldest_wait, absl::ZeroDuration());
+  const internal::Nanos start = internal::Now();
+  Future<void> queued = pool->Submit(Nothing);
+  ExpectWaitShows(*pool, start);
+  EXPECT_THAT(
+      PrometheusText({pool.get()}),
+      ::testing::ContainsRegex("drover_oldest_wait_seconds[^ ]+ [0.]*[1-9]"));
+  gate.Open();
+  EXPECT_OK(queued.Get());
+  EXPECT_EQ(pool->Stats().oldest_wait, absl::ZeroDuration());
+}
+
+// After a burst, few tasks are timed. On a stealing pool, the last task waits
+// in the worker's own queue.
+EXECUTOR_TEST(OldestWaitShowsALoneTaskAfterABurst) {
+  Gate gate;
+  const auto pool = subject.MakeQueued(65'536);
+  const internal::Nanos start = internal::Now();
+  int left = 5'000;
+  std::function<void()> chain = [&] {
+    if (--left > 0) return pool->Execute(chain).IgnoreError();
+    EXPECT_OK(pool->Execute(Nothing));
+    gate.Pass();
+  };
+  ASSERT_OK(pool->Execute(chain));
+  gate.AwaitArrivals(1);
+  ExpectWaitShows(*pool, start);
+  gate.Open();
+  pool->Shutdown();
+  EXPECT_OK(pool->AwaitTermination(kForever));
+}
+
+TEST(Stats, OldestWaitLeavesOutATaskThatItsWaiterRan) {
+  FixedPool<> pool(1);
+  const auto wait_after_get = [&] {
+    EXPECT_OK(pool.Submit(Nothing).Get());
+    return pool.Stats().oldest_wait;
+  };
+  EXPECT_EQ(pool.Submit(wait_after_get).Get().value(), absl::ZeroDuration());
+}
+
+TEST(Stats, OldestWaitCountsATimerOnlyOnceItIsDue) {
+  Gate gate;
+  ScheduledPool<> pool(1);
+  Occupy(pool, gate, 1);
+  const Future<void> distant = pool.Schedule(absl::Hours(1), Nothing);
+  EXPECT_EQ(pool.Stats().oldest_wait, absl::ZeroDuration());
+  const internal::Nanos start = internal::Now();
+  const Future<void> due = pool.Schedule(absl::Microseconds(500), Nothing);
+  ExpectWaitShows(pool, start);
+  gate.Open();
+}
+
+TEST(OldestWaitEstimator, EachLookNarrowsTheNext) {
+  internal::OldestWaitEstimator estimator;
+  const auto wait_at = [&](internal::Nanos now, internal::Nanos oldest_sample,
+                           int64_t steps) {
+    return estimator.Estimate({.any_waiting = true,
+                               .oldest_sample = oldest_sample,
+                               .latest_sample = 10,
+                               .steps = steps},
+                              now);
+  };
+  EXPECT_EQ(wait_at(100, internal::kNever, 1), 90);
+  // A new sample does not hide the task that is stuck in front of it.
+  EXPECT_EQ(wait_at(200, 150, 1), 190);
+  EXPECT_EQ(wait_at(300, 150, 2), 150);
+  // A queue that moves is not blamed for the time before the previous look.
+  EXPECT_EQ(wait_at(400, internal::kNever, 3), 100);
+  // No task is older than a look that found none.
+  EXPECT_EQ(estimator.Estimate({.steps = 3}, 500), 0);
+  EXPECT_EQ(wait_at(600, 150, 3), 100);
 }
 
 TEST(Snapshot, ShowsTheOuterOfNestedTasks) {
