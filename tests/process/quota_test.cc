@@ -1,4 +1,4 @@
-// When a pool reads the CPU quota. This program replaces the function with
+// When a pool reads the CPU quota. This program replaces the functions with
 // which streams open files, so that the library finds a made-up control group.
 
 #include <dlfcn.h>
@@ -76,4 +76,9 @@ extern "C" FILE* fopen64(const char* path, const char* mode) {
   static const auto real =
       reinterpret_cast<decltype(&fopen64)>(dlsym(RTLD_NEXT, "fopen64"));
   return real(drover::testing::Redirect(path).c_str(), mode);
+}
+
+// Some builds of the C++ library call this one instead.
+extern "C" FILE* fopen(const char* path, const char* mode) {
+  return fopen64(path, mode);
 }
