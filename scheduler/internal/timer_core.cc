@@ -134,7 +134,14 @@ bool TimerCore::RunNext(Worker& worker) {
   if (AnyDue()) {
     // As a searcher, it will call on another worker if it leaves work behind.
     StartSearching(worker);
-    QueueDueTimers(Now());
+    // A worker queues a batch for each task that it runs. Unchecked, it would
+    // queue most of a crowd before running any, and fall ever further behind.
+    // A queue with priorities must see every timer, to put the urgent first.
+    constexpr int64_t kEnoughWaiting = 256;
+    if (admission_.census().waiting() < kEnoughWaiting || backlog_.empty() ||
+        backlog_.queue().ranks()) {
+      QueueDueTimers(Now());
+    }
   }
   return PoolCore::RunNext(worker);
 }
