@@ -1,6 +1,7 @@
 #include "drover/scheduler/internal/timer_wheel.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -10,41 +11,57 @@
 #include "drover/runtime/internal/clock.h"
 
 namespace drover::internal {
+namespace {
+
+void Link(TimerLink& link, TimerLink& previous, TimerLink& next) {
+  link = {&previous, &next};
+  previous.next = next.previous = &link;
+}
+
+// Returns the head of the lane if that is now empty, or null. Only the head can
+// be on both sides of a timer.
+TimerLink* Unlink(TimerLink& link) {
+  const auto [previous, next] = link;
+  previous->next = next;
+  next->previous = previous;
+  return previous == next ? next : nullptr;
+}
+
+}  // namespace
 
 void TimerWheel::Insert(TimerNode& node, Nanos now) {
   AdvanceCursor(std::min(now, node.deadline_));
   const Nanos deadline = std::clamp(node.deadline_, cursor_, kNever - 1);
   node.deadline_ = deadline;
-  Slot& slot = AddToSlot(LevelFor(deadline), deadline);
-  LinkAfter(*slot.previous_, node);
+  const size_t slot = SlotFor(LevelFor(deadline), deadline);
+  TimerLink& head = AddToSlot(slot, deadline);
+  Link(node, *head.previous, head);
   ++size_;
   if (deadline < next_deadline_) {
-    first_ = &slot;
+    first_ = slot;
     next_deadline_ = deadline;
   }
 }
 
 void TimerWheel::Remove(TimerNode& node) {
-  TimerNode* const previous = node.previous_;
-  TimerNode* const next = std::exchange(node.next_, nullptr);
-  previous->next_ = next;
-  next->previous_ = previous;
+  const TimerLink* const emptied = Unlink(node);
+  node.next = nullptr;
   --size_;
-  // Only the head of a ring can be on both sides of a timer.
-  if (previous == next) MarkEmpty(static_cast<Slot&>(*next));
+  if (emptied != nullptr) MarkEmpty(*emptied);
 }
 
 TimerNode* TimerWheel::TryPopDue(Nanos now) {
   for (int moves_left = kMaxMoves;;) {
     AdvanceCursor(now);
     if (size_ == 0 || next_deadline_ > now) return nullptr;
-    if (first_->has_one_deadline()) {
-      TimerNode* const node = first_->next_;
+    if (const Slot& first = slots_[first_]; first.has_one_deadline()) {
+      auto* const node =
+          static_cast<TimerNode*>(heads_[FirstLane(first_, first.lanes)].next);
       Remove(*node);
       return node;
     }
     if (moves_left == 0) return nullptr;
-    moves_left -= Cascade(*first_, moves_left);
+    moves_left -= Cascade(first_, moves_left);
   }
 }
 
@@ -65,14 +82,14 @@ void TimerWheel::CascadeAhead(Nanos now) {
         CascadeStart(level) > cursor_) {
       continue;
     }
-    Slot& slot = slots_[FirstOf(level, state.crowded)];
+    const size_t slot = FirstOf(level, state.crowded);
     // Steps in quick succession would keep other threads from the owner's lock,
     // which is not fair. So they are spread out, over a quarter of the time
     // that is left in case some are taken late.
     constexpr Nanos kMaxRest = 100'000;
-    const int64_t steps = slot.count / kMaxMoves + 1;
-    state.rest_until =
-        After(now, std::min((slot.earliest() - now) / (4 * steps), kMaxRest));
+    const int64_t steps = slots_[slot].count / kMaxMoves + 1;
+    const Nanos time_left = slots_[slot].earliest - now;
+    state.rest_until = After(now, std::min(time_left / (4 * steps), kMaxRest));
     Cascade(slot, kMaxMoves);
     return FindNextStep();
   }
@@ -80,12 +97,12 @@ void TimerWheel::CascadeAhead(Nanos now) {
 
 TimerNode* TimerWheel::PopEarliest() {
   while (size_ > 0) {
-    Slot& slot = *first_;
+    const size_t slot = first_;
     TimerNode& node = EarliestIn(slot, size_);
     // Once the slot's bound is exact, another level may turn out to be earlier.
-    slot.deadline_ = node.deadline_;
+    slots_[slot].earliest = node.deadline_;
     FindFirstSlot();
-    if (first_ != &slot) continue;
+    if (first_ != slot) continue;
     Remove(node);
     return &node;
   }
@@ -93,12 +110,12 @@ TimerNode* TimerWheel::PopEarliest() {
 }
 
 void TimerWheel::ForEach(absl::FunctionRef<void(TimerNode&)> visit) {
-  for (size_t level = 0; level < kLevels; ++level) {
-    for (uint64_t bits = levels_[level].occupied; bits != 0; bits &= bits - 1) {
-      Slot& slot =
-          slots_[level * kSlots + static_cast<size_t>(std::countr_zero(bits))];
-      for (TimerNode* node = slot.next_; node != &slot;) {
-        visit(*std::exchange(node, node->next_));
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if ((levels_[slot / kSlots].occupied >> slot % kSlots & 1) == 0) continue;
+    for (uint32_t bits = slots_[slot].lanes; bits != 0; bits &= bits - 1) {
+      TimerLink& head = heads_[FirstLane(slot, bits)];
+      for (TimerLink* link = head.next; link != &head;) {
+        visit(static_cast<TimerNode&>(*std::exchange(link, link->next)));
       }
     }
   }
@@ -108,8 +125,8 @@ Nanos TimerWheel::EstimateEarliest() const {
   Nanos earliest = kNever;
   for (size_t level = 0; level < kLevels; ++level) {
     if (levels_[level].occupied == 0) continue;
-    const Slot& slot = slots_[FirstOf(level, levels_[level].occupied)];
-    if (slot.earliest() >= earliest) continue;
+    const size_t slot = FirstOf(level, levels_[level].occupied);
+    if (slots_[slot].earliest >= earliest) continue;
     earliest = std::min(earliest, EarliestIn(slot, kMaxMoves).deadline_);
   }
   return earliest;
@@ -126,6 +143,15 @@ inline size_t TimerWheel::LevelFor(Nanos deadline) const {
   return level > 0 && in_next_slot ? level - 1 : level;
 }
 
+inline size_t TimerWheel::SlotFor(size_t level, Nanos deadline) {
+  return level * kSlots +
+         static_cast<size_t>(deadline >> level * kDigitBits) % kSlots;
+}
+
+inline size_t TimerWheel::FirstLane(size_t slot, uint32_t bits) {
+  return slot * kLanes + static_cast<size_t>(std::countr_zero(bits));
+}
+
 inline size_t TimerWheel::FirstOf(size_t level, uint64_t bits) const {
   const size_t start =
       static_cast<size_t>(cursor_ >> level * kDigitBits) % kSlots;
@@ -137,60 +163,73 @@ inline size_t TimerWheel::FirstOf(size_t level, uint64_t bits) const {
 Nanos TimerWheel::CascadeStart(size_t level) const {
   const Slot& slot = slots_[FirstOf(level, levels_[level].crowded)];
   const size_t shift = level * kDigitBits;
-  return ((slot.earliest() >> shift) - 1) << shift;
+  return ((slot.earliest >> shift) - 1) << shift;
 }
 
-TimerNode& TimerWheel::EarliestIn(const Slot& slot, int64_t limit) {
-  TimerNode* earliest = slot.next_;
-  for (TimerNode* node = earliest;
-       node != &slot && earliest->deadline_ != slot.earliest() && limit > 0;
-       node = node->next_, --limit) {
-    if (node->deadline_ < earliest->deadline_) earliest = node;
+TimerNode& TimerWheel::EarliestIn(size_t slot, int64_t limit) const {
+  // The lanes advance together, so the search ends as soon as any of them
+  // reaches a timer at the slot's bound.
+  uint32_t unfinished = slots_[slot].lanes;
+  std::array<const TimerLink*, kLanes> places;
+  for (size_t i = 0; i < kLanes; ++i) places[i] = &heads_[slot * kLanes + i];
+  auto* earliest =
+      static_cast<TimerNode*>(heads_[FirstLane(slot, unfinished)].next);
+  for (; limit > 0 && unfinished != 0 &&
+         earliest->deadline_ != slots_[slot].earliest;
+       --limit) {
+    for (uint32_t bits = unfinished; bits != 0; bits &= bits - 1) {
+      const size_t lane = FirstLane(slot, bits);
+      auto* const node = static_cast<TimerNode*>(places[lane % kLanes]->next);
+      if (node->deadline_ < earliest->deadline_) earliest = node;
+      if (node->next == &heads_[lane]) unfinished &= ~(1U << lane % kLanes);
+      places[lane % kLanes] = node;
+    }
   }
   return *earliest;
 }
 
-[[gnu::always_inline]] inline TimerWheel::Slot& TimerWheel::AddToSlot(
-    size_t level, Nanos deadline) {
-  const size_t position =
-      static_cast<size_t>(deadline >> level * kDigitBits) % kSlots;
-  const uint64_t bit = uint64_t{1} << position;
-  Level& state = levels_[level];
-  Slot& slot = slots_[level * kSlots + position];
-  if ((state.occupied & bit) == 0) {
-    state.occupied |= bit;
-    occupied_levels_ |= uint32_t{1} << level;
-    slot.previous_ = slot.next_ = &slot;
-    slot.deadline_ = slot.latest = deadline;
-    slot.count = 1;
-    return slot;
+[[gnu::always_inline]] inline TimerLink& TimerWheel::AddToSlot(size_t slot,
+                                                               Nanos deadline) {
+  Level& level = levels_[slot / kSlots];
+  const uint64_t bit = uint64_t{1} << slot % kSlots;
+  Slot& state = slots_[slot];
+  if ((level.occupied & bit) == 0) {
+    level.occupied |= bit;
+    occupied_levels_ |= uint32_t{1} << slot / kSlots;
+    state = {.earliest = deadline, .latest = deadline, .count = 1, .lanes = 0};
+  } else {
+    if (deadline < state.earliest) state.earliest = deadline;
+    if (deadline > state.latest) state.latest = deadline;
+    if (++state.count > kMaxMoves && (level.crowded & bit) == 0 &&
+        !state.has_one_deadline()) [[unlikely]] {
+      level.crowded |= bit;
+      FindNextStep();
+    }
   }
-  if (deadline < slot.deadline_) slot.deadline_ = deadline;
-  if (deadline > slot.latest) slot.latest = deadline;
-  if (++slot.count > kMaxMoves && (state.crowded & bit) == 0 &&
-      !slot.has_one_deadline()) [[unlikely]] {
-    state.crowded |= bit;
-    FindNextStep();
+  // Fibonacci hashing spreads even deadlines that are all round numbers.
+  const uint64_t hash =
+      static_cast<uint64_t>(deadline) * 0x9E3779B97F4A7C15 >> (64 - kLaneBits);
+  TimerLink& head = heads_[slot * kLanes + hash];
+  if ((state.lanes >> hash & 1) == 0) {
+    state.lanes |= uint32_t{1} << hash;
+    head = {&head, &head};
   }
-  return slot;
+  return head;
 }
 
-inline void TimerWheel::LinkAfter(TimerNode& previous, TimerNode& node) {
-  TimerNode& next = *previous.next_;
-  node.previous_ = &previous;
-  node.next_ = &next;
-  previous.next_ = next.previous_ = &node;
-}
+void TimerWheel::MarkEmpty(const TimerLink& head) {
+  const auto lane = static_cast<size_t>(&head - heads_.data());
+  const size_t slot = lane / kLanes;
+  slots_[slot].lanes &= ~(uint32_t{1} << lane % kLanes);
+  if (slots_[slot].lanes != 0) return;
 
-void TimerWheel::MarkEmpty(const Slot& slot) {
-  const size_t level = IndexOf(slot) / kSlots;
-  const uint64_t bit = uint64_t{1} << IndexOf(slot) % kSlots;
-  Level& state = levels_[level];
-  state.occupied &= ~bit;
-  if (state.occupied == 0) occupied_levels_ &= ~(uint32_t{1} << level);
-  if (&slot == first_) FindFirstSlot();
-  if ((state.crowded & bit) != 0) {
-    state.crowded &= ~bit;
+  Level& level = levels_[slot / kSlots];
+  const uint64_t bit = uint64_t{1} << slot % kSlots;
+  level.occupied &= ~bit;
+  if (level.occupied == 0) occupied_levels_ &= ~(uint32_t{1} << slot / kSlots);
+  if (slot == first_) FindFirstSlot();
+  if ((level.crowded & bit) != 0) {
+    level.crowded &= ~bit;
     FindNextStep();
   }
 }
@@ -202,34 +241,36 @@ inline void TimerWheel::AdvanceCursor(Nanos now) {
 
 // The slots that get timers cannot become `first_` while `slot` is occupied,
 // since its bound is no later than theirs and its level is higher.
-int TimerWheel::Cascade(Slot& slot, int limit) {
-  const size_t below = IndexOf(slot) / kSlots - 1;
+int TimerWheel::Cascade(size_t slot, int limit) {
+  const size_t level_below = slot / kSlots - 1;
+  Slot& state = slots_[slot];
   int moved = 0;
-  TimerNode* last = slot.previous_;
-  for (; last != &slot && moved < limit; ++moved) {
-    TimerNode& node = *std::exchange(last, last->previous_);
-    LinkAfter(AddToSlot(below, node.deadline_), node);
+  for (uint32_t turns = 0; state.lanes != 0 && moved < limit; ++moved) {
+    if (turns == 0) turns = state.lanes;
+    auto& node =
+        static_cast<TimerNode&>(*heads_[FirstLane(slot, turns)].previous);
+    turns &= turns - 1;
+    __builtin_prefetch(node.previous);  // For this lane's next turn.
+    const TimerLink* const emptied = Unlink(node);
+    TimerLink& head =
+        AddToSlot(SlotFor(level_below, node.deadline_), node.deadline_);
+    Link(node, head, *head.next);
+    if (emptied != nullptr) MarkEmpty(*emptied);
   }
-  slot.previous_ = last;
-  last->next_ = &slot;
-  slot.count -= moved;
+  state.count -= moved;
   moves_ += moved;
-  if (last == &slot) MarkEmpty(slot);
   return moved;
 }
 
 void TimerWheel::FindFirstSlot() {
-  Slot* first = nullptr;
-  Nanos earliest = kNever;
+  next_deadline_ = kNever;
   for (uint32_t bits = occupied_levels_; bits != 0; bits &= bits - 1) {
     const auto level = static_cast<size_t>(std::countr_zero(bits));
-    Slot& slot = slots_[FirstOf(level, levels_[level].occupied)];
-    if (slot.earliest() > earliest) continue;
-    first = &slot;
-    earliest = slot.earliest();
+    const size_t slot = FirstOf(level, levels_[level].occupied);
+    if (slots_[slot].earliest > next_deadline_) continue;
+    first_ = slot;
+    next_deadline_ = slots_[slot].earliest;
   }
-  first_ = first;
-  next_deadline_ = earliest;
 }
 
 void TimerWheel::FindNextStep() {

@@ -15,12 +15,16 @@
 // enters the slot before it. A timer moves at most once for each level, and one
 // that is cancelled early not at all.
 //
+// A slot keeps its timers in several lists, called lanes, by a hash of the
+// deadline. Nearly every timer of a crowd misses the cache, and taking the
+// lanes in turn lets those misses overlap, which following one list would not.
+//
 // Invariant: timers with equal deadlines are in order of insertion when the
-// levels are read from the highest down, and each slot from front to back.
+// levels are read from the highest down, and each lane from front to back.
 //
 // Inserting keeps that, since it appends on the lowest level that such a timer
-// can have reached. Cascading keeps it by moving the back of a slot to the
-// front of a slot just below, so it can stop after any timer.
+// can have reached. Cascading keeps it by moving the back of a lane to the
+// front of a lane one level down, so it can stop after any timer.
 //
 // The wheel reads no clock: it is told the time.
 
@@ -37,9 +41,17 @@
 
 namespace drover::internal {
 
-class TimerNode {
+// A member of a circular list: a timer, or the head of a lane.
+struct TimerLink {
+  TimerLink* previous;
+  TimerLink* next;
+};
+
+class TimerNode : private TimerLink {
  public:
-  bool linked() const { return next_ != nullptr; }
+  TimerNode() : TimerLink{nullptr, nullptr} {}
+
+  bool linked() const { return next != nullptr; }
   Nanos deadline() const { return deadline_; }
 
   // Only while it is not linked.
@@ -48,8 +60,6 @@ class TimerNode {
  private:
   friend class TimerWheel;
 
-  TimerNode* previous_ = nullptr;
-  TimerNode* next_ = nullptr;
   Nanos deadline_ = 0;
 };
 
@@ -109,15 +119,17 @@ class TimerWheel {
   static constexpr size_t kDigitBits = 5;
   static constexpr size_t kSlots = 2 << kDigitBits;
   static constexpr size_t kLevels = 13;
+  static constexpr size_t kLaneBits = 3;
+  static constexpr size_t kLanes = 1 << kLaneBits;
 
-  // The head of a ring of timers. It is meaningless while it is unoccupied.
-  // Removing a timer updates none of its figures, so they are only bounds.
-  struct Slot : TimerNode {
-    Nanos earliest() const { return deadline_; }
-    bool has_one_deadline() const { return deadline_ == latest; }
+  // Removing a timer updates none of the figures here, so they are only bounds.
+  struct Slot {
+    bool has_one_deadline() const { return earliest == latest; }
 
-    Nanos latest = 0;
-    int64_t count = 0;
+    Nanos earliest;
+    Nanos latest;
+    int64_t count;
+    uint32_t lanes;  // Has a bit for each lane that is not empty.
   };
 
   struct Level {
@@ -128,30 +140,35 @@ class TimerWheel {
     Nanos rest_until = 0;  // CascadeAhead takes no step here before this.
   };
 
-  size_t LevelFor(Nanos deadline) const;
-  size_t IndexOf(const Slot& slot) const {
-    return static_cast<size_t>(&slot - slots_.data());
-  }
+  // Below, a `slot` is an index in `slots_`, and a `lane` is one in `heads_`.
 
-  // The index in `slots_` of the earliest slot of `level` that has a bit in
-  // `bits`, which must not be zero.
+  size_t LevelFor(Nanos deadline) const;
+  static size_t SlotFor(size_t level, Nanos deadline);
+
+  // The earliest slot of `level` that has a bit in `bits`, which has some.
   size_t FirstOf(size_t level, uint64_t bits) const;
+
+  // The first lane of `slot` that has a bit in `bits`, which has some.
+  static size_t FirstLane(size_t slot, uint32_t bits);
 
   // When the level below starts to cover the first crowded slot of `level`.
   Nanos CascadeStart(size_t level) const;
 
-  // The first timer with the least deadline among the first `limit` of `slot`.
-  static TimerNode& EarliestIn(const Slot& slot, int64_t limit);
+  // The first timer with the least deadline in `slot`, looking at no more than
+  // `limit` timers of each lane.
+  TimerNode& EarliestIn(size_t slot, int64_t limit) const;
 
-  // Counts a timer into its slot on `level`. The caller must link it there.
-  Slot& AddToSlot(size_t level, Nanos deadline);
-  static void LinkAfter(TimerNode& previous, TimerNode& node);
-  void MarkEmpty(const Slot& slot);
+  // Counts a timer into `slot`, and returns the head of the lane in which the
+  // caller must link it.
+  TimerLink& AddToSlot(size_t slot, Nanos deadline);
+
+  // Called when the last timer has left the lane of `head`.
+  void MarkEmpty(const TimerLink& head);
 
   void AdvanceCursor(Nanos now);
 
   // Moves up to `limit` timers of `slot` down a level, and returns how many.
-  int Cascade(Slot& slot, int limit);
+  int Cascade(size_t slot, int limit);
 
   void FindFirstSlot();
   void FindNextStep();
@@ -160,15 +177,19 @@ class TimerWheel {
   int64_t size_ = 0;
   int64_t moves_ = 0;
 
-  // The slot with the least earliest(), and that value. Of several, it is the
+  // The slot with the least `earliest`, and that value. Of several, it is the
   // one on the highest level, whose timers were inserted first.
-  Slot* first_ = nullptr;
+  size_t first_ = 0;
   Nanos next_deadline_ = kNever;
 
   Nanos next_step_ = kNever;  // Of CascadeAhead.
   uint32_t occupied_levels_ = 0;
   std::array<Level, kLevels> levels_;
+
+  // Each of these is set up when it gets its first timer, so that a wheel with
+  // few timers touches little of its memory.
   std::array<Slot, kLevels * kSlots> slots_;
+  std::array<TimerLink, kLevels * kSlots * kLanes> heads_;
 };
 
 }  // namespace drover::internal
