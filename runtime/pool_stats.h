@@ -42,7 +42,8 @@ struct PoolStats {
   int64_t threads_started = 0;
 
   // The most tasks that have waited for a thread, other than those that workers
-  // of a stealing pool submitted. Above 1,024 it may be up to 2% short.
+  // of a stealing pool submitted. Above 1,024 it may be up to 2% short. Due
+  // timers count a few hundred at a time, as workers get to them.
   int64_t peak_queued = 0;
   int64_t spares_denied = 0;  // BlockingRegions beyond max_spare_threads.
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -25,6 +26,20 @@ TimerLink* Unlink(TimerLink& link) {
   previous->next = next;
   next->previous = previous;
   return previous == next ? next : nullptr;
+}
+
+// A timer that reaches this level is due within about 64 microseconds.
+constexpr size_t kImminentLevel = 2;
+
+// A node is in the middle of a timer, with its future before it and its
+// callable after. Fetching those early spares the owner a cache miss under its
+// lock. A prefetch never faults, so a node that stands alone is safe too.
+void PrefetchTimerOf(const TimerNode& node) {
+  const auto address = reinterpret_cast<uintptr_t>(&node);
+  for (const uintptr_t near : {address - 56, address + 40}) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(near), /*rw=*/1);
+  }
 }
 
 }  // namespace
@@ -251,6 +266,7 @@ int TimerWheel::Cascade(size_t slot, int limit) {
         static_cast<TimerNode&>(*heads_[FirstLane(slot, turns)].previous);
     turns &= turns - 1;
     __builtin_prefetch(node.previous);  // For this lane's next turn.
+    if (level_below == kImminentLevel) PrefetchTimerOf(node);
     const TimerLink* const emptied = Unlink(node);
     TimerLink& head =
         AddToSlot(SlotFor(level_below, node.deadline_), node.deadline_);

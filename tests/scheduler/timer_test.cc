@@ -97,6 +97,21 @@ TEST(ScheduledPool, PlainTaskFollowsManyBatchesOfDueTimers) {
   EXPECT_EQ(ran_before.Get().value(), kTimers);
 }
 
+TEST(ScheduledPool, WorkerRunsDueTimersBeforeItQueuesThemAll) {
+  constexpr int kTimers = 5'000;
+  Gate gate;
+  ScheduledPool<> pool(1);
+  Occupy(pool, gate, 1);
+  std::vector<Future<void>> timers(kTimers);
+  for (Future<void>& timer : timers) {
+    timer = pool.Schedule(absl::Microseconds(100), Nothing);
+  }
+  SpinFor(200'000);
+  gate.Open();
+  AwaitTrue([&] { return pool.Stats().completed > kTimers; });
+  EXPECT_LT(pool.Stats().peak_queued, kTimers / 5);
+}
+
 TEST_P(RealTimers, EarlierTimerWakesAWorkerThatWaitsForALaterOne) {
   const Future<void> later = pool_->Schedule(kLater, Nothing);
   for (int i = 0; i < 50; ++i) {
