@@ -34,7 +34,9 @@ constexpr size_t kImminentLevel = 2;
 // A node is in the middle of a timer, with its future before it and its
 // callable after. Fetching those early spares the owner a cache miss under its
 // lock. A prefetch never faults, so a node that stands alone is safe too.
-void PrefetchTimerOf(const TimerNode& node) {
+//
+// This must be inlined, or GCC finds that it has no effect and drops the call.
+[[gnu::always_inline]] inline void PrefetchTimerOf(const TimerNode& node) {
   const auto address = reinterpret_cast<uintptr_t>(&node);
   for (const uintptr_t near : {address - 56, address + 40}) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
