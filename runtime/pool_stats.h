@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "absl/time/time.h"
 #include "drover/runtime/histogram.h"
 
 namespace drover {
@@ -25,13 +26,24 @@ struct PoolStats {
   int64_t queued = 0;  // Tasks that were accepted and have not started.
   int64_t timers = 0;  // Of `queued`, those that are waiting for their time.
 
+  // How long the oldest queued task has waited for a thread; zero if none is
+  // waiting. A timer waits once it is due, and starts again from zero when it
+  // is found due. Unlike `queue_wait`, this grows while every worker is stuck.
+  //
+  // It is an estimate, from the tasks that are timed for `queue_wait`. When
+  // tasks come quickly, it is the wait of one a little behind the oldest. When
+  // no queued task is timed, it may be too long by up to the time since the
+  // statistics were last read. A Strand and a ManualExecutor leave it zero.
+  absl::Duration oldest_wait = absl::ZeroDuration();
+
   // --- Since the pool was made ---
 
   int peak_threads = 0;
   int64_t threads_started = 0;
 
   // The most tasks that have waited for a thread, other than those that workers
-  // of a stealing pool submitted. Above 1,024 it may be up to 2% short.
+  // of a stealing pool submitted. Above 1,024 it may be up to 2% short. Due
+  // timers count a few hundred at a time, as workers get to them.
   int64_t peak_queued = 0;
   int64_t spares_denied = 0;  // BlockingRegions beyond max_spare_threads.
 

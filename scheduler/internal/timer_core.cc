@@ -1,5 +1,6 @@
 #include "drover/scheduler/internal/timer_core.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -11,20 +12,17 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task_access.h"
 #include "drover/runtime/task.h"
-#include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/visit.h"
 
 namespace drover::internal {
 
 absl::Status TimerCore::Submit(Task& task, Entry entry) {
-  if (AnyDue() && !fork_.forked()) {
-    QueueDueTimers(kUnbounded);
-    Announce();
-  }
+  if (AnyDue() && !fork_.forked()) QueueAllDueTimers();
   return PoolCore::Submit(task, entry);
 }
 
@@ -36,8 +34,7 @@ Nanos TimerCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
       timer != nullptr && future.home() == this ? timer->deadline() : kNever;
   lock.unlock();
   if (due > Now()) return due;
-  QueueDueTimers(kUnbounded);
-  Announce();
+  QueueAllDueTimers();
   return kNever;  // Queueing the timer has changed its future.
 }
 
@@ -137,8 +134,14 @@ bool TimerCore::RunNext(Worker& worker) {
   if (AnyDue()) {
     // As a searcher, it will call on another worker if it leaves work behind.
     StartSearching(worker);
-    constexpr int64_t kBatch = 64;  // Bounds how long the lock is held.
-    QueueDueTimers(kBatch);
+    // A worker queues a batch for each task that it runs. Unchecked, it would
+    // queue most of a crowd before running any, and fall ever further behind.
+    // A queue with priorities must see every timer, to put the urgent first.
+    constexpr int64_t kEnoughWaiting = 256;
+    if (admission_.census().waiting() < kEnoughWaiting || backlog_.empty() ||
+        backlog_.queue().ranks()) {
+      QueueDueTimers(Now());
+    }
   }
   return PoolCore::RunNext(worker);
 }
@@ -148,12 +151,23 @@ bool TimerCore::AnyDue() const {
   return next != kNever && next <= Now();
 }
 
-// The caller must announce them.
-void TimerCore::QueueDueTimers(int64_t limit) {
-  const MutexLock lock(mutex_);
+// The lock is free between batches, so workers run the first timers meanwhile.
+void TimerCore::QueueAllDueTimers() {
   const Nanos now = Now();
-  for (; limit > 0; --limit) {
-    auto* const timer = static_cast<Timer*>(wheel_.PopDue(now));
+  for (bool more = true; more;) {
+    more = QueueDueTimers(now);
+    Announce();
+  }
+}
+
+// Queues one batch of the timers that are due at `now`, and returns whether
+// another call may find more. The caller must announce them.
+bool TimerCore::QueueDueTimers(Nanos now) {
+  constexpr int kBatch = 64;  // Bounds how long the lock is held.
+  const MutexLock lock(mutex_);
+  bool had_memory = true;
+  for (int i = 0; i < kBatch && had_memory; ++i) {
+    auto* const timer = static_cast<Timer*>(wheel_.TryPopDue(now));
     if (timer == nullptr) break;
     admission_.AdmitRegardless();
     Task task = TaskAccess::ForFuture(timer);
@@ -161,15 +175,18 @@ void TimerCore::QueueDueTimers(int64_t limit) {
       static_cast<void>(TaskAccess::TakeFuture(task));
       wheel_.Insert(*timer, now);
       ReleaseUnrun();
-      break;
+      had_memory = false;
     }
   }
+  wheel_.CascadeAhead(now);
   admission_.NotePeak();
   PublishNextDeadline();
+  return had_memory && wheel_.next_deadline() <= now;
 }
 
+// A step that the wheel wants to take is watched for as a deadline is.
 void TimerCore::PublishNextDeadline() {
-  const Nanos next = wheel_.next_deadline();
+  const Nanos next = wheel_.next_work();
   if (next != next_deadline_.load(std::memory_order_relaxed)) {
     next_deadline_ = next;
   }
@@ -244,6 +261,11 @@ void TimerCore::AddStats(PoolStats& stats) const {
   const MutexLock lock(mutex_);
   stats.timers = wheel_.size();
   stats.cancelled += cancelled_;
+  // While every worker is busy, timers that are due stay in the wheel.
+  if (const Nanos now = Now(); wheel_.next_deadline() < now) {
+    stats.oldest_wait =
+        absl::Nanoseconds(now - std::min(now, wheel_.EstimateEarliest()));
+  }
 }
 
 TimerCore::TimerGate::TimerGate(TimerCore& pool)

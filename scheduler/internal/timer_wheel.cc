@@ -1,118 +1,303 @@
 #include "drover/scheduler/internal/timer_wheel.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "drover/runtime/internal/clock.h"
 
 namespace drover::internal {
+namespace {
 
-[[gnu::flatten]] void TimerWheel::Insert(TimerNode& node, Nanos now) {
-  Advance(std::min(now, node.deadline_));
-  node.deadline_ = std::clamp(node.deadline_, cursor_, kNever - 1);
-  Link(node);
+void Link(TimerLink& link, TimerLink& previous, TimerLink& next) {
+  link = {&previous, &next};
+  previous.next = next.previous = &link;
+}
+
+// Returns the head of the lane if that is now empty, or null. Only the head can
+// be on both sides of a timer.
+TimerLink* Unlink(TimerLink& link) {
+  const auto [previous, next] = link;
+  previous->next = next;
+  next->previous = previous;
+  return previous == next ? next : nullptr;
+}
+
+// A timer that reaches this level is due within about 64 microseconds.
+constexpr size_t kImminentLevel = 2;
+
+// A node is in the middle of a timer, with its future before it and its
+// callable after. Fetching those early spares the owner a cache miss under its
+// lock. A prefetch never faults, so a node that stands alone is safe too.
+//
+// This must be inlined, or GCC finds that it has no effect and drops the call.
+[[gnu::always_inline]] inline void PrefetchTimerOf(const TimerNode& node) {
+  const auto address = reinterpret_cast<uintptr_t>(&node);
+  for (const uintptr_t near : {address - 56, address + 40}) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(near), /*rw=*/1);
+  }
+}
+
+}  // namespace
+
+void TimerWheel::Insert(TimerNode& node, Nanos now) {
+  AdvanceCursor(std::min(now, node.deadline_));
+  const Nanos deadline = std::clamp(node.deadline_, cursor_, kNever - 1);
+  node.deadline_ = deadline;
+  const size_t slot = SlotFor(LevelFor(deadline), deadline);
+  TimerLink& head = AddToSlot(slot, deadline);
+  Link(node, *head.previous, head);
   ++size_;
+  if (deadline < next_deadline_) {
+    first_ = slot;
+    next_deadline_ = deadline;
+  }
 }
 
 void TimerWheel::Remove(TimerNode& node) {
-  if (node.previous_ == node.next_) MarkEmpty(PlaceOf(node.deadline_));
-  node.previous_->next_ = node.next_;
-  node.next_->previous_ = node.previous_;
-  node.next_ = nullptr;
+  const TimerLink* const emptied = Unlink(node);
+  node.next = nullptr;
   --size_;
+  if (emptied != nullptr) MarkEmpty(*emptied);
+}
+
+TimerNode* TimerWheel::TryPopDue(Nanos now) {
+  for (int moves_left = kMaxMoves;;) {
+    AdvanceCursor(now);
+    if (size_ == 0 || next_deadline_ > now) return nullptr;
+    if (const Slot& first = slots_[first_]; first.has_one_deadline()) {
+      auto* const node =
+          static_cast<TimerNode*>(heads_[FirstLane(first_, first.lanes)].next);
+      Remove(*node);
+      return node;
+    }
+    if (moves_left == 0) return nullptr;
+    moves_left -= Cascade(first_, moves_left);
+  }
 }
 
 TimerNode* TimerWheel::PopDue(Nanos now) {
-  Advance(now);
-  if (size_ == 0 || StartOf(First()) > now) return nullptr;
-  TimerNode* const node = HeadOf(First()).next_;
-  Remove(*node);
-  return node;
+  for (;;) {
+    TimerNode* const node = TryPopDue(now);
+    if (node != nullptr || size_ == 0 || next_deadline_ > now) return node;
+  }
+}
+
+void TimerWheel::CascadeAhead(Nanos now) {
+  if (next_step_ > now) return;
+  AdvanceCursor(now);
+  // The lowest level goes first, since it has the least time to spare.
+  for (size_t level = 1; level < kLevels; ++level) {
+    Level& state = levels_[level];
+    if (state.crowded == 0 || state.rest_until > now ||
+        CascadeStart(level) > cursor_) {
+      continue;
+    }
+    const size_t slot = FirstOf(level, state.crowded);
+    // Steps in quick succession would keep other threads from the owner's lock,
+    // which is not fair. So they are spread out, over a quarter of the time
+    // that is left in case some are taken late.
+    constexpr Nanos kMaxRest = 100'000;
+    const int64_t steps = slots_[slot].count / kMaxMoves + 1;
+    const Nanos time_left = slots_[slot].earliest - now;
+    state.rest_until = After(now, std::min(time_left / (4 * steps), kMaxRest));
+    Cascade(slot, kMaxMoves);
+    return FindNextStep();
+  }
+}
+
+TimerNode* TimerWheel::PopEarliest() {
+  while (size_ > 0) {
+    const size_t slot = first_;
+    TimerNode& node = EarliestIn(slot, size_);
+    // Once the slot's bound is exact, another level may turn out to be earlier.
+    slots_[slot].earliest = node.deadline_;
+    FindFirstSlot();
+    if (first_ != slot) continue;
+    Remove(node);
+    return &node;
+  }
+  return nullptr;
 }
 
 void TimerWheel::ForEach(absl::FunctionRef<void(TimerNode&)> visit) {
-  for (size_t level = 0; level < kLevels; ++level) {
-    for (uint64_t slots = occupied_slots_[level]; slots != 0;
-         slots &= slots - 1) {
-      TimerNode& head =
-          HeadOf({level, static_cast<size_t>(std::countr_zero(slots))});
-      for (TimerNode* node = head.next_; node != &head;) {
-        visit(*std::exchange(node, node->next_));
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if ((levels_[slot / kSlots].occupied >> slot % kSlots & 1) == 0) continue;
+    for (uint32_t bits = slots_[slot].lanes; bits != 0; bits &= bits - 1) {
+      TimerLink& head = heads_[FirstLane(slot, bits)];
+      for (TimerLink* link = head.next; link != &head;) {
+        visit(static_cast<TimerNode&>(*std::exchange(link, link->next)));
       }
     }
   }
 }
 
-TimerNode* TimerWheel::PopEarliest() {
-  if (size_ == 0) return nullptr;
-  // Moving the cursor ahead of the clock would delay later timers. But the
-  // first timer in a slot that has its least deadline is the earliest.
-  TimerNode& head = HeadOf(First());
-  TimerNode* earliest = head.next_;
-  for (TimerNode* node = earliest;
-       node != &head && earliest->deadline_ != head.deadline_;
-       node = node->next_) {
-    if (node->deadline_ < earliest->deadline_) earliest = node;
+Nanos TimerWheel::EstimateEarliest() const {
+  Nanos earliest = kNever;
+  for (size_t level = 0; level < kLevels; ++level) {
+    if (levels_[level].occupied == 0) continue;
+    const size_t slot = FirstOf(level, levels_[level].occupied);
+    if (slots_[slot].earliest >= earliest) continue;
+    earliest = std::min(earliest, EarliestIn(slot, kMaxMoves).deadline_);
   }
-  head.deadline_ = earliest->deadline_;
-  Remove(*earliest);
   return earliest;
 }
 
-TimerWheel::Place TimerWheel::PlaceOf(Nanos deadline) const {
-  const auto differing = static_cast<uint64_t>(deadline ^ cursor_) | 1;
-  const auto level =
-      static_cast<size_t>(63 - std::countl_zero(differing)) / kDigitBits;
-  return {level, static_cast<size_t>(deadline >> level * kDigitBits) % kSlots};
+inline size_t TimerWheel::LevelFor(Nanos deadline) const {
+  // The level of the distance's highest digit covers the deadline. So does the
+  // level below, if the deadline is in the slot after the cursor's.
+  const auto distance = static_cast<uint64_t>(deadline - cursor_);
+  const size_t level =
+      static_cast<size_t>(63 - std::countl_zero(distance | 1)) / kDigitBits;
+  const size_t shift = level * kDigitBits;
+  const bool in_next_slot = (deadline >> shift) - (cursor_ >> shift) == 1;
+  return level > 0 && in_next_slot ? level - 1 : level;
 }
 
-Nanos TimerWheel::StartOf(Place place) const {
-  const size_t shift = place.level * kDigitBits;
-  const auto digits = static_cast<uint64_t>(cursor_) >> shift;
-  return static_cast<Nanos>((digits / kSlots * kSlots + place.slot) << shift);
+inline size_t TimerWheel::SlotFor(size_t level, Nanos deadline) {
+  return level * kSlots +
+         static_cast<size_t>(deadline >> level * kDigitBits) % kSlots;
 }
 
-void TimerWheel::Link(TimerNode& node) {
-  const Place place = PlaceOf(node.deadline_);
-  TimerNode& head = HeadOf(place);
-  const uint64_t bit = uint64_t{1} << place.slot;
-  if ((occupied_slots_[place.level] & bit) == 0) {
-    occupied_slots_[place.level] |= bit;
-    occupied_levels_ |= uint32_t{1} << place.level;
-    head.previous_ = head.next_ = &head;
-    head.deadline_ = kNever;
-  }
-  head.deadline_ = std::min(head.deadline_, node.deadline_);
-  node.previous_ = head.previous_;
-  node.next_ = &head;
-  head.previous_ = head.previous_->next_ = &node;
+inline size_t TimerWheel::FirstLane(size_t slot, uint32_t bits) {
+  return slot * kLanes + static_cast<size_t>(std::countr_zero(bits));
 }
 
-void TimerWheel::MarkEmpty(Place place) {
-  occupied_slots_[place.level] &= ~(uint64_t{1} << place.slot);
-  if (occupied_slots_[place.level] == 0) {
-    occupied_levels_ &= ~(uint32_t{1} << place.level);
-  }
+inline size_t TimerWheel::FirstOf(size_t level, uint64_t bits) const {
+  const size_t start =
+      static_cast<size_t>(cursor_ >> level * kDigitBits) % kSlots;
+  const auto ahead = static_cast<size_t>(
+      std::countr_zero(std::rotr(bits, static_cast<int>(start))));
+  return level * kSlots + (start + ahead) % kSlots;
 }
 
-// Moves the cursor to `now`, or to the earliest deadline if that comes first.
-void TimerWheel::Advance(Nanos now) {
-  while (occupied_levels_ != 0) {
-    const Place first = First();
-    if (StartOf(first) > now) break;
-    if (first.level == 0) return;
-    TimerNode& head = HeadOf(first);
-    cursor_ = std::min(now, head.deadline_);
-    MarkEmpty(first);
-    for (TimerNode* node = head.next_; node != &head;) {
-      Link(*std::exchange(node, node->next_));
+Nanos TimerWheel::CascadeStart(size_t level) const {
+  const Slot& slot = slots_[FirstOf(level, levels_[level].crowded)];
+  const size_t shift = level * kDigitBits;
+  return ((slot.earliest >> shift) - 1) << shift;
+}
+
+TimerNode& TimerWheel::EarliestIn(size_t slot, int64_t limit) const {
+  // The lanes advance together, so the search ends as soon as any of them
+  // reaches a timer at the slot's bound.
+  uint32_t unfinished = slots_[slot].lanes;
+  std::array<const TimerLink*, kLanes> places;
+  for (size_t i = 0; i < kLanes; ++i) places[i] = &heads_[slot * kLanes + i];
+  auto* earliest =
+      static_cast<TimerNode*>(heads_[FirstLane(slot, unfinished)].next);
+  for (; limit > 0 && unfinished != 0 &&
+         earliest->deadline_ != slots_[slot].earliest;
+       --limit) {
+    for (uint32_t bits = unfinished; bits != 0; bits &= bits - 1) {
+      const size_t lane = FirstLane(slot, bits);
+      auto* const node = static_cast<TimerNode*>(places[lane % kLanes]->next);
+      if (node->deadline_ < earliest->deadline_) earliest = node;
+      if (node->next == &heads_[lane]) unfinished &= ~(1U << lane % kLanes);
+      places[lane % kLanes] = node;
     }
   }
-  cursor_ = std::clamp(now, cursor_, kNever - 1);
+  return *earliest;
+}
+
+[[gnu::always_inline]] inline TimerLink& TimerWheel::AddToSlot(size_t slot,
+                                                               Nanos deadline) {
+  Level& level = levels_[slot / kSlots];
+  const uint64_t bit = uint64_t{1} << slot % kSlots;
+  Slot& state = slots_[slot];
+  if ((level.occupied & bit) == 0) {
+    level.occupied |= bit;
+    occupied_levels_ |= uint32_t{1} << slot / kSlots;
+    state = {.earliest = deadline, .latest = deadline, .count = 1, .lanes = 0};
+  } else {
+    if (deadline < state.earliest) state.earliest = deadline;
+    if (deadline > state.latest) state.latest = deadline;
+    if (++state.count > kMaxMoves && (level.crowded & bit) == 0 &&
+        !state.has_one_deadline()) [[unlikely]] {
+      level.crowded |= bit;
+      FindNextStep();
+    }
+  }
+  // Fibonacci hashing spreads even deadlines that are all round numbers.
+  const uint64_t hash =
+      static_cast<uint64_t>(deadline) * 0x9E3779B97F4A7C15 >> (64 - kLaneBits);
+  TimerLink& head = heads_[slot * kLanes + hash];
+  if ((state.lanes >> hash & 1) == 0) {
+    state.lanes |= uint32_t{1} << hash;
+    head = {&head, &head};
+  }
+  return head;
+}
+
+void TimerWheel::MarkEmpty(const TimerLink& head) {
+  const auto lane = static_cast<size_t>(&head - heads_.data());
+  const size_t slot = lane / kLanes;
+  slots_[slot].lanes &= ~(uint32_t{1} << lane % kLanes);
+  if (slots_[slot].lanes != 0) return;
+
+  Level& level = levels_[slot / kSlots];
+  const uint64_t bit = uint64_t{1} << slot % kSlots;
+  level.occupied &= ~bit;
+  if (level.occupied == 0) occupied_levels_ &= ~(uint32_t{1} << slot / kSlots);
+  if (slot == first_) FindFirstSlot();
+  if ((level.crowded & bit) != 0) {
+    level.crowded &= ~bit;
+    FindNextStep();
+  }
+}
+
+// Moves the cursor to `now`, or to the next deadline if that comes first.
+inline void TimerWheel::AdvanceCursor(Nanos now) {
+  cursor_ = std::clamp(std::min(now, next_deadline_), cursor_, kNever - 1);
+}
+
+// The slots that get timers cannot become `first_` while `slot` is occupied,
+// since its bound is no later than theirs and its level is higher.
+int TimerWheel::Cascade(size_t slot, int limit) {
+  const size_t level_below = slot / kSlots - 1;
+  Slot& state = slots_[slot];
+  int moved = 0;
+  for (uint32_t turns = 0; state.lanes != 0 && moved < limit; ++moved) {
+    if (turns == 0) turns = state.lanes;
+    auto& node =
+        static_cast<TimerNode&>(*heads_[FirstLane(slot, turns)].previous);
+    turns &= turns - 1;
+    __builtin_prefetch(node.previous);  // For this lane's next turn.
+    if (level_below == kImminentLevel) PrefetchTimerOf(node);
+    const TimerLink* const emptied = Unlink(node);
+    TimerLink& head =
+        AddToSlot(SlotFor(level_below, node.deadline_), node.deadline_);
+    Link(node, head, *head.next);
+    if (emptied != nullptr) MarkEmpty(*emptied);
+  }
+  state.count -= moved;
+  moves_ += moved;
+  return moved;
+}
+
+void TimerWheel::FindFirstSlot() {
+  next_deadline_ = kNever;
+  for (uint32_t bits = occupied_levels_; bits != 0; bits &= bits - 1) {
+    const auto level = static_cast<size_t>(std::countr_zero(bits));
+    const size_t slot = FirstOf(level, levels_[level].occupied);
+    if (slots_[slot].earliest > next_deadline_) continue;
+    first_ = slot;
+    next_deadline_ = slots_[slot].earliest;
+  }
+}
+
+void TimerWheel::FindNextStep() {
+  next_step_ = kNever;
+  for (size_t level = 1; level < kLevels; ++level) {
+    if (levels_[level].crowded == 0) continue;
+    next_step_ = std::min(
+        next_step_, std::max(CascadeStart(level), levels_[level].rest_until));
+  }
 }
 
 }  // namespace drover::internal
