@@ -17,9 +17,9 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/future.h"
-#include "drover/runtime/internal/combiners.h"
-#include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/holder.h"
+#include "drover/runtime/internal/future/combinators.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/promise.h"
 
 namespace drover {
@@ -32,20 +32,22 @@ struct Completion {
 };
 
 // Ready when all are, with each one's value or error in the order given. A
-// failure affects no other input.
+// failure affects no other input. If the result is never read, the errors in it
+// go to the error handler.
 template <class T>
 auto WhenAll(std::vector<Future<T>> futures) {
   using Results = std::vector<typename Future<T>::Result>;
   if (futures.empty()) return MakeReadyFuture(Results());
-  const auto gather = [](const internal::FutureCore::Inputs& inputs) {
+  const auto gather = [](const internal::FutureCore::Inputs& inputs,
+                         std::vector<internal::Outcome>& unread) {
     Results results;
     results.reserve(inputs.size());
-    for (const auto& input : inputs)
-      results.push_back(internal::TakeResult<T>(*input));
+    for (const auto& input : inputs) {
+      results.push_back(internal::TakeInnerResult<T>(*input, unread));
+    }
     return results;
   };
-  return internal::AllFan<Results, decltype(gather)>::Make(
-      internal::TakeCores(futures), gather);
+  return internal::CombineAll<Results>(internal::TakeCores(futures), gather);
 }
 
 // The same for futures of different types, with a std::tuple.
@@ -53,12 +55,13 @@ template <class... T>
   requires(sizeof...(T) > 0)
 auto WhenAll(Future<T>... futures) {
   using Results = std::tuple<typename Future<T>::Result...>;
-  const auto gather = [](const internal::FutureCore::Inputs& inputs) {
+  const auto gather = [](const internal::FutureCore::Inputs& inputs,
+                         std::vector<internal::Outcome>& unread) {
     auto input = inputs.begin();
-    return Results{internal::TakeResult<T>(**input++)...};
+    return Results{internal::TakeInnerResult<T>(**input++, unread)...};
   };
-  return internal::AllFan<Results, decltype(gather)>::Make(
-      {TakeCore(std::move(futures))...}, gather);
+  return internal::CombineAll<Results>({TakeCore(std::move(futures))...},
+                                       gather);
 }
 
 // The first value, upon which the other inputs are cancelled. Failures are
@@ -70,10 +73,8 @@ Future<T> WhenAny(std::vector<Future<T>> futures) {
     return MakeFailedFuture<T>(
         absl::InvalidArgumentError("WhenAny() of no futures"));
   }
-  auto* const fan = new internal::AnyFan<T>(futures.size());
-  Future<T> output = fan->template NewOutput<T>();
-  fan->Start(internal::TakeCores(futures));
-  return output;
+  return (new internal::AnyCombinator<T>(futures.size()))
+      ->template Start<T>(internal::TakeCores(futures));
 }
 
 template <class T, std::same_as<Future<T>>... More>
@@ -90,12 +91,9 @@ Future<T> WhenAny(Future<T> first, More... more) {
 template <class T>
 std::vector<Future<Completion<T>>> InCompletionOrder(
     std::vector<Future<T>> futures) {
-  auto* const fan = new internal::OrderFan<T>(futures.size());
-  std::vector<Future<Completion<T>>> outputs(futures.size());
-  for (auto& output : outputs)
-    output = fan->template NewOutput<Completion<T>>();
-  fan->Start(internal::TakeCores(futures));
-  return outputs;
+  return (new internal::OrderCombinator<T>)
+      ->template Start<Completion<T>>(internal::TakeCores(futures),
+                                      futures.size());
 }
 
 }  // namespace drover

@@ -7,23 +7,27 @@
 //     co_return Parse(*bytes);
 //   }
 //
-// It starts at once, on the calling thread. Awaiting a future gives what Get
-// would. Afterwards the coroutine goes on as a task of the executor or strand
-// that it was on, or, if it was on none, on the thread that settled the future.
+// It starts at once, on the calling thread, and belongs to the executor or
+// strand whose task called it. After each wait it goes on there, whatever that
+// executor's bound. One that was called outside any task has no executor, and
+// goes on on the thread that wakes it.
+//
+// Awaiting a future gives what Get would, in a type that converts to it. An
+// error in that result goes to the error handler if the result is discarded.
 //
 // `co_return` takes a value or an error. A Future<void> coroutine takes
 // neither, and fails through ReturnIfError. An exception becomes the future's
 // error.
 //
-// If the task that would resume it is refused or dropped, the frame is
-// destroyed and its future gets that error. Cancelling its future cancels what
-// it awaits. Once that has ended, and so can no longer be using the coroutine's
-// locals, the frame is destroyed and the future gets kCancelled. But WhenAny
-// and WithTimeout never wait for what they give up on, so that must not borrow.
+// Cancelling its future cancels what it awaits and the futures that it holds.
+// Once their tasks have ended, and so can no longer be using its locals, the
+// frame is destroyed on its executor and the future gets kCancelled. But
+// WhenAny and WithTimeout never wait for what they give up on, so that must not
+// borrow. docs/waiting.md has more.
 //
 // Chains and recursions of any depth take constant stack. For that, a coroutine
-// that is called by 32 nested others starts when they have suspended, or when
-// one waits for a future.
+// that is called by 32 nested others starts when its caller has suspended, or
+// waits for a future.
 //
 // Take parameters by value: what a reference refers to may be gone after the
 // first suspension.
@@ -39,16 +43,21 @@
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
-#include "drover/runtime/internal/awaiters.h"
+#include "drover/runtime/internal/coroutine/awaiters.h"
 
 namespace drover {
 
-// `co_await ResumeOn(executor)` moves the coroutine to `executor`.
-inline internal::Hop ResumeOn(const Executor& executor) { return {executor}; }
+// `co_await ResumeOn(executor)` moves the coroutine to `executor`, behind the
+// tasks that are queued there. A coroutine that has no executor yet meets the
+// rejection policy; any other is refused only after shutdown. A refusal ends
+// the coroutine as a cancellation does, with that error.
+inline internal::ResumeOnAwaitable ResumeOn(const Executor& executor) {
+  return {executor};
+}
 
 // `co_await ReturnIfError(status)` ends the coroutine with `status` unless it
 // is OK.
-inline internal::Check ReturnIfError(absl::Status status) {
+inline internal::ReturnIfErrorAwaitable ReturnIfError(absl::Status status) {
   return {std::move(status)};
 }
 

@@ -2,15 +2,15 @@
 
 #include <utility>
 
-#include "drover/runtime/internal/executor_core.h"
-#include "drover/runtime/internal/task_access.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/task_access.h"
 
 namespace drover {
 
 absl::Status Executor::Execute(Task task, TaskOptions options) const {
   if (!task) return internal::EmptyTaskError();
-  return Execute(internal::Enclosed(std::move(task),
-                                    core_->NewEnvelope(std::move(options))));
+  internal::AttachMetadata(task, core_->NewMetadata(std::move(options)));
+  return Execute(std::move(task));
 }
 
 internal::ExecutorCore* internal::CoreOf(const Executor& executor) {

@@ -20,12 +20,12 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "drover/runtime/future.h"
-#include "drover/runtime/internal/executor_core.h"
-#include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/future_state.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/task_access.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/task_options.h"
@@ -37,17 +37,17 @@ template <class F>
 concept NoTask = !std::is_convertible_v<F, Task>;
 
 template <class F>
-auto SubmitBy(Entry entry, ExecutorCore& executor, EnvelopePtr envelope,
+auto SubmitBy(SubmitMode mode, ExecutorCore& executor, MetadataPtr metadata,
               F&& f) {
   static_assert(TaskBody<std::decay_t<F>>,
                 "Submit() needs a callable that takes nothing or a "
                 "std::stop_token");
   using State = FutureState<FutureCore, std::decay_t<F>>;
   auto* const state = new State(std::in_place, std::forward<F>(f));
-  auto future = FutureAccess::Adopt<typename State::Value>(state);
-  state->Enclose(std::move(envelope));
+  state->set_metadata(std::move(metadata));
+  auto future = FutureAccess::AdoptStarted<typename State::Value>(state);
   Task task = TaskAccess::ForFuture(state);
-  executor.Submit(task, entry).IgnoreError();  // The future has it.
+  executor.Submit(task, mode).IgnoreError();  // The future has it.
   return future;
 }
 
@@ -64,16 +64,17 @@ class Executor {
   Executor& operator=(const Executor&) = default;
 
   // Has `task` run, with no future. Returns kFailedPrecondition after shutdown.
-  // If the executor is full, returns what its rejection policy decides.
+  // If the executor is full, returns what its rejection policy decides. A task
+  // that returns a Future lasts until that is ready, as with Submit.
   absl::Status Execute(Task task) const {
-    return core_->Submit(task, internal::Entry::kExecute);
+    return core_->Submit(task, internal::SubmitMode::kExecute);
   }
 
   // Like Execute, but a full executor returns kResourceExhausted whatever its
   // policy: this never waits for room, evicts, or runs the task on the calling
   // thread. A refused task stays in `task`.
   absl::Status TryExecute(Task& task) const {
-    return core_->Submit(task, internal::Entry::kTry);
+    return core_->Submit(task, internal::SubmitMode::kTry);
   }
 
   // Has `f` run, and returns a future for its outcome, be that a refusal. `f`
@@ -83,8 +84,8 @@ class Executor {
   // coroutine with captures.
   template <class F>
   auto Submit(F&& f) const {
-    return internal::SubmitBy(internal::Entry::kExecute, *core_,
-                              core_->NewEnvelope(), std::forward<F>(f));
+    return internal::SubmitBy(internal::SubmitMode::kExecute, *core_,
+                              core_->NewMetadata(), std::forward<F>(f));
   }
 
   // The same two with options.
@@ -92,8 +93,8 @@ class Executor {
 
   template <class F>
   auto Submit(F&& f, TaskOptions options) const {
-    return internal::SubmitBy(internal::Entry::kExecute, *core_,
-                              core_->NewEnvelope(std::move(options)),
+    return internal::SubmitBy(internal::SubmitMode::kExecute, *core_,
+                              core_->NewMetadata(std::move(options)),
                               std::forward<F>(f));
   }
 
@@ -116,12 +117,14 @@ class Executor {
   PoolStats Stats() const { return core_->Stats(); }
   PoolState state() const { return core_->state(); }
 
-  // The calling thread's number, if it is one of this executor's workers: an
-  // index into per-worker scratch space. No two workers have the same one at
-  // once. It is below the greatest max_threads that the pool has had, plus
-  // max_spare_threads if its tasks use BlockingRegion.
+  // The calling thread's number, if it is one of this executor's workers or is
+  // working on a parallel loop of it: an index into per-worker scratch space.
+  // No two tasks have the same one at once. It is below the greatest
+  // max_threads that the pool has had, plus max_spare_threads if its tasks use
+  // BlockingRegion. If all are in use, as they can be while a loop's caller or
+  // a spare thread works beside the workers, this waits for one.
   //
-  // A worker runs other tasks inside Join, Wait and Get, so do not keep the
+  // Other tasks may use the index inside Join, Wait and Get, so do not keep the
   // space in use across those.
   std::optional<int> WorkerIndex() const { return core_->WorkerIndex(); }
 

@@ -6,11 +6,11 @@
 //
 // Every future becomes ready, with one of:
 //
-//   the task's value or error    an exception is kUnknown; see exception.h
-//   kResourceExhausted           the task was refused, discarded, evicted or
-//   shed kDeadlineExceeded            it had not started by its deadline
-//   kCancelled                   it was cancelled, or destroyed without running
-//   kFailedPrecondition          it was submitted after shutdown
+// - The task's value or error. An exception is kUnknown: see exception.h.
+// - kResourceExhausted, if the task was refused, discarded, evicted or shed.
+// - kDeadlineExceeded, if it had not started by its deadline.
+// - kCancelled, if it was cancelled, or destroyed without running.
+// - kFailedPrecondition, if it was submitted after shutdown.
 //
 // The task's callable is destroyed before that. Destroying a future neither
 // blocks nor cancels; an error that is never read goes to the pool's error
@@ -28,14 +28,14 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/continuation.h"
 #include "drover/runtime/internal/deadline.h"
-#include "drover/runtime/internal/executor_core.h"
-#include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/future_state.h"
-#include "drover/runtime/internal/holder.h"
+#include "drover/runtime/internal/future/continuation.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/future_state.h"
+#include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/executor_core.h"
 
 namespace drover {
 
@@ -60,6 +60,28 @@ class FutureAccess {
     return Future<T>(Ref<FutureCore>::Adopt(core));
   }
 
+  // Adopt, for the future of a task that users' code has asked for.
+  template <class T>
+  static Future<T> AdoptStarted(FutureCore* core) {
+    internal::NoteStarted(*core);
+    return Adopt<T>(core);
+  }
+
+  template <class T>
+  static void NoteStarted(const Future<T>& future) {
+    internal::NoteStarted(*future.core_);
+  }
+
+  // Get, for a future that is ready. `unread` says whom to tell if the result
+  // is never looked at.
+  template <class T>
+  static ResultOf<T> Read(Future<T>& future, Outcome& unread) {
+    if (!future.has_result()) return future.Get();
+    future.core_->MarkRead();
+    unread = future.core_->TakeOutcome();
+    return MakeResult<T>(unread.status, *future.core_);
+  }
+
   // Null if the future has no task.
   template <class T>
   static FutureCore* Peek(const Future<T>& future) {
@@ -71,6 +93,11 @@ class FutureAccess {
 
 template <class T>
 class Future {
+  static_assert(!internal::IsResult<T>,
+                "a Future of a Status or a StatusOr would be ok() although it "
+                "holds an error: use Future<void> or Future<T>, and fail a "
+                "Future<void> coroutine with co_await ReturnIfError(status)");
+
  public:
   using value_type = T;
 
@@ -100,14 +127,14 @@ class Future {
   // and any that it waits for in turn, so nesting cannot exhaust a pool. Where
   // no wait could ever end, Get returns kFailedPrecondition and leaves the
   // future as it was: in the task's own body, and in an earlier task of the
-  // same single-thread executor.
+  // same strand or single-thread executor. See docs/waiting.md.
   Result Get() {
     if (!has_result()) return internal::NoResultError(static_cast<bool>(core_));
     if (!core_->IsReady()) {
       if (absl::Status waited = core_->Await(); !waited.ok()) return waited;
     }
     core_->MarkRead();
-    return internal::TakeResult<T>(*core_);
+    return internal::MakeResult<T>(core_->TakeOutcome().status, *core_);
   }
 
   // Whether Get would return at once.
@@ -118,23 +145,36 @@ class Future {
     return IsReady() || core_->WaitUntil(internal::DeadlineIn(timeout));
   }
 
-  // Returns true if this kept the task from starting, or a periodic one from
-  // starting again.
+  // Cancels the task and the futures that it is waiting for. Returns true if
+  // this kept the task from starting, a periodic one from starting again, or a
+  // coroutine from going on.
   //
-  // If the task was not running, its callable is gone and the future is ready
-  // on return, and the futures that it was waiting for are cancelled too. A
-  // running task gets a stop request, and the future waits for it to return.
+  // If the task had not started, its callable is gone and the future is ready
+  // on return. A running task gets a stop request, and the future waits for it
+  // to return. A coroutine's future waits for its frame to be destroyed.
   bool Cancel() { return core_ && core_->Cancel(); }
+
+  // A coroutine that is cancelled cancels the futures that it has made and not
+  // used up. This exempts one, which it stores elsewhere. Its task must not
+  // borrow the coroutine's locals.
+  Future Detach() && {
+    if (core_) core_->word().Disown();
+    return std::move(*this);
+  }
 
   // Submits `f` to `executor` when this future has a value. `f` takes the value
   // (nothing for void), and may take a std::stop_token after it. An error skips
-  // `f` and passes to the returned future.
+  // `f` and passes to the returned future. But an `f` that declares its
+  // parameter as this future's Result is called for an error too.
   //
   // As with Submit, if `f` returns a Status, a StatusOr<U> or a Future<U>, the
   // result is a Future<void> or a Future<U>.
   template <class F>
   auto Then(const Executor& executor, F&& f) && {
-    if constexpr (std::is_void_v<T>) {
+    if constexpr (internal::DeclaresParameter<std::decay_t<F>, Result>) {
+      return Continue<internal::ResultContinuation<T>, Result>(
+          executor, std::forward<F>(f));
+    } else if constexpr (std::is_void_v<T>) {
       return Continue<internal::Continuation>(executor, std::forward<F>(f));
     } else {
       return Continue<internal::Continuation, T>(executor, std::forward<F>(f));
@@ -187,13 +227,13 @@ class Future {
         "nothing for Future<void>; Recover() one that takes a Status");
     using State = internal::FutureState<Base, std::decay_t<F>, Argument...>;
     static_assert(
-        std::is_same_v<Base, internal::Continuation> ||
+        !std::is_same_v<Base, internal::Recovery<T>> ||
             std::is_same_v<typename State::Value, T>,
         "Recover() needs a callable that gives the future's own type");
     auto* const state = new State(std::in_place, std::forward<F>(f),
                                   internal::CoreOf(executor));
     state->Follow(TakeCore(std::move(*this)));
-    return internal::FutureAccess::Adopt<typename State::Value>(state);
+    return internal::FutureAccess::AdoptStarted<typename State::Value>(state);
   }
 
   internal::Ref<internal::FutureCore> core_;

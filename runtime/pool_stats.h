@@ -26,6 +26,10 @@ struct PoolStats {
   int64_t queued = 0;  // Tasks that were accepted and have not started.
   int64_t timers = 0;  // Of `queued`, those that are waiting for their time.
 
+  // Jobs that have started and are waiting to go on: coroutines, and tasks that
+  // returned a future. They hold no thread, and a drain waits for them.
+  int64_t suspended = 0;
+
   // How long the oldest queued task has waited for a thread; zero if none is
   // waiting. A timer waits once it is due, and starts again from zero when it
   // is found due. Unlike `queue_wait`, this grows while every worker is stuck.
@@ -50,11 +54,11 @@ struct PoolStats {
   // Submissions that found no room, whatever the rejection policy then did.
   int64_t found_full = 0;
 
-  // Each task counts here once, and once as queued, as running, or under one of
-  // the outcomes below. So does each run of a periodic task.
+  // Each task counts here once, and once as queued, running or suspended, or
+  // under one of the outcomes below. So does each run of a periodic task.
   int64_t submitted = 0;
 
-  int64_t completed = 0;      // Finished on a thread of the pool.
+  int64_t completed = 0;      // Started on the pool, and has ended.
   int64_t rejected = 0;       // Refused or discarded on submission.
   int64_t ran_in_caller = 0;  // Run by the rejection policy.
   int64_t evicted = 0;        // Dropped to make room for a later task.

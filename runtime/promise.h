@@ -18,8 +18,8 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/future.h"
-#include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/holder.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/ref.h"
 
 namespace drover {
@@ -43,7 +43,7 @@ class Promise {
   ~Promise() {
     if (!state_ || state_->IsReady()) return;
     state_.release()->Drop(
-        absl::CancelledError("the promise was destroyed without a result"));
+        {absl::CancelledError("the promise was destroyed without a result")});
   }
 
   // A second call gives a future with no task.
@@ -71,7 +71,8 @@ class Promise {
   }
 
  private:
-  struct State final : internal::Holder<internal::FutureCore, T> {
+  struct State final : internal::WithValueStorage<internal::FutureCore, T> {
+    bool is_promise() const override { return true; }
     void RequestStop() override { stop.request_stop(); }
     std::stop_source stop;
   };
@@ -80,11 +81,18 @@ class Promise {
   Future<T> future_;
 };
 
+// As with Submit, a Status or a StatusOr<T> gives a Future<void> or a
+// Future<T>.
 template <class T>
-Future<std::decay_t<T>> MakeReadyFuture(T&& value) {
-  using Value = std::decay_t<T>;
-  return internal::FutureAccess::Adopt<Value>(internal::NewReady<Value>(
-      internal::Success<Value>(std::forward<T>(value))));
+auto MakeReadyFuture(T&& value) {
+  using Value = typename internal::Flatten<std::decay_t<T>>::Value;
+  if constexpr (internal::IsResult<std::decay_t<T>>) {
+    return internal::FutureAccess::Adopt<Value>(
+        internal::NewReady<Value>(std::forward<T>(value)));
+  } else {
+    return internal::FutureAccess::Adopt<Value>(internal::NewReady<Value>(
+        internal::Success<Value>(std::forward<T>(value))));
+  }
 }
 
 inline Future<void> MakeReadyFuture() {

@@ -4,15 +4,17 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/console.h"
-#include "drover/runtime/internal/envelope.h"
-#include "drover/runtime/internal/executor_core.h"
-#include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/task_access.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 
 namespace drover {
 
 using internal::ExecutorCore;
 using internal::FutureCore;
+using internal::RunResult;
+using internal::RunScope;
 
 constinit const Task::Ops Task::kFutureOps = {
     .run =
@@ -23,25 +25,26 @@ constinit const Task::Ops Task::kFutureOps = {
             return true;
           }
           if (future->Expired(host)) {
-            future->Fail(internal::ExpiredError());
+            future->Fail({internal::ExpiredError()});
             return true;
           }
-          const bool succeeded = future->Run(host);
+          const RunResult result = future->Run(host, /*counted=*/false);
           future->Complete();
-          return succeeded;
+          return result != RunResult::kFailed;
         },
     .relocate = nullptr,
     .destroy =
         [](void* storage) {
-          Stored<FutureCore*>(storage)->Drop(internal::CancelledBeforeStart());
+          Stored<FutureCore*>(storage)->Drop(
+              {internal::CancelledBeforeStart()});
         },
     .has_future = true,
 };
 
 Priority Task::priority() const {
-  const internal::Envelope* const envelope =
-      *this ? internal::TaskAccess::EnvelopeOf(*this) : nullptr;
-  return envelope != nullptr ? envelope->options.priority : Priority::kNormal;
+  const internal::TaskMetadata* const metadata =
+      *this ? internal::TaskAccess::MetadataOf(*this) : nullptr;
+  return metadata != nullptr ? metadata->options.priority : Priority::kNormal;
 }
 
 void Task::operator()() {
@@ -49,12 +52,13 @@ void Task::operator()() {
     internal::Die("ran an empty Task: it was already run or moved from");
   }
   Task task = std::move(*this);  // The callable may destroy or reuse `*this`.
+  const RunScope scope(nullptr, RunScope::CurrentExecutor());
   internal::TaskAccess::Run(task, nullptr);
 }
 
 void Task::ReportFailure(ExecutorCore* host, const absl::Status& error) {
   if (!internal::AnswersShutdown(host, error)) {
-    internal::ReportError(host, error);
+    internal::SinkFor(host, RunScope::CurrentMetadata())->Report(error);
   }
 }
 

@@ -5,11 +5,11 @@
 //
 // The callable may be move-only and may take a std::stop_token. If it throws or
 // returns an error, the error goes to the error handler of the pool that ran
-// it; any other result is dropped. The callable is destroyed when it returns,
-// so give a coroutine that has captures to Submit instead. One of up to 48
-// bytes whose move cannot throw is stored without allocating. Such a move, and
-// destroying what it leaves behind, happen inside queues and must not call into
-// a pool.
+// it; any other result is dropped. If it returns a Future, it lives until that
+// is ready, so it may be a coroutine with captures. Any other callable of up to
+// 48 bytes whose move cannot throw is stored without allocating. Such a move,
+// and destroying what it leaves behind, happen inside queues and must not call
+// into a pool.
 //
 // The tasks that ShutdownNow returns may have a Future. Running such a task
 // gives the future its result, and destroying it unrun gives it kCancelled.
@@ -26,8 +26,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/task_options.h"
 
 namespace drover {
@@ -45,12 +46,17 @@ class Task {
   template <class F, class Callable = std::decay_t<F>>
     requires(!std::is_same_v<Callable, Task> && internal::TaskBody<Callable>)
   Task(F&& f) {  // NOLINT(google-explicit-constructor)
-    if constexpr (kFitsInline<Callable>) {
-      ::new (storage_) Callable(std::forward<F>(f));
+    if constexpr (internal::IsFuture<internal::ValueOf<Callable>>) {
+      using State = internal::VoidState<internal::UnreadFuture, Callable>;
+      SetFuture((new State(std::in_place, std::forward<F>(f)))->DropReader());
     } else {
-      ::new (storage_) Callable*(new Callable(std::forward<F>(f)));
+      if constexpr (kFitsInline<Callable>) {
+        ::new (storage_) Callable(std::forward<F>(f));
+      } else {
+        ::new (storage_) Callable*(new Callable(std::forward<F>(f)));
+      }
+      ops_ = reinterpret_cast<uintptr_t>(&kOps<Callable>);
     }
-    ops_ = reinterpret_cast<uintptr_t>(&kOps<Callable>);
   }
 
   Task(Task&& other) noexcept { MoveFrom(other); }
@@ -146,6 +152,12 @@ class Task {
 
   static void ReportFailure(internal::ExecutorCore* host,
                             const absl::Status& error);
+
+  // Takes over a reference. The task must be empty.
+  void SetFuture(internal::FutureCore* future) {
+    ::new (storage_) internal::FutureCore*(future);
+    ops_ = reinterpret_cast<uintptr_t>(&kFutureOps);
+  }
 
   const Ops& ops() const {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)

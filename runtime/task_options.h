@@ -24,12 +24,13 @@ namespace drover {
 enum class Priority : uint8_t { kHigh, kNormal, kLow };
 
 struct TaskOptions {
-  // Appears in snapshots and traces.
+  // Appears in snapshots and traces, and with an error that nobody reads: see
+  // TaskNameOf.
   std::string name = {};
 
   // A task that has not started by `deadline`, or within `timeout` of being
-  // submitted, fails with kDeadlineExceeded when its turn comes. One that has
-  // started is left alone.
+  // submitted, fails with kDeadlineExceeded when its turn comes, or when
+  // another task needs its room. One that has started is left alone.
   absl::Time deadline = absl::InfiniteFuture();
   absl::Duration timeout = absl::InfiniteDuration();
 
@@ -46,6 +47,10 @@ struct TaskOptions {
   // the thread that drops it, with no lock held.
   absl::AnyInvocable<void(const absl::Status&)> on_drop = nullptr;
 };
+
+// The name of the task that an error handler is being told about, or nothing.
+// It is a payload of the error, and so shows in ToString() too.
+std::string TaskNameOf(const absl::Status& error);
 
 }  // namespace drover
 

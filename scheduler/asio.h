@@ -7,10 +7,11 @@
 //       buffer, boost::asio::bind_executor(workers.get_executor(), OnRead));
 //
 // Asio cannot be told of a refusal, and a handler that is dropped breaks its
-// chain. So a pool takes handlers over its bound, whatever its policy, and does
-// not shed them. One that is dropped all the same, after shutdown, by a full
-// strand or by DiscardOldest, is destroyed, and the error handler is told.
-// Handlers never run inline.
+// chain. So an executor takes handlers over its bound, whatever its policy, and
+// never sheds or evicts them. A pool that is shutting down waits for them, and
+// for the operations that are still to post one. A handler that is dropped all
+// the same, by ShutdownNow or once the pool has terminated, is destroyed, and
+// the error handler is told. Handlers never run inline.
 
 #ifndef DROVER_SCHEDULER_ASIO_H_
 #define DROVER_SCHEDULER_ASIO_H_
@@ -20,31 +21,50 @@
 #include <boost/asio/execution.hpp>
 #include <boost/asio/execution_context.hpp>
 
-#include "absl/status/status.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/executor_core.h"
-#include "drover/runtime/task.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/scheduler/internal/external_work.h"
 
 namespace drover {
 
-// Like any Asio context, it must outlive its executors and the I/O objects and
-// handlers that use them.
+// Like any Asio context, it must outlive its executors and the I/O objects that
+// use them.
 class AsioContext : public boost::asio::execution_context {
  public:
   class executor_type {
     using Blocking = boost::asio::execution::blocking_t;
+    using Work = boost::asio::execution::outstanding_work_t;
 
    public:
+    executor_type(const executor_type& other) noexcept
+        : executor_type(other.context_, other.tracked_) {}
+    executor_type(executor_type&& other) noexcept
+        : context_(other.context_),
+          tracked_(std::exchange(other.tracked_, false)) {}
+    executor_type& operator=(executor_type other) noexcept {
+      std::swap(context_, other.context_);
+      std::swap(tracked_, other.tracked_);
+      return *this;
+    }
+    ~executor_type() {
+      if (tracked_) context_->work_->RemoveOperation();
+    }
+
     template <class F>
     void execute(F handler) const {
-      Task task = [handler = std::move(handler),
-                   unrun = Unrun(context_->core())]() mutable {
-        // Not `= {}`, whose temporary clang 14 never destroys here.
-        unrun.core.release()->DropRef();
-        std::move(handler)();
-      };
-      // A refusal destroys the task, which reports that.
-      context_->core().Submit(task, internal::Entry::kForce).IgnoreError();
+      context_->work_->Post(
+          [handler = std::move(handler)]() mutable { std::move(handler)(); });
+    }
+
+    // Asio keeps a tracked executor for each operation that is pending.
+    executor_type require(Work::tracked_t /*property*/) const noexcept {
+      return {context_, true};
+    }
+    executor_type require(Work::untracked_t /*property*/) const noexcept {
+      return {context_, false};
+    }
+    Work query(Work /*property*/) const noexcept {
+      return tracked_ ? Work(Work::tracked) : Work(Work::untracked);
     }
 
     AsioContext& query(
@@ -56,47 +76,38 @@ class AsioContext : public boost::asio::execution_context {
       return Blocking::never;
     }
 
-    friend bool operator==(executor_type, executor_type) = default;
+    friend bool operator==(const executor_type& a,
+                           const executor_type& b) noexcept {
+      return a.context_ == b.context_;
+    }
 
    private:
     friend class AsioContext;
 
-    // Tells the error handler, unless it is emptied first. It does without the
-    // context, since ShutdownNow may hand it to somebody who keeps it.
-    struct Unrun {
-      explicit Unrun(internal::ExecutorCore& executor)
-          : core(internal::Ref<internal::ExecutorCore>::Share(&executor)) {}
-      Unrun(Unrun&&) = default;
-      ~Unrun() {
-        if (!core) return;
-        core->Report(absl::CancelledError(
-            core->state() == PoolState::kRunning
-                ? "an Asio handler was dropped: its executor is full, or out "
-                  "of memory or threads"
-                : "an Asio handler was dropped: its executor is shut down"));
-      }
-
-      internal::Ref<internal::ExecutorCore> core;
-    };
-
-    explicit executor_type(AsioContext* context) : context_(context) {}
+    executor_type(AsioContext* context, bool tracked)
+        : context_(context), tracked_(tracked) {
+      if (tracked_) context_->work_->AddOperation();
+    }
 
     AsioContext* context_;
+    bool tracked_;
   };
 
-  explicit AsioContext(const Executor& executor) : executor_(executor) {}
+  explicit AsioContext(const Executor& executor)
+      : work_(internal::ExternalWork::Make(*internal::CoreOf(executor))) {}
 
+  // Waits for the handlers and the pending operations, as a pool's destructor
+  // does for its jobs. After ShutdownNow it waits only for running handlers.
   ~AsioContext() {
+    work_->Drain();
     shutdown();
     destroy();
   }
 
-  executor_type get_executor() noexcept { return executor_type(this); }
+  executor_type get_executor() noexcept { return {this, false}; }
 
  private:
-  internal::ExecutorCore& core() const { return *internal::CoreOf(executor_); }
-
-  const Executor executor_;
+  const internal::Ref<internal::ExternalWork> work_;
 };
 
 }  // namespace drover

@@ -8,13 +8,20 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/error_log.h"
-#include "drover/runtime/internal/task_access.h"
-#include "drover/runtime/internal/thread_context.h"
-#include "drover/scheduler/internal/list_core.h"
+#include "drover/runtime/internal/event_count.h"
+#include "drover/runtime/internal/os/stack.h"
+#include "drover/runtime/internal/task/drain_monitor.h"
+#include "drover/runtime/internal/task/job_list.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/promise.h"
+#include "drover/runtime/thread.h"
+#include "drover/scheduler/internal/threadless/threadless_executor.h"
 #include "drover/scheduler/internal/timer.h"
 #include "drover/scheduler/internal/timer_wheel.h"
 
@@ -22,10 +29,10 @@ namespace drover {
 namespace internal {
 namespace {
 
-class ManualCore final : public ListCore, public TimerHost {
+class ManualCore final : public ThreadlessExecutor, public TimerHost {
  public:
   explicit ManualCore(ManualOptions options)
-      : ListCore(/*serial=*/false),
+      : ThreadlessExecutor(/*serial=*/false),
         TimerHost(static_cast<ExecutorCore&>(*this)),
         options_(std::move(options)),
         older_(std::exchange(this_thread.manual, this)),
@@ -35,6 +42,7 @@ class ManualCore final : public ListCore, public TimerHost {
 
   int64_t AdvanceBy(Nanos duration) {
     const Nanos end = std::min(After(now_, duration), kEndOfTime);
+    const FreshNesting nesting;
     ++advancing_;
     ExecutorCore* const outer = std::exchange(this_thread.executor, this);
     int64_t ran = 0;
@@ -46,9 +54,7 @@ class ManualCore final : public ListCore, public TimerHost {
 
   void Close() {
     state_ = PoolState::kShuttingDown;
-    while (CancelLaterTimers() + AdvanceBy(0) > 0) {
-    }
-    state_ = PoolState::kTerminated;
+    Drain();
     for (ExecutorCore** link = &this_thread.manual; *link != nullptr;
          link = &static_cast<ManualCore*>(*link)->older_) {
       if (*link != this) continue;
@@ -57,16 +63,58 @@ class ManualCore final : public ListCore, public TimerHost {
     }
   }
 
-  absl::Status Submit(Task& task, Entry entry) override {
+  absl::Status Submit(Task& task, SubmitMode mode) override {
     if (!task) return EmptyTaskError();
     std::unique_lock lock(mutex_);
-    if (!accepting()) {
+    if (!accepting() &&
+        (!IsTakenWhileDraining(mode) || state() == PoolState::kTerminated)) {
       lock.unlock();
-      return Refuse(task, Closed(), entry);
+      return Refuse(task, Closed(), mode);
     }
     QueueDueTimers();
     Push(task);
+    changed_.NotifyAll();
     return absl::OkStatus();
+  }
+
+  absl::Status AddJob(JobRecord& job, bool counted) override {
+    const MutexLock lock(mutex_);
+    if (state() == PoolState::kTerminated) return Closed();
+    jobs_.Add(job);
+    job.KeepAlive(*this);
+    if (counted) job.CountIn(job_counts_);
+    return absl::OkStatus();
+  }
+
+  void Resume(FutureCore& job) override {
+    const auto keep_alive = Ref<ManualCore>::Share(this);
+    const MutexLock lock(mutex_);
+    QueueDueTimers();
+    PushResumption(job);
+    changed_.NotifyAll();
+  }
+
+  void ReleaseHold(JobList& list) override {
+    const auto keep_alive = Ref<ManualCore>::Share(this);
+    if (list.DropHold()) changed_.NotifyAll();
+  }
+
+  // A waiter whose stack is deep lends its place to a new thread, and sleeps
+  // meanwhile. So one thread at a time still runs the tasks.
+  Ref<FutureCore> RunOnSpareThread(FutureCore& future,
+                                   SpareReason reason) override {
+    if (reason != SpareReason::kStackIsDeep) return {};
+    ThreadSpec spec = ThreadSpec::LikeThisThread();
+    spec.stack_size = kSpareStackBytes;
+    absl::StatusOr<Thread> thread =
+        Thread::Start(std::move(spec), [&](const absl::Status& /*setup*/) {
+          this_thread.manual = this;
+          const WaitScope as_its_waiter;
+          RunAwaited(future);
+        });
+    if (!thread.ok()) return {};
+    thread->Join();
+    return TakeCore(MakeReadyFuture());
   }
 
   void Report(const absl::Status& error) override {
@@ -80,7 +128,7 @@ class ManualCore final : public ListCore, public TimerHost {
   }
 
   PoolStats Stats() const override {
-    PoolStats stats = ListCore::Stats();
+    PoolStats stats = ThreadlessExecutor::Stats();
     const MutexLock lock(mutex_);
     stats.timers = wheel_.size();
     stats.queued += stats.timers;
@@ -90,8 +138,7 @@ class ManualCore final : public ListCore, public TimerHost {
 
   // A timer's waiter asks again once it has nothing else to run, since only
   // then may time pass.
-  Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override {
-    if (seen.queued()) return ListCore::RunAwaited(future, seen);
+  Nanos PollTimer(FutureCore& future) override {
     const MutexLock lock(mutex_);
     QueueDueTimers();
     const Timer* const timer = future.as_timer();
@@ -150,7 +197,7 @@ class ManualCore final : public ListCore, public TimerHost {
 
   bool Move(Timer& timer, Nanos deadline, Nanos now) override {
     const MutexLock lock(mutex_);
-    return timer.home() == this && timer.MoveIn(wheel_, deadline, now);
+    return timer.word().home() == this && timer.MoveIn(wheel_, deadline, now);
   }
 
   void Forget(Timer& timer) override {
@@ -163,7 +210,7 @@ class ManualCore final : public ListCore, public TimerHost {
   }
 
  private:
-  using ListCore::Refuse;
+  using ThreadlessExecutor::Refuse;
 
   // Short of the timers that are for never.
   static constexpr Nanos kEndOfTime = kNever - 2;
@@ -172,9 +219,35 @@ class ManualCore final : public ListCore, public TimerHost {
     return absl::FailedPreconditionError("the ManualExecutor is destroyed");
   }
 
+  // Runs what is ready, cancels later timers, and waits for the suspended jobs.
+  void Drain() {
+    DrainMonitor monitor;
+    const auto describe = [this] {
+      FutureCore::Inputs jobs;
+      jobs_.Collect(jobs, kMostNamed);
+      return "a ManualExecutor is being destroyed" + DescribeJobs(jobs);
+    };
+    for (int64_t progress = 0;;) {
+      const EventCount::Ticket ticket = changed_.Prepare();
+      if (const int64_t done = CancelLaterTimers() + AdvanceBy(0); done > 0) {
+        progress += done;
+        continue;
+      }
+      std::unique_lock lock(mutex_);
+      if (!tasks_.empty()) continue;
+      if (jobs_.holds() == 0 || Hold::OnThisThread(*this)) {
+        state_ = PoolState::kTerminated;
+        return;
+      }
+      lock.unlock();
+      changed_.Wait(ticket,
+                    monitor.Check(progress, internal::Now(), *this, describe));
+    }
+  }
+
   void RefuseTimer(Timer& timer, absl::Status reason) {
     Task task = TaskAccess::ForFuture(&timer);
-    Refuse(task, std::move(reason), Entry::kExecute).IgnoreError();
+    Refuse(task, std::move(reason), SubmitMode::kExecute).IgnoreError();
   }
 
   void QueueDueTimers() {
@@ -221,6 +294,8 @@ class ManualCore final : public ListCore, public TimerHost {
   Atomic<PoolState> state_{PoolState::kRunning};
   Atomic<int> advancing_{0};
   ErrorLog log_;
+  JobList jobs_{*this};
+  EventCount changed_;   // A task was queued, or the last job has ended.
   ExecutorCore* older_;  // The one that its thread made before it.
 
   // Written under `mutex_`.

@@ -45,7 +45,8 @@ class ManualExecutor : public ScheduledExecutor {
   ManualExecutor(const ManualExecutor&) = delete;
   ManualExecutor& operator=(const ManualExecutor&) = delete;
 
-  // As a pool's does: runs what is ready, and cancels the timers that are not.
+  // As a pool's does: runs what is ready, cancels the timers that are not, and
+  // waits for the jobs that are suspended.
   ~ManualExecutor();
 
   // Runs tasks, and timers that are due, until there are none. Returns how many

@@ -7,9 +7,10 @@
 // What is said here holds for ParallelReduce and ParallelSort too.
 //
 // They work on any executor, from inside or outside it, and are fastest on a
-// WorkStealingPool. The callables are shared by all its threads. A caller from
-// outside submits one task and waits for it, so the rejection policy applies to
-// the call as a whole.
+// WorkStealingPool. The callables are shared by all its threads. The caller
+// works on its own loop, even from outside a pool, and the workers that are
+// free join in. So a full pool makes a loop slower and does not refuse it. On a
+// strand, a single-thread executor or a ManualExecutor, the loop is one task.
 //
 // They return when no callable is running any more, with the first error or
 // exception of one, or with kCancelled if `stop` or ShutdownNow kept some work
@@ -30,12 +31,12 @@
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/invoke.h"
-#include "drover/scheduler/internal/loop.h"
+#include "drover/scheduler/internal/parallel/loop.h"
 
 namespace drover {
 
 // Calls `f(i)` for each i in [begin, end), which is empty if reversed. `f` may
-// return a Status.
+// return a Status. If it returns a Future, its thread waits for that.
 template <class F>
 absl::Status ParallelFor(const Executor& executor, int64_t begin, int64_t end,
                          F&& f, const std::stop_token& stop = {}) {
@@ -47,8 +48,7 @@ absl::Status ParallelFor(const Executor& executor, int64_t begin, int64_t end,
     return internal::Catching([&] {
       const int64_t last = internal::IndexAt(begin, to);
       for (int64_t i = internal::IndexAt(begin, from); i < last; ++i) {
-        absl::Status status =
-            internal::CallAndKeep(f, [](auto&& /*value*/) {}, int64_t{i});
+        absl::Status status = internal::CallBody(f, i);
         if (!status.ok()) return status;
       }
       return absl::OkStatus();
@@ -65,6 +65,11 @@ absl::Status ParallelFor(const Executor& executor, R&& range, F&& f,
                          const std::stop_token& stop = {}) {
   static_assert(std::is_invocable_v<F&, std::ranges::range_reference_t<R>>,
                 "ParallelFor() needs a callable that takes an item");
+  static_assert(!internal::WritableBits<R> ||
+                    internal::DeclaresParameter<std::decay_t<F>, bool>,
+                "threads cannot write neighbouring items of a "
+                "std::vector<bool>: use a std::vector<char>, or to only read "
+                "it, take each item as a bool");
   return ParallelFor(
       executor, 0, internal::SizeOf(range),
       [&f, item = internal::Indexer(range)](int64_t i) {

@@ -27,7 +27,7 @@
 #include "absl/status/statusor.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/invoke.h"
-#include "drover/scheduler/internal/loop.h"
+#include "drover/scheduler/internal/parallel/loop.h"
 
 namespace drover {
 

@@ -18,8 +18,8 @@
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/invoke.h"
-#include "drover/scheduler/internal/loop.h"
-#include "drover/scheduler/internal/partition.h"
+#include "drover/scheduler/internal/parallel/loop.h"
+#include "drover/scheduler/internal/parallel/partition.h"
 
 namespace drover {
 namespace internal {

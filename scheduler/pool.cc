@@ -5,8 +5,8 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/blueprint.h"
 #include "drover/scheduler/internal/pool_core.h"

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/executor_core.h"
+#include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/task_options.h"
@@ -33,8 +33,8 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
 
   // Shuts down, cancels the timers that are not yet due, and waits for all
-  // other tasks and for the threads. On one of the pool's own threads it does
-  // not wait, and the pool drains in the background.
+  // other tasks, for suspended jobs and for the threads. In one of the pool's
+  // own tasks it does not wait, and the pool drains in the background.
   virtual ~Pool();
 
   // NOLINTNEXTLINE(google-explicit-constructor)
@@ -44,7 +44,7 @@ class Pool {
 
   // Not forwarded to the handle, which would move the task once more.
   absl::Status Execute(Task task) {
-    return executor_.core_->Submit(task, internal::Entry::kExecute);
+    return executor_.core_->Submit(task, internal::SubmitMode::kExecute);
   }
 
   absl::Status Execute(Task task, TaskOptions options) {
@@ -74,13 +74,17 @@ class Pool {
   // --- Ending ---
 
   // Returns at once. From now on outsiders are refused, and blocked submitters
-  // give up. Accepted tasks still run, and may add more. One-shot timers still
-  // fire, and periodic ones are cancelled.
+  // give up. Accepted tasks still run, and may add more, and suspended jobs go
+  // on to their ends. One-shot timers still fire, and periodic ones are
+  // cancelled. If nothing moves for 10 s, the error handler is told what is
+  // left.
   void Shutdown();
 
-  // Refuses everyone, sends running tasks a stop request, and returns the tasks
-  // that never started: oldest first within each queue, then one-shot timers by
-  // deadline. Those that the caller does not run are cancelled.
+  // Refuses everyone, sends running tasks a stop request, cancels suspended
+  // jobs, and returns the tasks that never started: oldest first within each
+  // queue and each strand, then one-shot timers by deadline. Those that the
+  // caller does not run are cancelled, and so is one as soon as a pool's worker
+  // waits for it.
   std::vector<Task> ShutdownNow();
 
   // Waits until the pool is terminated, but does not shut it down. After

@@ -141,6 +141,8 @@ std::string PrometheusText(const std::vector<const Pool*>& pools) {
            &PoolStats::oldest_wait);
   page.Add("peak_queued_tasks", "The most that have waited for a thread.",
            &PoolStats::peak_queued);
+  page.Add("suspended_jobs", "Jobs that have started and are waiting to go on.",
+           &PoolStats::suspended);
   page.Add("timers", "Timers that are not yet due.", &PoolStats::timers);
   page.AddOutcomes();
   page.Add("failed_tasks_total", "Completed tasks that gave an error.",

@@ -18,6 +18,7 @@
 #include "absl/time/time.h"
 #include "drover/runtime/coroutine.h"
 #include "drover/runtime/future.h"
+#include "drover/runtime/promise.h"
 #include "drover/scheduler/timers.h"
 #include "drover/scheduler/waiting.h"
 
@@ -51,13 +52,22 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
 }
 inline absl::Status StatusOf(const absl::Status& status) { return status; }
 
+// An attempt that throws has failed, as has one whose future holds the error.
+template <class T>
+Future<T> Attempt(absl::AnyInvocable<Future<T>()>& attempt) {
+  Future<T> future;
+  absl::Status thrown = Catching([&] { future = attempt(); });
+  return thrown.ok() ? std::move(future)
+                     : MakeFailedFuture<T>(std::move(thrown));
+}
+
 template <class T>
 Future<T> Retry(ScheduledExecutor timers, RetryOptions options,
                 absl::AnyInvocable<Future<T>()> attempt) {
   co_await ReturnIfError(options.Validate());
   absl::Duration pause = std::min(options.backoff, options.max_backoff);
   for (int attempts = 1;; ++attempts) {
-    typename Future<T>::Result result = co_await attempt();
+    typename Future<T>::Result result = co_await Attempt(attempt);
     const absl::Status status = StatusOf(result);
     if (status.ok() || attempts == options.max_attempts ||
         !(options.retry_if ? options.retry_if(status)
@@ -78,7 +88,8 @@ Future<T> Retry(ScheduledExecutor timers, RetryOptions options,
 }  // namespace internal
 
 // Calls `attempt`, which returns a Future, until that succeeds or the attempts
-// are used up, and gives the last result. It is called as a coroutine would
+// are used up, and gives the last result. An exception from `attempt` is that
+// attempt's error. It is called as a coroutine would
 // call it: at once, and later on the executor that Retry was called on, if any.
 // Cancelling the result cancels the attempt or the pause that is under way.
 template <class F>

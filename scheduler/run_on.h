@@ -28,8 +28,8 @@ auto RunOn(const Executor& executor, F f) {
       return (*shared)(std::forward<decltype(token)>(token)...);
     };
     internal::ExecutorCore& core = *internal::CoreOf(executor);
-    return internal::SubmitBy(internal::Entry::kOffer, core, core.NewEnvelope(),
-                              std::move(call));
+    return internal::SubmitBy(internal::SubmitMode::kTryOrDrop, core,
+                              core.NewMetadata(), std::move(call));
   };
 }
 

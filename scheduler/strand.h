@@ -8,11 +8,13 @@
 // earlier ones did. A strand is a handle like any Executor: copies share the
 // order, and tasks still run after the last copy is gone.
 //
-// A strand with work has one task in the executor under it, and gives up its
-// thread after each few of its own, so a slow strand does not hold up others.
-// If that task is refused or dropped, the strand's waiting tasks fail with the
-// same error, and the next submission starts afresh. Like a continuation, that
-// task goes over a pool's bound rather than wait for room or evict another.
+// A strand with work is one job of the executor under it, and gives up its
+// thread after each few tasks, so a slow strand does not hold up others. That
+// job starts as a continuation does: it goes over a pool's bound rather than
+// wait for room or evict another. If it is refused or dropped before it starts,
+// the strand's waiting tasks fail with the same error, and the next submission
+// starts afresh. ShutdownNow returns the strand's waiting tasks with the
+// pool's.
 //
 // Get on a later task of the same strand is an error. A worker of the executor
 // under it that calls Get on one of its tasks takes the strand's turn.
@@ -29,7 +31,7 @@ namespace drover {
 class Strand : public Executor {
  public:
   // Beyond `capacity` waiting tasks, which is at least 1 or kUnbounded, a task
-  // is refused with kResourceExhausted.
+  // is refused with kResourceExhausted. A coroutine that resumes never is.
   explicit Strand(const Executor& executor, int64_t capacity = 65'536);
 };
 

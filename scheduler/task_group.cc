@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/ref.h"
-#include "drover/scheduler/internal/group.h"
+#include "drover/scheduler/internal/parallel/group.h"
 
 namespace drover {
 
@@ -32,7 +32,7 @@ std::vector<absl::Status> TaskGroup::WaitForAllErrors() {
   return errors;
 }
 
-void TaskGroup::Cancel() { group_->Cancel(); }
+void TaskGroup::Cancel() { group_->CancelTasks(); }
 
 bool TaskGroup::cancelled() const { return group_->cancelled(); }
 

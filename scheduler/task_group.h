@@ -19,11 +19,11 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/future_state.h"
+#include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/unbounded.h"
-#include "drover/scheduler/internal/group_task.h"
+#include "drover/scheduler/internal/parallel/group_task.h"
 
 namespace drover {
 
@@ -48,8 +48,9 @@ class TaskGroup {
   TaskGroup(const TaskGroup&) = delete;
   TaskGroup& operator=(const TaskGroup&) = delete;
 
-  // Waits. An error that Wait has not returned goes to the pool's error
-  // handler.
+  // Waits, after cancelling if it is destroyed by an exception or with a
+  // cancelled coroutine's frame. An error that Wait has not returned goes to
+  // the pool's error handler.
   ~TaskGroup();
 
   // Submits `f`, which may take a std::stop_token. It fails if it throws,
@@ -72,7 +73,7 @@ class TaskGroup {
   // goes to the pool's error handler.
   //
   // A worker of the executor runs the group's unstarted tasks while it waits,
-  // and those of groups that they made, but nothing else. That goes for a
+  // and what those wait for in turn, but nothing else. That goes for a
   // single-thread executor too, where they then overtake earlier tasks. Called
   // from one of the group's own tasks, this returns kFailedPrecondition.
   absl::Status Wait();

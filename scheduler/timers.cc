@@ -32,7 +32,7 @@ void Timers::ArmPeriodic(internal::Timer& timer, absl::Duration first,
                      ") is negative"));
   }
   const Nanos now = host_->executor().Clock();
-  timer.Enclose(host_->executor().NewEnvelope());
+  timer.set_metadata(host_->executor().NewMetadata());
   timer.Restart(After(now, ToNanos(first)));
   timer.set_deadline(
       After(timer.deadline(), host_->Jitter(ToNanos(options.jitter))));

@@ -25,7 +25,7 @@
 #include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/deadline.h"
-#include "drover/runtime/internal/future_state.h"
+#include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/scheduler/internal/timer.h"
 #include "drover/scheduler/timer_options.h"
@@ -109,8 +109,9 @@ class Timers {
                   "std::stop_token");
     using State = internal::FutureState<internal::Timer, std::decay_t<F>>;
     auto* const timer = new State(std::in_place, std::forward<F>(f));
-    auto future = internal::FutureAccess::Adopt<typename State::Value>(timer);
-    timer->Enclose(host_->executor().NewEnvelope());
+    timer->set_metadata(host_->executor().NewMetadata());
+    auto future =
+        internal::FutureAccess::AdoptStarted<typename State::Value>(timer);
     timer->set_deadline(deadline);
     host_->Arm(*timer, now);
     return future;
@@ -125,7 +126,7 @@ class Timers {
     auto* const timer =
         new internal::VoidState<internal::PeriodicTimer, std::decay_t<F>>(
             std::in_place, std::forward<F>(f), period, spacing, options);
-    auto future = internal::FutureAccess::Adopt<void>(timer);
+    auto future = internal::FutureAccess::AdoptStarted<void>(timer);
     ArmPeriodic(*timer, first, period, options);
     return future;
   }

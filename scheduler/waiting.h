@@ -13,8 +13,8 @@
 #include "absl/time/time.h"
 #include "drover/runtime/coroutine.h"
 #include "drover/runtime/future.h"
-#include "drover/runtime/internal/fan.h"
-#include "drover/runtime/internal/holder.h"
+#include "drover/runtime/internal/future/combinator.h"
+#include "drover/runtime/internal/future/value_storage.h"
 #include "drover/scheduler/timers.h"
 
 namespace drover {
@@ -22,24 +22,36 @@ namespace internal {
 
 absl::Status TimedOut(absl::Duration timeout);
 
-// Input 0 is the future and input 1 its timer.
 template <class T>
-class TimeoutFan final : public Fan {
+class TimeoutCombinator final : public Combinator {
  public:
-  explicit TimeoutFan(absl::Duration timeout) : timeout_(timeout) {}
+  static Future<T> Make(Future<T> future, Future<void> timer,
+                        absl::Duration timeout) {
+    return (new TimeoutCombinator(timeout))
+        ->template Start<T>(
+            {TakeCore(std::move(future)), TakeCore(std::move(timer))});
+  }
 
  private:
-  FutureCore* OnInput(size_t index, FutureCore& input) override {
+  static constexpr size_t kTimer = 1;
+
+  explicit TimeoutCombinator(absl::Duration timeout)
+      : Combinator(OnCancel::kGiveUp), timeout_(timeout) {}
+
+  // The timer's task takes no time, so a waiting worker may run it.
+  bool IsOptional(size_t index) const override { return index != kTimer; }
+
+  void OnInput(size_t index, FutureCore& input) override {
     FutureCore* const output = Claim(0);
     if (output == nullptr) {
-      if (index == 0) input.OnUnread();
-      return nullptr;
+      if (index != kTimer) input.DiscardResult();
+      return;
     }
     CancelInputs();
-    output->Settle(index == 0            ? MoveResult<T>(input, *output)
+    output->Settle(index != kTimer       ? MoveResult<T>(input, *output)
                    : input.status().ok() ? Outcome{TimedOut(timeout_)}
                                          : input.TakeOutcome());
-    return output;
+    output->Publish();
   }
 
   const absl::Duration timeout_;
@@ -48,8 +60,10 @@ class TimeoutFan final : public Fan {
 }  // namespace internal
 
 // `co_await Sleep(timers, delay)` goes on after `delay`. If the timer is
-// refused or dropped, the coroutine ends with that error.
-inline internal::Required Sleep(const Timers& timers, absl::Duration delay) {
+// refused or dropped, the coroutine ends as if it were cancelled, with that
+// error.
+inline internal::MustSucceedAwaitable Sleep(const Timers& timers,
+                                            absl::Duration delay) {
   return {timers.Schedule(delay, [] {})};
 }
 
@@ -58,18 +72,14 @@ inline internal::Required Sleep(const Timers& timers, absl::Duration delay) {
 // not waited for. The same happens, with that error, if the timer is refused or
 // dropped.
 //
-// A worker that calls Get on the result runs the task itself, to its end, if it
-// is queued on that worker's pool. On the thread of a single-thread `timers`,
-// where the time-out could not fire, Get is an error.
+// The time-out holds for a worker that calls Get too, which leaves the task to
+// another thread. On the thread of a single-thread `timers`, where the time-out
+// could not fire, Get is an error.
 template <class T>
 Future<T> WithTimeout(const Timers& timers, Future<T> future,
                       absl::Duration timeout) {
-  const internal::FutureCore::Inputs inputs = {
-      TakeCore(std::move(future)), TakeCore(timers.Schedule(timeout, [] {}))};
-  auto* const fan = new internal::TimeoutFan<T>(timeout);
-  Future<T> output = fan->template NewOutput<T>();
-  fan->Start(inputs);
-  return output;
+  return internal::TimeoutCombinator<T>::Make(
+      std::move(future), timers.Schedule(timeout, [] {}), timeout);
 }
 
 }  // namespace drover

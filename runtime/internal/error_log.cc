@@ -4,13 +4,16 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <string>
 
 #include "absl/status/status.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/console.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/task_options.h"
 
 namespace drover::internal {
 
@@ -38,9 +41,13 @@ void ErrorLog::Write(absl::string_view source, const absl::Status& error) {
       std::memory_order_relaxed));
 
   const uint64_t omitted = omitted_.exchange(0, std::memory_order_relaxed);
+  const std::string task = TaskNameOf(error);
   WriteLine(absl::StrCat(
-      "unhandled error in ", source, ": ",
-      error.ToString(absl::StatusToStringMode::kWithNoExtraData),
+      "unhandled error in ", source,
+      task.empty()
+          ? ""
+          : absl::StrCat(", task \"", absl::Utf8SafeCEscape(task), "\""),
+      ": ", error.ToString(absl::StatusToStringMode::kWithNoExtraData),
       omitted == 0 ? "" : absl::StrCat(" (and ", omitted, " before it)")));
 }
 

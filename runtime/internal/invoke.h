@@ -115,6 +115,25 @@ struct Flatten<absl::StatusOr<T>> {
   }
 };
 
+// Whether `T` is a Status or a StatusOr.
+template <class T>
+concept IsResult = !std::is_same_v<typename Flatten<T>::Value, T>;
+
+template <class Return, class First, class... Rest>
+First FirstParameterOf(Return (*)(First, Rest...));
+template <class Return, class Class, class First, class... Rest>
+First FirstParameterOf(Return (Class::*)(First, Rest...));
+template <class Return, class Class, class First, class... Rest>
+First FirstParameterOf(Return (Class::*)(First, Rest...) const);
+template <class F>
+auto FirstParameterOf(const F&) -> decltype(FirstParameterOf(&F::operator()));
+
+// Whether `F` has one signature, whose first parameter is a `T` or a reference
+// to one. It is false for a generic lambda, whose body is left uninstantiated.
+template <class F, class T>
+concept DeclaresParameter = std::is_same_v<
+    std::remove_cvref_t<decltype(FirstParameterOf(std::declval<F>()))>, T>;
+
 // What a call of `F` with `Args` gives, if it succeeds.
 template <class F, class... Args>
 using ValueOf = typename Flatten<ReturnOf<std::decay_t<F>, Args...>>::Value;

@@ -31,6 +31,7 @@ struct Blueprint {
   absl::AnyInvocable<int(int core, int max) const> threads_to_keep;
 
   // Validation does without these.
+  bool blocks = false;  // Whether the rejection policy is Block.
   absl::AnyInvocable<absl::Status(Overflow&) const> on_full = nullptr;
   absl::AnyInvocable<bool(const Pressure&) const> should_grow = nullptr;
   absl::AnyInvocable<absl::StatusOr<Thread>(ThreadSpec, Thread::Body) const>

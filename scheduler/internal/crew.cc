@@ -14,11 +14,11 @@
 #include "absl/status/statusor.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/futex.h"
-#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/sync.h"
-#include "drover/runtime/internal/task_access.h"
+#include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/thread.h"
@@ -61,12 +61,13 @@ Crew::~Crew() {
 }
 
 absl::StatusOr<bool> Crew::Hire(Opening opening) {
-  const auto [ceiling, insider, if_tasks_wait, first] = opening;
+  const bool insider = opening.insider;
+  Task* const first = opening.first;
   // The new thread may be done with the pool before this call is.
   const auto employer = Ref<Employer>::Share(&employer_);
   std::unique_lock lock(mutex_);
-  if (!Accepts(insider) || threads() + hiring_ >= ceiling ||
-      (if_tasks_wait && admission_.census().waiting() <= hiring_)) {
+  if (!Accepts(insider) || threads() + hiring_ >= opening.ceiling ||
+      (opening.if_tasks_wait && admission_.census().waiting() <= hiring_)) {
     return false;
   }
   if (vacant_ == nullptr && !Allocating([this] { AddVacantWorker(); })) {
@@ -85,6 +86,7 @@ absl::StatusOr<bool> Crew::Hire(Opening opening) {
   Allocating([&] {
     ThreadSpec spec = spec_;
     spec.number = number;
+    spec.stack_size = std::max(spec.stack_size, opening.stack_size);
     thread = blueprint_.start_thread(
         std::move(spec), [this, &worker, employer](const absl::Status& setup) {
           ThreadMain(worker, setup);
@@ -111,10 +113,11 @@ absl::StatusOr<bool> Crew::Hire(Opening opening) {
 
   if (hired && first != nullptr) {
     if (FutureCore* future = TaskAccess::FutureOf(*first)) {
-      future->Enqueue(&employer_, /*local=*/false);
+      future->word().Enqueue(&employer_, /*takes_room=*/true);
     }
     worker.first_task = std::move(*first);
   }
+  ++starting_;
   // Release: pairs with the acquire in ThreadMain.
   worker.may_start.store(1, std::memory_order_release);
   FutexWakeOne(&worker.may_start);
@@ -150,9 +153,8 @@ void Crew::Close(bool halt) {
   changed_.NotifyAll();
 }
 
-bool Crew::AwaitTermination(Nanos deadline) {
-  return changed_.Await([&] { return state() == PoolState::kTerminated; },
-                        deadline);
+void Crew::AwaitStateChange(PoolState seen, Nanos deadline) {
+  changed_.Await([&] { return state() != seen; }, deadline);
 }
 
 void Crew::Join() {
@@ -171,6 +173,7 @@ void Crew::ThreadMain(Worker& worker, const absl::Status& setup) {
   }
   if (!setup.ok()) employer_.Report(setup);
   RunHook(options_.on_start);
+  --starting_;
   employer_.Work(worker);
   RunHook(options_.on_exit);
 

@@ -13,6 +13,7 @@
 #define DROVER_SCHEDULER_INTERNAL_CREW_H_
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -24,9 +25,9 @@
 #include "absl/status/statusor.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/event_count.h"
-#include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/idle_set.h"
 #include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/thread.h"
@@ -63,6 +64,7 @@ class Crew {
     // Only if more admitted tasks are waiting than threads are being started.
     bool if_tasks_wait = false;
     Task* first = nullptr;  // Is admitted with the thread, and runs on it.
+    size_t stack_size = 0;  // The least that will do; 0 for the pool's own.
   };
 
   // Starts a thread if the opening allows, and returns whether it did.
@@ -83,8 +85,11 @@ class Crew {
   PoolState state() const { return state_.load(std::memory_order_seq_cst); }
   bool halted() const { return halted_.load(std::memory_order_seq_cst); }
 
-  // Returns whether the pool terminated by `deadline`.
-  bool AwaitTermination(Nanos deadline);
+  // Waits until the state is no longer `seen`, or until `deadline`.
+  void AwaitStateChange(PoolState seen, Nanos deadline);
+
+  // Whether a thread has been started that has yet to look for work.
+  bool any_starting() const { return starting_ > 0; }
 
   // After termination: waits for the threads themselves to end.
   void Join();
@@ -134,8 +139,9 @@ class Crew {
   Atomic<int> threads_{0};
   Atomic<int> peak_{0};
   Atomic<int64_t> started_{0};
-  Atomic<int> hiring_{0};  // Being started, and not yet in `threads_`.
-  EventCount changed_;     // `hiring_` fell, or the pool terminated.
+  Atomic<int> hiring_{0};    // Being started, and not yet in `threads_`.
+  Atomic<int> starting_{0};  // Started, and not yet in Work.
+  EventCount changed_;       // `hiring_` fell, or the state changed.
 
   Mutex mutex_;  // Guards the rest, and writes to the atomics above.
   Worker* vacant_ = nullptr;

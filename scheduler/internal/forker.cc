@@ -3,12 +3,35 @@
 #include <atomic>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "drover/runtime/internal/backoff.h"
 #include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/thread_context.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/internal/task/wait_graph.h"
 #include "drover/scheduler/internal/pool_core.h"
 
 namespace drover::internal {
+
+void BranchContextDeleter::operator()(const BranchContext* context) const {
+  delete context;
+}
+
+void Forker::AttachToThisThread() {
+  thread_ = &this_thread;
+  (pool_.hooks() != nullptr ? this_forker_with_context : this_forker) = this;
+}
+
+void Forker::DetachFromThisThread() {
+  thread_ = nullptr;
+  this_forker = this_forker_with_context = nullptr;
+}
+
+BranchContextPtr Forker::CaptureContext(Branch& branch) const {
+  BranchContextPtr context(new BranchContext{
+      this_thread.running, {pool_.hooks(), pool_.hooks()->capture()}});
+  branch.joiner_ = context.get();
+  return context;
+}
 
 void Forker::Await(const Branch& branch) {
   void* state = nullptr;
@@ -25,6 +48,11 @@ void Forker::Await(const Branch& branch) {
     if (Branch* child = thief.deque_.StealIf([&] { return !branch.done(); })) {
       RunStolen(*child, thief);
     } else if (!this_thread.spinner.SpinUntil(stirred)) {
+      const auto describe = [&](WaitEdges& edges) {
+        edges.threads.push_back(thief.thread_);
+      };
+      const IndexLoan loan;
+      const ScopedWait wait(describe);
       thief.progress_.Await(stirred, kNever);
     }
   }
@@ -33,15 +61,32 @@ void Forker::Await(const Branch& branch) {
 void Forker::RunStolen(Branch& branch, Forker& victim) {
   branch.state_.store(this, std::memory_order_release);
   if (victim.has_branches()) victim.Announce();  // As StealingDeque requires.
-  const RunScope* const own = std::exchange(this_thread.running, branch.scope_);
+  const RunScope* const own = this_thread.running;
   this_worker->steals.Add(1);
   this_worker->helping.Add(1);
-  branch.run_(branch);
+  RunAsJoiner(branch);
   this_worker->helping.Add(-1);
   this_thread.running = own;
   // Publishes the result. The joiner may destroy the branch at once.
   branch.state_.store(&branch, std::memory_order_seq_cst);
   progress_.NotifyAll();
+}
+
+void Forker::RunAsJoiner(Branch& branch) {
+  if (pool_.hooks() == nullptr) {
+    this_thread.running = static_cast<const RunScope*>(branch.joiner_);
+    return branch.run_(branch);
+  }
+  const auto& joiner = *static_cast<const BranchContext*>(branch.joiner_);
+  this_thread.running = joiner.scope;
+  bool ran = false;
+  const absl::Status thrown = joiner.context.Run([&] {
+    ran = true;
+    branch.run_(branch);
+    return absl::OkStatus();
+  });
+  if (!thrown.ok()) pool_.Report(thrown);
+  if (!ran) branch.run_(branch);  // Join promises to call every branch.
 }
 
 void Forker::Announce() {

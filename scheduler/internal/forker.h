@@ -16,17 +16,31 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <memory>
 
 #include "drover/queues/stealing_deque.h"
 #include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/idle_set.h"
 #include "drover/runtime/internal/sync.h"
-#include "drover/runtime/internal/thread_context.h"
+#include "drover/runtime/internal/task/context.h"
+#include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
 
 class Forker;
 class PoolCore;
+
+// What a branch needs of its joiner on a pool that has context hooks.
+struct BranchContext {
+  const RunScope* scope;
+  Context context;
+};
+
+struct BranchContextDeleter {
+  void operator()(const BranchContext* context) const;
+};
+using BranchContextPtr =
+    std::unique_ptr<const BranchContext, BranchContextDeleter>;
 
 // Work on its joiner's stack that another worker may run.
 class Branch {
@@ -39,7 +53,8 @@ class Branch {
   bool done() const { return state_.load(std::memory_order_seq_cst) == this; }
 
   void (*const run_)(Branch&);
-  const RunScope* const scope_ = this_thread.running;
+  // The joiner's RunScope, or on a pool with context hooks, a BranchContext.
+  const void* joiner_ = this_thread.running;
   // Null, then the Forker of the thief, then `this` once it is done.
   Atomic<void*> state_{nullptr};
 };
@@ -52,6 +67,14 @@ class Forker {
       : deque_(64 - std::countl_zero(static_cast<uint64_t>(threads))),
         pool_(pool),
         idle_(idle) {}
+
+  // Around all the work of the worker's thread.
+  void AttachToThisThread();
+  void DetachFromThisThread();
+
+  // On a pool with context hooks, this precedes Fork. The result must outlive
+  // the branch.
+  BranchContextPtr CaptureContext(Branch& branch) const;
 
   using Place = StealingDeque<Branch>::Place;
 
@@ -80,17 +103,24 @@ class Forker {
   // Wakes whoever might want the branches in the deque.
   void Announce();
 
+  void RunAsJoiner(Branch& branch);
+
   StealingDeque<Branch> deque_;
   PoolCore& pool_;
   const IdleSet& idle_;
+  Atomic<const ThreadContext*> thread_{nullptr};
   // Where joiners sleep whose branch this worker stole. Notified when it forks,
   // and when it finishes a stolen branch.
   EventCount progress_;
 };
 
-// Null except on the workers of a stealing pool.
+// Both are null except on the workers of a stealing pool. The second is set
+// instead of the first if the pool has context hooks, so that on other pools
+// Join has nothing more to test.
 [[gnu::visibility(
     "default")]] inline constinit thread_local Forker* this_forker = nullptr;
+[[gnu::visibility("default")]] inline constinit thread_local Forker*
+    this_forker_with_context = nullptr;
 
 }  // namespace drover::internal
 

@@ -99,7 +99,12 @@ template <class A, class B>
 [[gnu::always_inline]] inline std::tuple<BranchResult<A>, BranchResult<B>>
 JoinAll(A& first, B& second) {
   JoinFrame<B> frame(second);
-  Forker* const forker = this_forker;
+  Forker* forker = this_forker;
+  BranchContextPtr context;
+  if (forker == nullptr) [[unlikely]] {
+    forker = this_forker_with_context;
+    if (forker != nullptr) context = forker->CaptureContext(frame);
+  }
   const auto place = forker != nullptr ? forker->Fork(frame) : Forker::Place();
   BranchResult<A> result = CallFirst(first, frame, forker, place);
   if (!place || forker->Reclaim(place)) [[likely]] {

@@ -101,6 +101,7 @@ class PolicySet {
     static_assert(kCountOf<IsQueue, Given...> == 0,
                   "a pool constructs its queue itself");
     Blueprint blueprint = Outline(PickInstance<KeepAlive>(given...));
+    blueprint.blocks = std::same_as<Rejection, Block>;
     blueprint.on_full =
         [policy = PickInstance<Rejection>(given...)](Overflow& overflow) {
           return Catching([&] { return policy.OnFull(overflow); });

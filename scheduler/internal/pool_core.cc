@@ -13,10 +13,10 @@
 #include "absl/time/time.h"
 #include "drover/runtime/internal/cgroup.h"
 #include "drover/runtime/internal/deadline.h"
-#include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/task_access.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/scheduler/internal/preset.h"
 #include "drover/scheduler/internal/visit.h"
 
@@ -38,7 +38,8 @@ PoolCore::PoolCore(Blueprint blueprint, PoolOptions options)
       settings_(blueprint_, std::move(options)),
       closed_error_(
           ErrorAbout(absl::StatusCode::kFailedPrecondition, "is shut down")),
-      backlog_(
+      run_queue_(
+          *this,
           blueprint_.make_queue(QueueSize(blueprint_, settings_.initial())),
           /*strict=*/serial()),
       crew_(*this, blueprint_, settings_.initial(), admission_, idle_),
@@ -49,11 +50,11 @@ PoolCore::PoolCore(Blueprint blueprint, PoolOptions options)
       no_memory_error_(ErrorAbout(absl::StatusCode::kResourceExhausted,
                                   "is out of memory for its queue")),
       cpus_(std::max(static_cast<int>(crew_.affinity().size()), 1)),
-      gate_(*this) {
+      task_limit_(*this) {
   crew_.HireOnDemandUpTo(settings_.limits().core);
   const PoolOptions& initial = settings_.initial();
   if (initial.context.capture || initial.trace || blueprint_.should_shed) {
-    EncloseEveryTask(initial.context);
+    RequireMetadata(initial.context);
   }
 }
 
@@ -69,18 +70,28 @@ std::vector<Task> PoolCore::ShutdownNow() {
   const auto keep_alive = Ref<PoolCore>::Share(this);
   Close(/*halt=*/true);
   OnShutdown();
-  // First, so that none of them moves to the backlog after that is drained.
+  // First, so that none of them moves to the run queue after that is drained.
   std::vector<Task> unqueued = TakeUnqueued();
+  std::vector<Task> unstarted;
+  ForEachRunQueue([&](RunQueue& queue) { TakeQueued(queue, unstarted); });
+  for (Task& task : unqueued) unstarted.push_back(std::move(task));
+
+  // The jobs come before the handing back, because what a job cancels is no
+  // longer the caller's to run.
+  const FutureCore::Inputs jobs = CollectJobs(SIZE_MAX);
+  for (const Ref<FutureCore>& job : jobs) job->Cancel();
   std::vector<Task> tasks;
-  ForEachBacklog([&](Backlog& backlog) { HandBack(backlog, tasks); });
-  for (Task& task : unqueued) HandBack(task, tasks);
+  for (const Ref<FutureCore>& job : jobs) job->HandBackInnerTasks(tasks);
+  for (Task& task : unstarted) {
+    ++(HandBack(task, tasks) ? counters_.handed_back : counters_.cancelled);
+  }
   idle_.WakeAll();
   RequestStop();
   return tasks;
 }
 
-void PoolCore::ForEachBacklog(absl::FunctionRef<void(Backlog&)> visit) {
-  visit(backlog_);
+void PoolCore::ForEachRunQueue(absl::FunctionRef<void(RunQueue&)> visit) {
+  visit(run_queue_);
   for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
     if (worker->local != nullptr) visit(*worker->local);
   }
@@ -88,20 +99,23 @@ void PoolCore::ForEachBacklog(absl::FunctionRef<void(Backlog&)> visit) {
 
 void PoolCore::Close(bool halt) {
   crew_.Close(halt);
-  gate_.NotifyAll();
+  task_limit_.NotifyAll();
   idle_.WakeAll();
 }
 
-void PoolCore::HandBack(Backlog& backlog, std::vector<Task>& tasks) {
-  for (Task& task : backlog.CloseAndDrain()) {
-    FutureCore* const future = TaskAccess::FutureOf(task);
-    if (future != nullptr &&
-        !future->word().Dequeue(/*claim=*/false).queued()) {
-      TaskAccess::TakeFuture(task)->DropRef();  // Stale.
-      continue;
+void PoolCore::TakeQueued(RunQueue& run_queue, std::vector<Task>& tasks) {
+  for (Task& task : run_queue.CloseAndDrain()) {
+    bool takes_room = &run_queue == &run_queue_;
+    if (FutureCore* const future = TaskAccess::FutureOf(task)) {
+      const auto before = future->word().Dequeue(this, /*claim=*/false);
+      if (!before) {
+        TaskAccess::TakeFuture(task)->DropRef();  // Stale.
+        continue;
+      }
+      takes_room = before->takes_room();
     }
-    HandBack(task, tasks);
-    if (&backlog == &backlog_) {
+    tasks.push_back(std::move(task));
+    if (takes_room) {
       admission_.Release();
     } else {
       ++counters_.drained_locally;
@@ -109,29 +123,38 @@ void PoolCore::HandBack(Backlog& backlog, std::vector<Task>& tasks) {
   }
 }
 
-void PoolCore::HandBack(Task& task, std::vector<Task>& tasks) {
-  FutureCore* const future = TaskAccess::FutureOf(task);
-  if (future != nullptr) future->set_home(nullptr);
-  if (future != nullptr &&
-      (future->periodic() || future->word().Load().claimed())) {
-    ++counters_.cancelled;
-    task = Task();
-  } else {
-    ++counters_.handed_back;
-    if (Envelope* envelope = TaskAccess::EnvelopeOf(task))
-      envelope->handed_back = true;
-    tasks.push_back(std::move(task));
+bool PoolCore::KeptAliveByThisThread() const {
+  return crew_.OwnsThisThread() || Hold::OnThisThread(*this);
+}
+
+// Returns whether the pool terminated by `deadline`.
+bool PoolCore::AwaitDrain(Nanos deadline) {
+  // The workers watch the drain too, but not while all are inside tasks. So
+  // this thread looks often enough to know within a second when it stopped.
+  constexpr Nanos kLookEvery = 1'000'000'000;
+  const FreshNesting nesting;
+  for (PoolState seen = state(); seen != PoolState::kTerminated;
+       seen = state()) {
+    if (Now() >= deadline) return false;
+    Nanos look = seen == PoolState::kRunning ? kNever : MonitorDrain();
+    if (look != kNever) look = std::min(look, Now() + kLookEvery);
+    const auto describe = [this](WaitEdges& edges) {
+      edges.pools.push_back(static_cast<ExecutorCore*>(this));
+    };
+    const ScopedWait wait(describe);
+    crew_.AwaitStateChange(seen, std::min(deadline, look));
   }
+  return true;
 }
 
 absl::Status PoolCore::AwaitTermination(absl::Duration timeout) {
   if (fork_.forked()) return ForkedError();
   const auto keep_alive = Ref<PoolCore>::Share(this);
-  if (state() != PoolState::kTerminated && crew_.OwnsThisThread()) {
+  if (state() != PoolState::kTerminated && KeptAliveByThisThread()) {
     return ErrorAbout(absl::StatusCode::kFailedPrecondition,
                       "cannot terminate while its own thread waits for that");
   }
-  if (crew_.AwaitTermination(DeadlineIn(timeout))) return absl::OkStatus();
+  if (AwaitDrain(DeadlineIn(timeout))) return absl::OkStatus();
   return ErrorAbout(
       absl::StatusCode::kDeadlineExceeded,
       absl::StrCat(state() == PoolState::kRunning ? "was not shut down"
@@ -143,8 +166,8 @@ void PoolCore::Dispose() {
   if (fork_.forked()) return AddRef();  // All of it is the parent's to finish.
   Shutdown();
   OnDispose();
-  if (!crew_.OwnsThisThread()) {
-    crew_.AwaitTermination(kNever);
+  if (!KeptAliveByThisThread()) {
+    AwaitDrain(kNever);
     crew_.Join();
   }
   Visit::AwaitOthers(this);
@@ -160,10 +183,6 @@ void PoolCore::Report(const absl::Status& error) {
     log_.Deliver(dead ? nullptr : &settings_.initial().on_error,
                  Describe(settings_.initial()), error);
   });
-}
-
-std::optional<int> PoolCore::WorkerIndex() const {
-  return OnOwnWorker() ? std::optional(this_worker->index) : std::nullopt;
 }
 
 int PoolCore::parallelism() const {

@@ -1,18 +1,20 @@
 // The engine under all six executors.
 //
-//   Submit -> Admission -> Backlog -> IdleSet wakes -> Work runs, and frees
+//   Submit -> Admission -> RunQueue -> IdleSet wakes -> Work runs, and frees
 //                 |  \                   a worker      the task's room
 //                 |   `-> Crew starts a thread for the task
-//                 `-----> Gate: no room, so the rejection policy decides
+//                 `-----> CapacityLimit: no room, so the rejection policy
+//                 decides
 //
 // By itself it is a ThreadPool. StealingCore and TimerCore add other sources of
-// work through the hooks below. Its five jobs have a file each: pool_submit.cc,
-// pool_work.cc, pool_resize.cc, pool_observe.cc, and pool_core.cc for the life
-// cycle.
+// work through the hooks below. Its parts have a file each: pool_submit.cc,
+// pool_work.cc, pool_jobs.cc, pool_waiters.cc, pool_resize.cc, pool_observe.cc,
+// and pool_core.cc for the life cycle.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_CORE_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_CORE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -27,20 +29,26 @@
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/error_log.h"
-#include "drover/runtime/internal/executor_core.h"
 #include "drover/runtime/internal/fork.h"
-#include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/future_word.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/idle_set.h"
 #include "drover/runtime/internal/sync.h"
-#include "drover/runtime/internal/thread_context.h"
+#include "drover/runtime/internal/task/deadline_index.h"
+#include "drover/runtime/internal/task/drain_monitor.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/job_list.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/internal/task/wait_graph.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/admission.h"
-#include "drover/scheduler/internal/backlog.h"
 #include "drover/scheduler/internal/blueprint.h"
 #include "drover/scheduler/internal/crew.h"
-#include "drover/scheduler/internal/gate.h"
+#include "drover/scheduler/internal/pool/overflow.h"
+#include "drover/scheduler/internal/pool/run_queue.h"
+#include "drover/scheduler/internal/pool/worker_indices.h"
 #include "drover/scheduler/internal/preset.h"
 #include "drover/scheduler/internal/sampler.h"
 #include "drover/scheduler/internal/settings.h"
@@ -54,18 +62,34 @@ class PoolCore : public Employer {
  public:
   PoolCore(Blueprint blueprint, PoolOptions options);
 
-  absl::Status Submit(Task& task, Entry entry) override;
+  ~PoolCore() override { board_.Release(); }
+
+  absl::Status Submit(Task& task, SubmitMode mode) override;
+  bool accepting() const final {
+    return !fork_.forked() && Accepts(state() != PoolState::kRunning);
+  }
+  void RemoveCancelled(FutureCore& task) final;
+  void RunUnqueued(absl::FunctionRef<void()> run) final;
+  bool takes_guests() const final { return !serial(); }
+  absl::Status RunAsGuest(absl::FunctionRef<absl::Status()> run) final;
+
+  absl::Status AddJob(JobRecord& job, bool counted) final;
+  void Resume(FutureCore& job) final;
+  void ReleaseHold(JobList& list) final;
+  bool halted() const final { return crew_.halted(); }
+
+  void RunAwaited(FutureCore& future) final;
+  bool has_idle_thread() const final {
+    return crew_.any_starting() || idle_.idle() > 0;
+  }
+  Ref<FutureCore> RunOnSpareThread(FutureCore& future,
+                                   SpareReason reason) final;
+
   void Report(const absl::Status& error) final;
   PoolStats Stats() const final;
   PoolState state() const final { return crew_.state(); }
-  std::optional<int> WorkerIndex() const final;
-  bool accepting() const final {
-    return Accepts(state() != PoolState::kRunning);
-  }
+  std::optional<int> WorkerIndex() final { return indices_.Get(); }
   int parallelism() const final;
-  Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
-
-  void RunUnqueued(absl::FunctionRef<void()> run) final;
 
   // See Pool for these.
   void Shutdown();
@@ -101,7 +125,7 @@ class PoolCore : public Employer {
   virtual bool RunNext(Worker& worker);
 
   // Whether RunNext would find something. Sequentially consistent.
-  virtual bool HasWork() const { return !backlog_.empty(); }
+  virtual bool HasWork() const { return !run_queue_.empty(); }
 
   // Whether an idle worker has anything to do, be it only to set an alarm.
   virtual bool NeedsWorker() const { return HasWork(); }
@@ -110,15 +134,15 @@ class PoolCore : public Employer {
   virtual Nanos SetAlarm(Worker& /*worker*/) { return kNever; }
   virtual void ClearAlarm(Worker& /*worker*/) {}
 
-  // Retires the calling worker if the pool can spare it and is either closed or
-  // above the threads it keeps.
+  // Retires the calling worker if the pool can spare it, and either has drained
+  // or is above the threads that it keeps.
   virtual bool TryRetireIdle();
 
   virtual void OnShutdown() {}
   virtual void OnDispose() {}
   virtual void OnReconfigure() {}
 
-  // For ShutdownNow: removes the tasks that are in no backlog.
+  // For ShutdownNow: removes the tasks that are in no run queue.
   virtual std::vector<Task> TakeUnqueued() { return {}; }
 
   // Adds what the subclass counts for itself.
@@ -133,23 +157,26 @@ class PoolCore : public Employer {
     return !closed || (OnOwnWorker() && !crew_.halted());
   }
 
-  // Passes `task` through `gate`, or deals with its refusal.
-  absl::Status Enter(Gate& gate, Task& task, Entry entry);
+  // Admits `task` under `limit`, or deals with its refusal.
+  absl::Status Enter(CapacityLimit& limit, Task& task, SubmitMode mode);
 
-  // Puts `task` in `backlog`, or leaves it and fails. Its room is the caller's
-  // to take before, and to free after a failure.
-  bool Enqueue(Task& task, Backlog& backlog);
+  // Puts `task` in `run queue`, or leaves it and fails. Its room is the
+  // caller's to take before, and to free after a failure.
+  bool Enqueue(Task& task, RunQueue& run_queue);
 
   // Frees the room of a task that no worker ran.
   void ReleaseUnrun();
 
+  // Wakes the workers that wait for their own queues to shrink.
+  void NotifyProducers() { task_limit_.NotifyAll(); }
+
   // Counts an eviction and settles the future, which the caller has claimed.
   void Evict(FutureCore& future);
 
-  // Runs the next task of `backlog`, if it has one.
-  bool RunFrom(Worker& worker, Backlog& backlog);
+  // Runs the next task of `run queue`, if it has one.
+  bool RunFrom(Worker& worker, RunQueue& run_queue);
 
-  // Runs a task that has left a backlog.
+  // Runs a task that has left a run queue.
   void RunTask(Worker& worker, Task& task, bool local, Sample sample);
 
   void StartSearching(Worker& worker) { idle_.StartSearching(worker.member); }
@@ -166,9 +193,10 @@ class PoolCore : public Employer {
   const Blueprint blueprint_;
   Settings settings_;
   const absl::Status closed_error_;
+  WaitBoard& board_ = WaitBoard::Acquire(static_cast<ExecutorCore*>(this));
   Admission admission_;
   IdleSet idle_;
-  Backlog backlog_;
+  RunQueue run_queue_;
   Crew crew_;
 
   // The outcomes that no worker counts for itself.
@@ -181,47 +209,75 @@ class PoolCore : public Employer {
     Atomic<int64_t> shed{0};
     Atomic<int64_t> cancelled{0};
     Atomic<int64_t> handed_back{0};
+    // Corrections to the count of unfinished tasks: those that left a worker's
+    // own queue without a worker, and resumptions that have taken room.
     Atomic<int64_t> drained_locally{0};
+    Atomic<int64_t> admitted_resumptions{0};
+    // About how many entries of cancelled tasks are still in the queues.
+    Atomic<int64_t> stale_entries{0};
     Atomic<int64_t> unhandled_errors{0};
     Atomic<int64_t> spares_denied{0};
   } counters_;
 
  private:
-  class TaskGate final : public Gate {
+  class TaskLimit final : public CapacityLimit {
    public:
-    explicit TaskGate(PoolCore& pool);
-    Attempt TryEnter(Task& task, bool over_bound) override;
-    Attempt ReplaceOldest(Task& task) override;
+    explicit TaskLimit(PoolCore& pool);
+    AdmitResult TryEnter(Task& task, bool over_bound) override;
+    AdmitResult ReplaceOldest(Task& task) override;
+    bool RemoveExpired() override;
 
    private:
+    Nanos next_expiry() const override { return pool_.deadlines_.earliest(); }
+
     PoolCore& pool_;
   };
+
+  class StandIn;
 
   // pool_submit.cc
   Verdict Judge(const Census& census, Limits limits) const;
   Verdict TryAdmit(Limits limits);
   bool AdmitPlainly();
-  void Prepare(Task& task, Entry entry);
+  void Prepare(Task& task, SubmitMode mode);
   absl::Status EnqueueAdmitted(Task& task);
   absl::Status EnqueueLocally(Worker& worker, Task& task);
-  absl::Status PushError(const Backlog& backlog) const;
-  absl::Status Overflowed(Gate& gate, Task& task, Entry entry);
-  void RefuseTask(Task& task, const absl::Status& reason, Entry entry);
+  void HoldBackProducer(Worker& worker);
+  AdmitResult EnterWhileDraining(Task& task);
+  absl::Status PushError(const RunQueue& run_queue) const;
+  absl::Status Overflowed(CapacityLimit& limit, Task& task, SubmitMode mode);
+  std::optional<RoomWait> PlanWait(const CapacityLimit& limit, const Task& task,
+                                   SubmitMode mode);
+  void RefuseTask(Task& task, const absl::Status& reason, SubmitMode mode);
 
   void WakeOrHire();
 
+  // pool_jobs.cc
+  void ForEachJobList(absl::FunctionRef<void(const JobList&)> visit) const;
+  int64_t CountHolds() const;
+  bool HasUnfinishedWork() const;
+  absl::Status AddJobFromOutside(JobRecord& job);
+  FutureCore::Inputs CollectJobs(size_t limit) const;
+
+  // pool_waiters.cc
+  void ReleaseDead(Atomic<int64_t>& counter, bool takes_room);
+  bool TryRemoveStaleEntries(int64_t stale);
+
   // pool_work.cc
+  void RunDequeued(Worker& worker, Dequeued entry, Sample sample);
+  void RunResumed(Worker& worker, FutureCore& job, bool takes_room,
+                  Sample sample);
   void RunClaimed(Worker& worker, FutureCore& future, bool local,
                   Sample sample);
   void DropClaimed(Worker& worker, FutureCore& future, bool local,
                    Atomic<int64_t>& counter, const absl::Status& reason);
-  bool ShouldShed(const Envelope& envelope);
-  void NoteStaleEntry(Worker& worker);
+  bool ShouldShed(const TaskMetadata& metadata);
   void WakeHelp();
   int CountBusy() const { return crew_.threads() - idle_.idle(); }
 
   void Release(Worker& worker, bool local);
-  void CountCompleted(Worker& worker, bool local, bool succeeded);
+  void ReleaseResumption(Worker& worker);
+  void CountCompleted(Worker& worker, bool local, RunResult result);
   bool TryRetireSurplus(Worker& worker);
   bool Spin(Worker& worker, int64_t streak);
   bool Park(Worker& worker);
@@ -229,17 +285,20 @@ class PoolCore : public Employer {
   bool Expire(Worker& worker);
 
   // pool_observe.cc
-  bool RunTimed(Worker& worker, Sample sample, const Envelope* envelope,
-                absl::FunctionRef<bool()> run);
+  RunResult RunTimed(Worker& worker, Sample sample,
+                     const TaskMetadata* metadata,
+                     absl::FunctionRef<RunResult()> run);
   int64_t CountUnfinished() const;
   absl::Duration OldestWait(bool any_queued) const;
   std::string DescribeWhatIsLeft() const;
+  Nanos MonitorDrain();
 
   // pool_core.cc
   void Close(bool halt);
-  void HandBack(Backlog& backlog, std::vector<Task>& tasks);
-  void HandBack(Task& task, std::vector<Task>& tasks);
-  void ForEachBacklog(absl::FunctionRef<void(Backlog&)> visit);
+  bool AwaitDrain(Nanos deadline);
+  bool KeptAliveByThisThread() const;
+  void TakeQueued(RunQueue& run_queue, std::vector<Task>& tasks);
+  void ForEachRunQueue(absl::FunctionRef<void(RunQueue&)> visit);
 
   // pool_resize.cc
   void StaffWaitingWork();
@@ -247,7 +306,7 @@ class PoolCore : public Employer {
   // Whether work can appear without passing admission, which starts threads.
   bool has_unadmitted_work() const {
     return blueprint_.preset == Preset::kStealing ||
-           HasTimers(blueprint_.preset);
+           HasTimers(blueprint_.preset) || has_had_jobs_;
   }
 
   const absl::Status evicted_error_;
@@ -255,11 +314,17 @@ class PoolCore : public Employer {
   const absl::Status no_memory_error_;
   const int cpus_;                            // That its threads may run on.
   mutable Atomic<int> cpus_within_quota_{0};  // Zero until it is needed.
-  alignas(kFalseSharingRange) TaskGate gate_;
+  alignas(kFalseSharingRange) TaskLimit task_limit_;
+  Atomic<bool> has_had_jobs_{false};
   Atomic<bool> disposed_{false};
   Atomic<bool> measured_{false};  // Whether MeasureLoad was ever called.
   mutable OldestWaitEstimator oldest_wait_;
   ErrorLog log_;
+
+  alignas(kFalseSharingRange) JobList outside_jobs_{*this};  // No worker's.
+  DeadlineIndex deadlines_{*this};
+  WorkerIndices indices_{*this, settings_};
+  DrainMonitor drain_monitor_;
 };
 
 // `handle` must have come from a Pool.

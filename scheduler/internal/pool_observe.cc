@@ -14,24 +14,25 @@
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/cgroup.h"
 #include "drover/runtime/internal/cpu_usage.h"
-#include "drover/runtime/internal/envelope.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/scheduler/internal/pool_core.h"
 #include "drover/scheduler/trace.h"
 
 namespace drover::internal {
 
-bool PoolCore::RunTimed(Worker& worker, Sample sample, const Envelope* envelope,
-                        absl::FunctionRef<bool()> run) {
+RunResult PoolCore::RunTimed(Worker& worker, Sample sample,
+                             const TaskMetadata* metadata,
+                             absl::FunctionRef<RunResult()> run) {
   const std::string* const name =
-      envelope != nullptr ? &envelope->options.name : nullptr;
+      metadata != nullptr ? &metadata->options.name : nullptr;
   const Nanos start = Now();
   // A task that runs others inside it stays the one that snapshots show.
   const bool outermost = worker.running.value() + worker.helping.value() == 1;
   if (outermost) worker.activity.Set({name, start});
   if (sample.weight > 0)
     worker.queue_wait.Add(start - sample.enqueued, sample.weight);
-  const bool succeeded = run();
+  const RunResult result = run();
   const Nanos end = Now();
   if (outermost) worker.activity.Set({});
   if (sample.weight > 0) worker.run_time.Add(end - start, sample.weight);
@@ -43,7 +44,7 @@ bool PoolCore::RunTimed(Worker& worker, Sample sample, const Envelope* envelope,
                          worker.thread_id, start, end);
     });
   }
-  return succeeded;
+  return result;
 }
 
 std::vector<RunningTask> PoolCore::Snapshot() const {
@@ -97,41 +98,59 @@ absl::StatusOr<LoadSnapshot> PoolCore::MeasureLoad() {
 }
 
 std::string PoolCore::DescribeWhatIsLeft() const {
-  constexpr size_t kMostNamed = 8;
   const PoolStats stats = Stats();
   std::string text = absl::StrCat(
       stats.active, " running and ", stats.queued, " waiting",
       stats.timers > 0 ? absl::StrCat(" (", stats.timers, " not yet due)") : "",
-      " on ", stats.threads, stats.threads == 1 ? " thread" : " threads");
+      " on ", stats.threads, stats.threads == 1 ? " thread" : " threads",
+      stats.suspended > 0
+          ? absl::StrCat(", and ", stats.suspended, " suspended")
+          : "");
   const std::vector<RunningTask> tasks = Snapshot();
   for (size_t i = 0; i < std::min(tasks.size(), kMostNamed); ++i) {
     absl::StrAppend(&text, "; ", tasks[i].ToString());
   }
-  return text;
+  return text + DescribeJobs(CollectJobs(kMostNamed));
+}
+
+// Returns when to call it again.
+Nanos PoolCore::MonitorDrain() {
+  int64_t progress = counters_.cancelled + counters_.expired + counters_.shed;
+  for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
+    progress += worker->completed.value() + worker->resumptions.value() +
+                worker->steals.value();
+  }
+  ForEachJobList(
+      [&](const JobList& list) { progress += list.counts().completed; });
+  return drain_monitor_.Check(progress, Now(), *this, [this] {
+    return absl::StrCat(Describe(settings_.initial()), " has ",
+                        DescribeWhatIsLeft());
+  });
 }
 
 int64_t PoolCore::CountUnfinished() const {
-  int64_t count = admission_.census().unfinished - counters_.drained_locally;
+  int64_t count = admission_.census().unfinished - counters_.drained_locally -
+                  counters_.admitted_resumptions;
   for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
     count += worker->local_balance.value();
   }
   return count;
 }
 
-// A backlog that is not empty may hold only stale entries, so the caller says
+// A run queue that is not empty may hold only stale entries, so the caller says
 // whether any task is queued.
 absl::Duration PoolCore::OldestWait(bool any_queued) const {
   if (fork_.forked()) return absl::ZeroDuration();
   OldestWaitEstimator::Look look;
-  const auto look_at = [&](const Backlog& backlog) {
-    const Sampler& sampler = backlog.sampler();
-    // Empty backlogs count here, since their tasks may have been stolen.
+  const auto look_at = [&](const RunQueue& run_queue) {
+    const Sampler& sampler = run_queue.sampler();
+    // Empty run queues count here, since their tasks may have been stolen.
     look.latest_sample = std::max(look.latest_sample, sampler.latest_sample());
-    if (!any_queued || backlog.empty()) return;
+    if (!any_queued || run_queue.empty()) return;
     look.any_waiting = true;
     look.oldest_sample = std::min(look.oldest_sample, sampler.OldestSample());
   };
-  look_at(backlog_);
+  look_at(run_queue_);
   for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
     look.steps += worker->steps.value();
     if (worker->local != nullptr) look_at(*worker->local);
@@ -157,6 +176,7 @@ PoolStats PoolCore::Stats() const {
   };
 
   int64_t running = 0;
+  int64_t resumed = 0;
   for (const Worker* worker = crew_.workers(); worker; worker = worker->next) {
     stats.completed += worker->completed.value();
     stats.failed += worker->failed.value();
@@ -165,15 +185,19 @@ PoolStats PoolCore::Stats() const {
     worker->queue_wait.AddTo(stats.queue_wait);
     worker->run_time.AddTo(stats.run_time);
     running += worker->running.value();
+    resumed += worker->resumed.value();
     stats.active += worker->between_tasks() ? 0 : 1;
   }
+  ForEachJobList([&](const JobList& list) { list.counts().AddTo(stats); });
+  resumed = std::min(resumed, stats.suspended);
+  stats.suspended -= resumed;
   stats.threads = crew_.threads();
   if (!fork_.forked()) AddStats(stats);
   stats.queued =
       std::max<int64_t>(CountUnfinished() - running, 0) + stats.timers;
   stats.oldest_wait =
       std::max(stats.oldest_wait, OldestWait(stats.queued > stats.timers));
-  stats.submitted = CountSubmitted(stats, running);
+  stats.submitted = CountSubmitted(stats, running + resumed);
   stats.unhandled_errors = counters_.unhandled_errors;
   return stats;
 }

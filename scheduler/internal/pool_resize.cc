@@ -19,7 +19,8 @@ absl::Status PoolCore::Reconfigure(const PoolOptions& change) {
     return status;
   StaffWaitingWork();
   idle_.WakeAll();  // To retire, or to time a new keep-alive.
-  gate_.NotifyAll();
+  task_limit_.NotifyAll();
+  indices_.OnLimitRaised();
   OnReconfigure();
   return absl::OkStatus();
 }
@@ -34,7 +35,8 @@ void PoolCore::BeginBlocking() {
     HireIdle({.ceiling = limits.max, .if_tasks_wait = true});
   }
   StaffWaitingWork();
-  gate_.NotifyOne();  // A thread that may be started is room.
+  task_limit_.NotifyOne();  // A thread that may be started is room.
+  indices_.OnLimitRaised();
 }
 
 void PoolCore::EndBlocking() {

@@ -7,11 +7,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "drover/runtime/internal/deadline.h"
-#include "drover/runtime/internal/envelope.h"
-#include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/future_word.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/task_access.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/pool_core.h"
 #include "drover/scheduler/internal/preset.h"
@@ -54,54 +54,65 @@ inline bool PoolCore::AdmitPlainly() {
   }) || TryAdmit(limits) == Verdict::kAdmit;
 }
 
-[[gnu::flatten]] absl::Status PoolCore::Submit(Task& task, Entry entry) {
+[[gnu::flatten]] absl::Status PoolCore::Submit(Task& task, SubmitMode mode) {
   if (!task) [[unlikely]] {
     return EmptyTaskError();
   }
-  if (encloses_every_task()) [[unlikely]] {
-    Prepare(task, entry);
+  if (needs_metadata()) [[unlikely]] {
+    Prepare(task, mode);
   }
   const bool local = OnOwnWorker() && this_worker->local != nullptr;
+  if (local && mode == SubmitMode::kExecute &&
+      ++this_worker->over_bound > kOverBoundAllowance) [[unlikely]] {
+    HoldBackProducer(*this_worker);
+  }
   if (fork_.forked() || (!local && !AdmitPlainly())) [[unlikely]] {
-    return Enter(gate_, task, entry);
+    return Enter(task_limit_, task, mode);
   }
   absl::Status status =
       local ? EnqueueLocally(*this_worker, task) : EnqueueAdmitted(task);
   if (!status.ok()) [[unlikely]] {
-    RefuseTask(task, status, entry);
+    RefuseTask(task, status, mode);
   }
   return status;
 }
 
-[[gnu::noinline]] void PoolCore::Prepare(Task& task, Entry entry) {
-  if (TaskAccess::FutureOf(task) == nullptr)
-    task = Enclosed(std::move(task), NewEnvelope());
-  Envelope* const envelope = TaskAccess::EnvelopeOf(task);
-  if (envelope == nullptr || !blueprint_.should_shed) return;
-  const bool sheddable =
-      !envelope->continues && entry != Entry::kContinuation &&
-      entry != Entry::kForce && envelope->options.priority != Priority::kHigh;
-  envelope->sheddable_since = sheddable ? Now() : kNever;
+[[gnu::noinline]] void PoolCore::Prepare(Task& task, SubmitMode mode) {
+  EnsureMetadata(task, *this);
+  TaskMetadata* const metadata = TaskAccess::MetadataOf(task);
+  if (metadata == nullptr || !blueprint_.should_shed) return;
+  const bool sheddable = !metadata->continues && !IsContinuation(mode) &&
+                         mode != SubmitMode::kPost &&
+                         metadata->options.priority != Priority::kHigh;
+  metadata->sheddable_since = sheddable ? Now() : kNever;
 }
 
-bool PoolCore::Enqueue(Task& task, Backlog& backlog) {
+bool PoolCore::Enqueue(Task& task, RunQueue& run_queue) {
   FutureCore* const future = TaskAccess::FutureOf(task);
-  if (future != nullptr) future->Enqueue(this, /*local=*/&backlog != &backlog_);
-  if (backlog.Push(task)) [[likely]] {
+  if (future != nullptr) {
+    const bool takes_room = &run_queue == &run_queue_;
+    future->word().Enqueue(this, takes_room);
+    if (const TaskMetadata* const metadata = future->metadata();
+        metadata != nullptr && metadata->deadline != kNever && takes_room &&
+        deadlines_.Add(*future, metadata->deadline)) [[unlikely]] {
+      task_limit_.NotifyAll();
+    }
+  }
+  if (run_queue.Push(task)) [[likely]] {
     return true;
   }
-  if (future == nullptr || future->word().Dequeue(/*claim=*/false).queued()) {
+  if (future == nullptr || future->word().Dequeue(this, /*claim=*/false)) {
     return false;
   }
-  TaskAccess::TakeFuture(task)->DropRef();  // A waiter has it after all.
+  TaskAccess::TakeFuture(task)->DropRef();  // Somebody has it after all.
   return true;
 }
 
 absl::Status PoolCore::EnqueueAdmitted(Task& task) {
   const Visit visit(this);
-  if (!Enqueue(task, backlog_)) [[unlikely]] {
+  if (!Enqueue(task, run_queue_)) [[unlikely]] {
     ReleaseUnrun();
-    return PushError(backlog_);
+    return PushError(run_queue_);
   }
   Announce();
   return absl::OkStatus();
@@ -115,14 +126,28 @@ absl::Status PoolCore::EnqueueLocally(Worker& worker, Task& task) {
   return absl::OkStatus();
 }
 
+// A stealing worker's own submissions pass no admission. So under Block, a task
+// that keeps producing counts the pool's tasks now and then, and waits while
+// there are too many for the other workers to take from its queue.
+[[gnu::noinline]] void PoolCore::HoldBackProducer(Worker& worker) {
+  worker.over_bound = 0;
+  const auto has_room = [&] {
+    const Limits limits = settings_.limits();
+    return worker.local->empty() || crew_.halted() ||
+           CountUnfinished() - limits.max < limits.capacity();
+  };
+  if (!blueprint_.blocks || fork_.forked() || has_room()) return;
+  task_limit_.WaitForRoom(has_room, {});
+}
+
 [[gnu::noinline]] absl::Status PoolCore::PushError(
-    const Backlog& backlog) const {
-  return backlog.queue().closed() ? closed_error_ : no_memory_error_;
+    const RunQueue& run_queue) const {
+  return run_queue.queue().closed() ? closed_error_ : no_memory_error_;
 }
 
 [[gnu::noinline]] void PoolCore::ReleaseUnrun() {
   admission_.Release();
-  gate_.NotifyOne();
+  task_limit_.NotifyOne();
   // A worker may have stayed for this task.
   if (state() != PoolState::kRunning) idle_.WakeAll();
 }
@@ -137,80 +162,145 @@ bool PoolCore::HireIdle(Crew::Opening opening) {
   const auto keep_alive = Ref<PoolCore>::Share(this);
   const absl::StatusOr<bool> hired = crew_.Hire(opening);
   if (!hired.ok()) Report(hired.status());
-  gate_.NotifyOne();  // A thread is room.
+  task_limit_.NotifyOne();  // A thread is room.
   return hired.value_or(false);
 }
 
-[[gnu::noinline]] absl::Status PoolCore::Enter(Gate& gate, Task& task,
-                                               Entry entry) {
+[[gnu::noinline]] absl::Status PoolCore::Enter(CapacityLimit& limit, Task& task,
+                                               SubmitMode mode) {
   // Users' code runs from here on, and may destroy the pool object.
   const auto keep_alive = Ref<PoolCore>::Share(this);
-  Attempt attempt = fork_.forked() ? ForkedError()
-                                   : gate.TryEnter(task, /*over_bound=*/false);
-  if (!attempt && entry == Entry::kForce) {
-    attempt = gate.TryEnter(task, /*over_bound=*/true).value_or(gate.refusal());
+  AdmitResult result = fork_.forked()
+                           ? ForkedError()
+                           : limit.TryEnter(task, /*over_bound=*/false);
+  if (!result && limit.RemoveExpired()) {
+    result = limit.TryEnter(task, /*over_bound=*/false);
   }
-  if (!attempt) {
-    ++counters_.found_full;
-    attempt = entry == Entry::kTry || entry == Entry::kOffer
-                  ? gate.refusal()
-                  : Overflowed(gate, task, entry);
+  if (!result && mode == SubmitMode::kPost) {
+    result = limit.TryEnter(task, /*over_bound=*/true);
   }
-  if (task) RefuseTask(task, *attempt, entry);
-  return *std::move(attempt);
+  if (result == closed_error_ && IsTakenWhileDraining(mode)) {
+    result = EnterWhileDraining(task);
+  }
+  if (!result) {
+    if (mode != SubmitMode::kProbe) ++counters_.found_full;
+    result = MeetsRejectionPolicy(mode) ? Overflowed(limit, task, mode)
+                                        : limit.refusal();
+  }
+  if (task) RefuseTask(task, *result, mode);
+  return *std::move(result);
 }
 
-absl::Status PoolCore::Overflowed(Gate& gate, Task& task, Entry entry) {
+AdmitResult PoolCore::EnterWhileDraining(Task& task) {
+  const auto while_it_has_a_thread = [this](const Census& census) {
+    return census.threads > 0 && !crew_.halted() ? Verdict::kAdmit
+                                                 : Verdict::kClosed;
+  };
+  return admission_.TryAdmit(while_it_has_a_thread) == Verdict::kAdmit
+             ? EnqueueAdmitted(task)
+             : closed_error_;
+}
+
+absl::Status PoolCore::Overflowed(CapacityLimit& limit, Task& task,
+                                  SubmitMode mode) {
   const auto run_here = [&] {
-    const auto run = [&] { TaskAccess::Run(task, this); };
+    const auto run = [&] {
+      const RunScope scope(nullptr, this);
+      TaskAccess::Run(task, this);
+    };
     if (this_thread.executor == nullptr) return run();
     this_thread.executor->RunUnqueued(run);
   };
-  Nanos wait_until = kNever;
-  if (const Envelope* envelope = TaskAccess::EnvelopeOf(task)) {
-    wait_until =
-        std::min(envelope->deadline, DeadlineIn(envelope->options.max_wait));
-  }
-  GateOverflow overflow(
-      gate, task,
+  const auto plan_wait = [&] { return PlanWait(limit, task, mode); };
+  PoolOverflow overflow(
+      limit, task,
       {.run_here = run_here,
        .may_run_here = !serial() && !HasTimers(blueprint_.preset),
-       .may_evict = entry == Entry::kExecute,
-       .may_wait = entry == Entry::kExecute && !crew_.OwnsThisThread(),
-       .wait_until = wait_until,
-       .ahead = &gate == &gate_ ? std::optional(settings_.limits().capacity())
-                                : std::nullopt,
-       .may_exceed = blueprint_.queue_grows});
+       .may_evict = mode == SubmitMode::kExecute,
+       .plan_wait = plan_wait});
   absl::Status status = blueprint_.on_full(overflow);
   if (overflow.ran_in_caller()) ++counters_.ran_in_caller;
   if (overflow.taken()) ++counters_.rejected;
+  if (task && status == closed_error_ && IsTakenWhileDraining(mode)) {
+    return *EnterWhileDraining(task);
+  }
   if (task && status.ok()) {
     ++counters_.rejected;
-    DropTask(task, gate.refusal(), IfUnread::kIgnore, this);
+    DropTask(task, {limit.refusal()});
   }
   return status;
 }
 
+// docs/waiting.md lists who goes over the bound instead of waiting.
+std::optional<RoomWait> PoolCore::PlanWait(const CapacityLimit& limit,
+                                           const Task& task, SubmitMode mode) {
+  const bool for_a_task = &limit == &task_limit_;
+  if (mode != SubmitMode::kExecute) return std::nullopt;
+  if (crew_.OwnsThisThread() &&
+      (!OnOwnWorker() || !for_a_task || serial() ||
+       ++this_worker->over_bound <= kOverBoundAllowance)) {
+    return std::nullopt;
+  }
+  RoomWait wait;
+  if (for_a_task) wait.ahead = settings_.limits().capacity();
+  if (const TaskMetadata* metadata = TaskAccess::MetadataOf(task)) {
+    wait.deadline =
+        std::min(metadata->deadline, DeadlineIn(metadata->options.max_wait));
+  }
+  // A scheduled pool keeps a thread for its timers. Only a task that it took
+  // from its queue may wait, since anything else may be a timer's doing.
+  const PoolCore* const own = this_worker ? this_worker->pool : nullptr;
+  if (own != nullptr && HasTimers(own->blueprint_.preset)) {
+    const auto is_timer = [](const RunScope& scope) {
+      return scope.future() != nullptr && scope.future()->as_timer() != nullptr;
+    };
+    if (this_worker->running.value() == 0 || RunScope::Find(is_timer)) {
+      return std::nullopt;
+    }
+    wait.most_waiting = own->settings_.limits().max - 1;
+  }
+  return wait;
+}
+
 [[gnu::noinline]] void PoolCore::RefuseTask(Task& task,
                                             const absl::Status& reason,
-                                            Entry entry) {
-  ++(absl::IsCancelled(reason) ? counters_.cancelled : counters_.rejected);
-  if (entry == Entry::kTry) return;
-  DropRefused(task, reason, this);
+                                            SubmitMode mode) {
+  if (mode != SubmitMode::kProbe) {
+    ++(absl::IsCancelled(reason) ? counters_.cancelled : counters_.rejected);
+  }
+  if (mode != SubmitMode::kTry) DropRefused(task, reason, this);
 }
 
 void PoolCore::Evict(FutureCore& future) {
   ++counters_.evicted;
-  future.Fail(evicted_error_);
+  future.Fail({evicted_error_});
 }
 
-PoolCore::TaskGate::TaskGate(PoolCore& pool)
-    : Gate(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
-                           "is full: no thread is free and the queue has no "
-                           "room")),
+PoolCore::TaskLimit::TaskLimit(PoolCore& pool)
+    : CapacityLimit(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
+                                    "is full: no thread is free and the queue "
+                                    "has no room"),
+                    pool.board_),
       pool_(pool) {}
 
-Attempt PoolCore::TaskGate::TryEnter(Task& task, bool over_bound) {
+bool PoolCore::TaskLimit::RemoveExpired() {
+  if (next_expiry() == kNever) return false;
+  bool any = false;
+  const Nanos now = Now();
+  while (Ref<FutureCore> task = pool_.deadlines_.PopExpired(now)) {
+    Dequeued entry = Dequeued::Claim(std::move(task), &pool_);
+    if (entry.kind == Dequeued::Kind::kStale) continue;
+    const bool claimed = entry.kind == Dequeued::Kind::kClaimed;
+    any = true;
+    pool_.ReleaseDead(
+        claimed ? pool_.counters_.expired : pool_.counters_.cancelled,
+        entry.takes_room);
+    if (claimed) entry.future.release()->Fail({ExpiredError()});
+  }
+  return any;
+}
+
+AdmitResult PoolCore::TaskLimit::TryEnter(Task& task, bool over_bound) {
   for (;;) {
     Limits limits = pool_.settings_.limits();
     if (over_bound) limits.bound = Limits::kNoBound;
@@ -241,23 +331,24 @@ Attempt PoolCore::TaskGate::TryEnter(Task& task, bool over_bound) {
   }
 }
 
-Attempt PoolCore::TaskGate::ReplaceOldest(Task& task) {
+AdmitResult PoolCore::TaskLimit::ReplaceOldest(Task& task) {
   if (!pool_.Accepts(pool_.admission_.census().closed)) {
     return pool_.closed_error_;
   }
   if (pool_.settings_.limits().bound == 0) return refusal();
-  Backlog& backlog = pool_.backlog_;
-  std::optional<Task> oldest = backlog.PopToEvict(task.priority());
+  RunQueue& run_queue = pool_.run_queue_;
+  std::optional<Task> oldest = run_queue.PopToEvict(task.priority());
   if (!oldest) {
-    if (!backlog.Outranks(task.priority())) return std::nullopt;
+    if (!run_queue.Outranks(task.priority())) return std::nullopt;
     return TryEnter(task, /*over_bound=*/false).value_or(refusal());
   }
 
-  auto [kind, future] = Dequeued::Claim(*oldest);
+  auto [kind, future, takes_room] = Dequeued::Claim(*oldest, &pool_);
   if (kind == Dequeued::Kind::kStale) return std::nullopt;
   if (kind == Dequeued::Kind::kPlain) ++pool_.counters_.evicted;
   if (kind == Dequeued::Kind::kCancelled) ++pool_.counters_.cancelled;
-  Attempt attempt = pool_.EnqueueAdmitted(task);  // In the room of the oldest.
+  // The task gets the room of the oldest.
+  AdmitResult attempt = pool_.EnqueueAdmitted(task);
   if (kind == Dequeued::Kind::kClaimed) pool_.Evict(*future.release());
   return attempt;
 }

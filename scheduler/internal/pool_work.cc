@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,20 +12,20 @@
 
 #include "drover/runtime/internal/backoff.h"
 #include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/envelope.h"
-#include "drover/runtime/internal/future_core.h"
-#include "drover/runtime/internal/future_word.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/idle_set.h"
 #include "drover/runtime/internal/spinner.h"
-#include "drover/runtime/internal/task_access.h"
-#include "drover/runtime/internal/thread_context.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/pool_core.h"
 
 namespace drover::internal {
 
 std::unique_ptr<Worker> PoolCore::NewWorker() {
-  return std::make_unique<Worker>();
+  return std::make_unique<Worker>(*this);
 }
 
 void PoolCore::Work(Worker& worker) {
@@ -37,6 +38,9 @@ void PoolCore::Work(Worker& worker) {
   worker.steps.Add(1);
   worker.spinner = Spinner();
   worker.idle_since = kNever;
+  worker.over_bound = 0;
+  board_.AddThisThread();
+  WorkerIndices::Lease index(indices_, worker.index);
   // Those that went to sleep as keepers have a keep-alive to watch now.
   if (crew_.threads() > settings_.threads_to_keep() &&
       settings_.threads_to_keep() < settings_.limits().core) {
@@ -44,13 +48,16 @@ void PoolCore::Work(Worker& worker) {
   }
   if (worker.first_task) {
     RunTask(worker, worker.first_task, /*local=*/false, {worker.hired_at, 1});
+    index.Release();
   } else {
     StartSearching(worker);
   }
 
   for (int64_t streak = 1; !TryRetireSurplus(worker);) {
     worker.steps.Add(1);
+    worker.over_bound = 0;
     if (RunNext(worker)) {
+      index.Release();
       ++streak;
       continue;
     }
@@ -59,6 +66,7 @@ void PoolCore::Work(Worker& worker) {
     if (!Spin(worker, std::exchange(streak, 0)) && !Park(worker)) break;
   }
 
+  board_.RemoveThisThread();
   worker.meter.Stop(measured_);
   this_thread.executor = nullptr;
   this_worker = nullptr;
@@ -69,62 +77,48 @@ void PoolCore::Work(Worker& worker) {
   if (state() != PoolState::kRunning) idle_.WakeAll();
 }
 
-bool PoolCore::RunNext(Worker& worker) { return RunFrom(worker, backlog_); }
+bool PoolCore::RunNext(Worker& worker) { return RunFrom(worker, run_queue_); }
 
-[[gnu::flatten]] bool PoolCore::RunFrom(Worker& worker, Backlog& backlog) {
-  std::optional<Task> task = backlog.Pop();
+[[gnu::flatten]] bool PoolCore::RunFrom(Worker& worker, RunQueue& run_queue) {
+  std::optional<Task> task = run_queue.Pop();
   if (!task) return false;
   StopSearching(worker);
-  const bool local = &backlog != &backlog_;
-  if (local && &backlog != worker.local) worker.steals.Add(1);
-  RunTask(worker, *task, local, backlog.sampler().Take(*task));
+  const bool local = &run_queue != &run_queue_;
+  if (local && &run_queue != worker.local) worker.steals.Add(1);
+  RunTask(worker, *task, local, run_queue.sampler().Take(*task));
   return true;
 }
 
 void PoolCore::RunTask(Worker& worker, Task& task, bool local, Sample sample) {
-  auto [kind, future] = Dequeued::Claim(task);
-  if (kind == Dequeued::Kind::kPlain) {
-    worker.running.Add(1);
-    const auto run = [&] { return TaskAccess::Run(task, this); };
-    CountCompleted(
-        worker, local,
-        sample.weight == 0 ? run() : RunTimed(worker, sample, nullptr, run));
-  } else if (kind == Dequeued::Kind::kClaimed) {
-    FutureCore& claimed = *future.release();
-    if (claimed.envelope() != nullptr && ShouldShed(*claimed.envelope())) {
+  if (TaskAccess::FutureOf(task) != nullptr) {
+    return RunDequeued(worker, Dequeued::Claim(task, this), sample);
+  }
+  worker.running.Add(1);
+  const auto run = [&] {
+    return TaskAccess::Run(task, this) ? RunResult::kSucceeded
+                                       : RunResult::kFailed;
+  };
+  CountCompleted(
+      worker, local,
+      sample.weight == 0 ? run() : RunTimed(worker, sample, nullptr, run));
+}
+
+void PoolCore::RunDequeued(Worker& worker, Dequeued entry, Sample sample) {
+  const bool local = !entry.takes_room;
+  if (entry.kind == Dequeued::Kind::kClaimed) {
+    FutureCore& claimed = *entry.future.release();
+    if (claimed.metadata() != nullptr && ShouldShed(*claimed.metadata())) {
       return DropClaimed(worker, claimed, local, counters_.shed, shed_error_);
     }
     RunClaimed(worker, claimed, local, sample);
-  } else if (kind == Dequeued::Kind::kCancelled) {
+  } else if (entry.kind == Dequeued::Kind::kResumed) {
+    RunResumed(worker, *entry.future.release(), entry.takes_room, sample);
+  } else if (entry.kind == Dequeued::Kind::kCancelled) {
     Release(worker, local);
     ++counters_.cancelled;
+  } else if (counters_.stale_entries.load(std::memory_order_relaxed) > 0) {
+    --counters_.stale_entries;
   }
-}
-
-Nanos PoolCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
-  if (!seen.queued()) return kNever;
-  if (!future.ClaimQueued(seen)) return 0;
-  Worker& worker = *this_worker;
-  if (!seen.queued_locally()) {
-    // It takes no thread but its waiter's, so from here on it needs no room.
-    worker.local_balance.Add(1);
-    Release(worker, /*local=*/false);
-  }
-  RunClaimed(worker, future, /*local=*/true, {});
-  NoteStaleEntry(worker);
-  return 0;
-}
-
-// Workers drop stale entries as they reach them, but all may be inside long
-// tasks. Clearing out only after as many as there are live entries keeps the
-// cost of each constant.
-void PoolCore::NoteStaleEntry(Worker& worker) {
-  constexpr int64_t kBatch = 256;
-  if (++worker.stale_entries % kBatch != 0) return;
-  const int64_t live = CountUnfinished();
-  if (worker.stale_entries < live) return;
-  const int64_t limit = live + 2 * std::exchange(worker.stale_entries, 0);
-  ForEachBacklog([limit](Backlog& backlog) { backlog.Sift(limit); });
 }
 
 void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local,
@@ -133,17 +127,41 @@ void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local,
     return DropClaimed(worker, future, local, counters_.cancelled,
                        CancelledBeforeStart());
   }
-  const Envelope* const envelope = future.envelope();
+  const TaskMetadata* const metadata = future.metadata();
   if (future.Expired(this)) [[unlikely]] {
     return DropClaimed(worker, future, local, counters_.expired,
                        ExpiredError());
   }
   worker.running.Add(1);
-  const auto run = [&] { return future.Run(this); };
-  const bool timed = envelope != nullptr || sample.weight > 0;
+  const auto run = [&] { return future.Run(this, /*counted=*/true); };
+  const bool timed = metadata != nullptr || sample.weight > 0;
   CountCompleted(worker, local,
-                 timed ? RunTimed(worker, sample, envelope, run) : run());
+                 timed ? RunTimed(worker, sample, metadata, run) : run());
   future.Complete();
+}
+
+[[gnu::noinline]] void PoolCore::RunResumed(Worker& worker, FutureCore& job,
+                                            bool takes_room, Sample sample) {
+  const int64_t jobs = job.resumes_a_job() ? 1 : 0;
+  const TaskMetadata* const metadata = job.metadata();
+  const auto run = [&] { return job.Run(this, /*counted=*/true); };
+  worker.helping.Add(1);
+  worker.resumed.Add(jobs);
+  if (metadata != nullptr || sample.weight > 0) {
+    RunTimed(worker, sample, metadata, run);
+  } else {
+    run();
+  }
+  if (takes_room) ReleaseResumption(worker);
+  worker.resumed.Add(-jobs);
+  worker.helping.Add(-1);
+  worker.resumptions.Add(1);
+  job.Complete();
+}
+
+void PoolCore::ReleaseResumption(Worker& worker) {
+  --counters_.admitted_resumptions;
+  Release(worker, /*local=*/false);
 }
 
 [[gnu::noinline]] void PoolCore::DropClaimed(Worker& worker, FutureCore& future,
@@ -159,12 +177,12 @@ void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local,
   future.Publish();
 }
 
-[[gnu::noinline]] bool PoolCore::ShouldShed(const Envelope& envelope) {
-  if (envelope.sheddable_since == kNever || !blueprint_.should_shed)
+[[gnu::noinline]] bool PoolCore::ShouldShed(const TaskMetadata& metadata) {
+  if (metadata.sheddable_since == kNever || !blueprint_.should_shed)
     return false;
   const Nanos now = Now();
   const absl::StatusOr<bool> shed =
-      blueprint_.should_shed(absl::Nanoseconds(now - envelope.sheddable_since),
+      blueprint_.should_shed(absl::Nanoseconds(now - metadata.sheddable_since),
                              absl::Nanoseconds(now));
   if (!shed.ok()) Report(shed.status());
   return shed.value_or(false);
@@ -191,13 +209,16 @@ void PoolCore::RunUnqueued(absl::FunctionRef<void()> run) {
 void PoolCore::Release(Worker& worker, bool local) {
   if (local) return worker.local_balance.Add(-1);
   admission_.Release();
-  gate_.NotifyOne();
+  task_limit_.NotifyOne();
 }
 
-void PoolCore::CountCompleted(Worker& worker, bool local, bool succeeded) {
+void PoolCore::CountCompleted(Worker& worker, bool local, RunResult result) {
   Release(worker, local);
   worker.running.Add(-1);
-  if (!succeeded) worker.failed.Add(1);
+  if (result != RunResult::kSucceeded) [[unlikely]] {
+    if (result == RunResult::kNotCounted) return;
+    worker.failed.Add(1);
+  }
   worker.completed.Add(1);
 }
 
@@ -227,10 +248,17 @@ inline bool PoolCore::TryRetireSurplus(Worker& worker) {
              [max](const Census& census) { return census.threads > max; });
 }
 
+// A draining pool keeps its threads until all is done, or a job of many small
+// loops would start a thread for each. The last worker to go idle sees that no
+// other is busy, and wakes the rest as it leaves.
 bool PoolCore::TryRetireIdle() {
   const int kept = settings_.threads_to_keep();
-  return crew_.TryRetire([kept](const Census& census) {
-    return census.waiting() < 0 && (census.closed || census.threads > kept);
+  return crew_.TryRetire([&](const Census& census) {
+    if (census.waiting() >= 0) return false;
+    if (census.threads > kept && census.threads > 1) return true;
+    const bool drained =
+        census.closed && census.unfinished == 0 && CountBusy() <= 0;
+    return (drained || census.threads > kept) && CountHolds() == 0;
   });
 }
 
@@ -253,6 +281,9 @@ bool PoolCore::Spin(Worker& worker, int64_t streak) {
 
 // Returns false if the worker has retired.
 bool PoolCore::Park(Worker& worker) {
+  const bool draining = state() != PoolState::kRunning;
+  const Nanos monitor = draining ? MonitorDrain() : kNever;
+  if (worker.local != nullptr) NotifyProducers();
   const Nanos now = Now();
   worker.idle_since = std::min(worker.idle_since, now);
   bool retired = false;
@@ -262,16 +293,17 @@ bool PoolCore::Park(Worker& worker) {
   worker.meter.Sleep(now);
   idle_.Park(worker.member, has_work, [&]() -> std::optional<Nanos> {
     worker.parks.Add(1);
-    backlog_.sampler().Restart();
+    run_queue_.sampler().Restart();
     if (worker.local != nullptr) worker.local->sampler().Restart();
+    if (!draining && state() != PoolState::kRunning) return std::nullopt;
     const Nanos alarm = SetAlarm(worker);
-    if (alarm != kNever) return alarm;
-    if (state() != PoolState::kRunning || ExpiryOf(worker) <= now) {
+    if (alarm != kNever) return std::min(alarm, monitor);
+    if (draining || ExpiryOf(worker) <= now) {
       retired = Expire(worker);
       if (retired) return std::nullopt;
       worker.idle_since = now;
     }
-    return ExpiryOf(worker);
+    return std::min(ExpiryOf(worker), monitor);
   });
   worker.meter.Wake(Now());
   ClearAlarm(worker);
@@ -280,15 +312,17 @@ bool PoolCore::Park(Worker& worker) {
 
 // When the worker will have something to give up: its thread, or memory.
 Nanos PoolCore::ExpiryOf(Worker& worker) const {
+  const int threads = crew_.threads();
   const bool surplus =
-      crew_.threads() > settings_.threads_to_keep() ||
-      backlog_.queue().has_extra_spare() ||
+      (threads > settings_.threads_to_keep() &&
+       (threads > 1 || CountHolds() == 0)) ||
+      run_queue_.queue().has_extra_spare() ||
       (worker.local != nullptr && worker.local->queue().has_extra_spare());
   return surplus ? After(worker.idle_since, settings_.keep_alive()) : kNever;
 }
 
 bool PoolCore::Expire(Worker& worker) {
-  backlog_.queue().ReleaseSpare();
+  run_queue_.queue().ReleaseSpare();
   if (worker.local != nullptr) worker.local->queue().ReleaseSpare();
   return TryRetireIdle();
 }

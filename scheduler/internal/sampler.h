@@ -1,4 +1,4 @@
-// Picks the tasks of one backlog that are timed.
+// Picks the tasks of one run queue that are timed.
 //
 // Reading the clock costs about as much as all the rest of a submission. So
 // when tasks come quickly they are taken in stretches of up to a thousand, and
@@ -20,7 +20,7 @@
 
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
-#include "drover/runtime/internal/task_access.h"
+#include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
@@ -41,12 +41,12 @@ class Sampler {
     }
   }
 
-  // For each task that leaves the backlog, or fails to get in.
+  // For each task that leaves the run queue, or fails to get in.
   Sample Take(Task& task) {
     return TaskAccess::TagOf(task) == 0 ? Sample() : TakeTagged(task);
   }
 
-  // Instead of Consider, for a task that has come from another backlog.
+  // Instead of Consider, for a task that has come from another run queue.
   void Carry(Task& task, Sample sample);
 
   // After a lull, the old rate says nothing about the new.
@@ -59,8 +59,8 @@ class Sampler {
       rest_.store(0, std::memory_order_relaxed);
   }
 
-  // When the oldest sample that is still in the backlog was enqueued; kNever if
-  // there is none.
+  // When the oldest sample that is still in the run queue was enqueued; kNever
+  // if there is none.
   Nanos OldestSample() const;
 
   // When the latest sample was enqueued, even if it has left; zero before any.
@@ -87,7 +87,7 @@ class Sampler {
   std::array<Slot, TaskAccess::kMaxTag> slots_;
 };
 
-// Estimates how long the oldest task in a pool's backlogs has waited.
+// Estimates how long the oldest task in a pool's run queues has waited.
 //
 // The oldest sample usually tells. But the tasks that follow a burst can all be
 // passed over by the sampler, and a queue that is stuck with only those must

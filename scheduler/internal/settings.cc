@@ -67,9 +67,27 @@ bool Settings::CountBlocked(int change) {
   return std::max(before, before + change) <= current_->max_spare_threads;
 }
 
+bool Settings::TryAddStandIn(bool capped) {
+  const MutexLock lock(mutex_);
+  if (capped && blocked() + stand_ins_ >= current_->max_spare_threads) {
+    return false;
+  }
+  ++stand_ins_;
+  PublishLimits();
+  return true;
+}
+
+void Settings::RemoveStandIn() {
+  const MutexLock lock(mutex_);
+  --stand_ins_;
+  PublishLimits();
+}
+
 void Settings::PublishLimits() {
   const PoolOptions& options = *current_;
-  const int spares = std::min(blocked(), options.max_spare_threads);
+  const int for_blocked = std::min(blocked(), options.max_spare_threads);
+  const int spares = for_blocked + stand_ins_;
+  index_limit_ = std::max(index_limit(), options.max_threads + for_blocked);
   const auto raised = [spares](int threads) {
     return static_cast<int16_t>(
         std::min(threads + spares, PoolOptions::kMaxThreads));

@@ -39,6 +39,14 @@ class Settings {
   bool CountBlocked(int change);
   int blocked() const { return blocked_.load(); }
 
+  // Counts a thread that runs a task in place of a waiting worker. The limits
+  // rise by one for each. If `capped`, fails when max_spare_threads are in use.
+  bool TryAddStandIn(bool capped);
+  void RemoveStandIn();
+
+  // Every worker index is below this. Stand-ins do not raise it.
+  int index_limit() const { return index_limit_.load(); }
+
   PoolOptions current() const { return *Current(); }
 
   // For the fields that never change.
@@ -67,10 +75,12 @@ class Settings {
   Atomic<Nanos> keep_alive_;
   Atomic<int64_t> max_timers_;
   Atomic<int> blocked_{0};
+  Atomic<int> index_limit_{0};
 
   // Options hold users' callbacks, so they are copied outside the lock.
   mutable Mutex mutex_;
   Shared current_;
+  int stand_ins_ = 0;
 };
 
 }  // namespace drover::internal

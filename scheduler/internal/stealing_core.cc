@@ -10,39 +10,44 @@
 #include "drover/runtime/internal/idle_set.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/unbounded.h"
-#include "drover/scheduler/internal/backlog.h"
 #include "drover/scheduler/internal/forker.h"
+#include "drover/scheduler/internal/pool/run_queue.h"
 #include "drover/scheduler/internal/task_queue.h"
 
 namespace drover::internal {
 
 struct StealingCore::Thief final : Worker {
-  Thief(PoolCore& core, const IdleSet& idle)
-      : forker(core, idle, core.parallelism()) {
-    local = &backlog;
+  Thief(PoolCore& core, const IdleSet& idle, std::unique_ptr<TaskQueue> own)
+      : Worker(core),
+        run_queue(core, std::move(own), /*strict=*/false),
+        forker(core, idle, core.parallelism()) {
+    local = &run_queue;
   }
 
-  bool has_loot() const { return forker.has_branches() || !backlog.empty(); }
+  bool has_loot() const { return forker.has_branches() || !run_queue.empty(); }
 
   Thief* last_victim = this;
   // The worker that it last looked in on, and how far that one had got.
   Thief* watched = this;
   int64_t watched_steps = 0;
-  Backlog backlog{
-      std::make_unique<TaskQueueOf<LockFreeQueue<Task>>>(kUnbounded),
-      /*strict=*/false};
-  LockFreeQueue<Task>& queue = *backlog.queue().as_default();
+  RunQueue run_queue;
   Forker forker;
 };
 
 std::unique_ptr<Worker> StealingCore::NewWorker() {
-  return std::make_unique<Thief>(*this, idle_);
+  // A worker's own tasks have their priorities too.
+  return std::make_unique<Thief>(
+      *this, idle_,
+      ranks_ && blueprint_.queue_grows
+          ? blueprint_.make_queue(kUnbounded)
+          : std::make_unique<TaskQueueOf<LockFreeQueue<Task>>>(kUnbounded));
 }
 
 void StealingCore::Work(Worker& worker) {
-  this_forker = &static_cast<Thief&>(worker).forker;
+  Forker& forker = static_cast<Thief&>(worker).forker;
+  forker.AttachToThisThread();
   PoolCore::Work(worker);
-  this_forker = nullptr;
+  forker.DetachFromThisThread();
 }
 
 bool StealingCore::RunNext(Worker& worker) {
@@ -51,10 +56,24 @@ bool StealingCore::RunNext(Worker& worker) {
   constexpr int64_t kRound = 32;
   auto& self = static_cast<Thief&>(worker);
   const int64_t step = self.steps.value();
-  if (step % kRound == 0 && RunFrom(self, backlog_)) return true;
+  if ((step % kRound == 0 || (ranks_ && OutsidersAreMoreUrgent(self, step))) &&
+      RunFrom(self, run_queue_)) {
+    return true;
+  }
   if (step % (kRound * kRound) == 1 && StealFromStuck(self)) return true;
-  return (!self.backlog.empty() && RunFrom(self, self.backlog)) ||
-         RunFrom(self, backlog_) || StealFromAny(self);
+  return (!self.run_queue.empty() && RunFrom(self, self.run_queue)) ||
+         RunFrom(self, run_queue_) || StealFromAny(self);
+}
+
+// As between the lanes of one queue, the less urgent still get a share.
+bool StealingCore::OutsidersAreMoreUrgent(const Thief& self,
+                                          int64_t step) const {
+  const auto only_outsiders_above = [&](Priority priority) {
+    return run_queue_.queue().HasMoreUrgent(priority) &&
+           !self.run_queue.queue().HasMoreUrgent(priority);
+  };
+  return step % 4 != 3 && (only_outsiders_above(Priority::kNormal) ||
+                           only_outsiders_above(Priority::kLow));
 }
 
 StealingCore::Thief& StealingCore::NextAfter(const Worker& worker) const {
@@ -100,24 +119,31 @@ bool StealingCore::StealFrom(Thief& self, Thief& victim) {
 // So one that has nothing else to do takes half of what is there.
 bool StealingCore::StealTasks(Thief& self, Thief& victim) {
   constexpr int64_t kMost = 2'048;
-  if (victim.backlog.empty()) return false;
-  const int64_t batch = std::min(victim.queue.size() / 2, kMost);
-  if (batch < 2 || !self.backlog.empty()) return RunFrom(self, victim.backlog);
+  if (victim.run_queue.empty()) return false;
+  NotifyProducers();
+  // A queue with priorities is stolen from one task at a time.
+  const LockFreeQueue<Task>* const from = victim.run_queue.queue().as_default();
+  const int64_t batch = from ? std::min(from->size() / 2, kMost) : 0;
+  if (batch < 2 || !self.run_queue.empty()) {
+    return RunFrom(self, victim.run_queue);
+  }
+  LockFreeQueue<Task>& into = *self.run_queue.queue().as_default();
   for (int64_t i = 0; i < batch; ++i) {
-    std::optional<Task> task = victim.backlog.Pop();
+    std::optional<Task> task = victim.run_queue.Pop();
     if (!task) break;
     self.steals.Add(1);
-    self.backlog.sampler().Carry(*task, victim.backlog.sampler().Take(*task));
-    if (self.queue.TryPush(*std::move(task))) continue;
+    self.run_queue.sampler().Carry(*task,
+                                   victim.run_queue.sampler().Take(*task));
+    if (into.TryPush(*std::move(task))) continue;
     // Out of memory, or closed by ShutdownNow, so the task is still here.
     StopSearching(self);
     Announce();
     // NOLINTNEXTLINE(bugprone-use-after-move)
-    RunTask(self, *task, /*local=*/true, self.backlog.sampler().Take(*task));
+    RunTask(self, *task, /*local=*/true, self.run_queue.sampler().Take(*task));
     return true;
   }
   Announce();  // The others could not see these while they moved.
-  return RunFrom(self, self.backlog);
+  return RunFrom(self, self.run_queue);
 }
 
 bool StealingCore::HasWork() const {

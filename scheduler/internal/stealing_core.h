@@ -1,6 +1,7 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_STEALING_CORE_H_
 #define DROVER_SCHEDULER_INTERNAL_STEALING_CORE_H_
 
+#include <cstdint>
 #include <memory>
 
 #include "drover/scheduler/internal/pool_core.h"
@@ -8,9 +9,9 @@
 
 namespace drover::internal {
 
-// A pool in which each worker has a backlog for its own submissions and a deque
-// for its forks, and an idle worker takes from the others'. Neither passes
-// admission, so that path writes nothing that all workers share.
+// A pool in which each worker has a run queue for its own submissions and a
+// deque for its forks, and an idle worker takes from the others'. Neither
+// passes admission, so that path writes nothing that all workers share.
 class StealingCore final : public PoolCore {
  public:
   using PoolCore::PoolCore;
@@ -23,11 +24,14 @@ class StealingCore final : public PoolCore {
   bool RunNext(Worker& worker) override;
   bool HasWork() const override;
 
+  bool OutsidersAreMoreUrgent(const Thief& self, int64_t step) const;
   Thief& NextAfter(const Worker& worker) const;
   bool StealFromAny(Thief& self);
   bool StealFromStuck(Thief& self);
   bool StealFrom(Thief& self, Thief& victim);
   bool StealTasks(Thief& self, Thief& victim);
+
+  const bool ranks_ = run_queue_.queue().ranks();
 };
 
 }  // namespace drover::internal

@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/deadline.h"
-#include "drover/runtime/internal/thread_context.h"
+#include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
 
@@ -15,10 +15,11 @@ bool Timer::MoveIn(TimerWheel& wheel, Nanos deadline, Nanos now) {
   wheel.Remove(*this);
   Restart(deadline);
   wheel.Insert(*this, now);
-  return !word().Stir().claimed();  // A worker may be waiting for the old time.
+  word().NotifyChanged();  // A worker may be waiting for the old time.
+  return !word().Load().claimed();
 }
 
-void Timer::Detach() {
+void Timer::Unlink() {
   if (TimerHost* host = std::exchange(host_, nullptr)) host->Forget(*this);
 }
 
@@ -34,9 +35,8 @@ void PeriodicTimer::EndRun(Outcome outcome) {
   if (outcome.status.ok()) return;
   settled_ = on_error_ == OnError::kStop;
   if (settled_) return Settle(std::move(outcome));
-  const RunScope scope(this);
-  if (outcome.if_unread == IfUnread::kReport)
-    host_->executor().Report(outcome.status);
+  const RunScope scope(this, RunScope::CurrentExecutor());
+  if (outcome.sink) host_->executor().Report(outcome.status);
 }
 
 bool PeriodicTimer::AfterRun() {

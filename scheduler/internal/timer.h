@@ -8,8 +8,8 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/executor_core.h"
-#include "drover/runtime/internal/future_core.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/task/executor_core.h"
 #include "drover/scheduler/internal/timer_wheel.h"
 #include "drover/scheduler/timer_options.h"
 
@@ -55,7 +55,7 @@ class Timer : public FutureCore, public TimerNode {
   // For the host that accepts it, which must keep itself alive until Forget.
   void AttachTo(TimerHost& host) {
     host_ = &host;
-    set_home(&host.executor());
+    word().set_home(&host.executor());
   }
 
   // TimerHost::Move, for a host that has locked its `wheel`.
@@ -70,7 +70,7 @@ class Timer : public FutureCore, public TimerNode {
   // instruction.
   Timer() {}  // NOLINT(modernize-use-equals-default)
 
-  void Detach() final;
+  void Unlink() final;
 
   TimerHost* host_ = nullptr;
 };

@@ -15,23 +15,23 @@
 #include "absl/time/time.h"
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
-#include "drover/runtime/internal/task_access.h"
+#include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/visit.h"
 
 namespace drover::internal {
 
-absl::Status TimerCore::Submit(Task& task, Entry entry) {
+absl::Status TimerCore::Submit(Task& task, SubmitMode mode) {
   if (AnyDue() && !fork_.forked()) QueueAllDueTimers();
-  return PoolCore::Submit(task, entry);
+  return PoolCore::Submit(task, mode);
 }
 
-Nanos TimerCore::RunAwaited(FutureCore& future, FutureWord::Snapshot seen) {
-  if (seen.queued()) return PoolCore::RunAwaited(future, seen);
+Nanos TimerCore::PollTimer(FutureCore& future) {
   std::unique_lock lock(mutex_);
   const Timer* const timer = future.as_timer();
-  const Nanos due =
-      timer != nullptr && future.home() == this ? timer->deadline() : kNever;
+  const Nanos due = timer != nullptr && future.word().home() == this
+                        ? timer->deadline()
+                        : kNever;
   lock.unlock();
   if (due > Now()) return due;
   QueueAllDueTimers();
@@ -45,21 +45,21 @@ Nanos TimerCore::Jitter(Nanos most) {
 }
 
 [[gnu::flatten]] void TimerCore::Arm(Timer& timer, Nanos now) {
-  if (const Attempt armed = TryArm(timer, /*over_bound=*/false, now);
+  if (const AdmitResult armed = TryArm(timer, /*over_bound=*/false, now);
       armed && armed->ok()) [[likely]] {
     return;
   }
   Task task = TaskAccess::ForFuture(&timer);
-  Enter(timer_gate_, task, Entry::kExecute).IgnoreError();
+  Enter(timer_limit_, task, SubmitMode::kExecute).IgnoreError();
 }
 
 void TimerCore::Refuse(Timer& timer, absl::string_view problem) {
   ++counters_.rejected;
-  timer.Drop(Invalid(settings_.initial(), problem), IfUnread::kReport, this);
+  timer.Drop({Invalid(settings_.initial(), problem), SinkFor(this)});
 }
 
 // Returns nothing if there is no room, or no thread.
-Attempt TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
+AdmitResult TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
   if (fork_.forked()) return ForkedError();
   const Visit visit(this);
   {
@@ -103,7 +103,7 @@ bool TimerCore::Move(Timer& timer, Nanos deadline, Nanos now) {
   const Visit visit(this);
   {
     const MutexLock lock(mutex_);
-    if (timer.home() != this || disposing_ ||
+    if (timer.word().home() != this || disposing_ ||
         !timer.MoveIn(wheel_, deadline, now))
       return false;
     PublishNextDeadline();
@@ -118,7 +118,7 @@ void TimerCore::Forget(Timer& timer) {
   Ref<TimerCore> last;
   const MutexLock lock(mutex_);
   if (--unfinished_timers_ == 0) last = Ref<TimerCore>::Adopt(this);
-  timer_gate_.NotifyOne();
+  timer_limit_.NotifyOne();
   if (!timer.linked()) return;
   wheel_.Remove(timer);
   PublishNextDeadline();
@@ -138,8 +138,8 @@ bool TimerCore::RunNext(Worker& worker) {
     // queue most of a crowd before running any, and fall ever further behind.
     // A queue with priorities must see every timer, to put the urgent first.
     constexpr int64_t kEnoughWaiting = 256;
-    if (admission_.census().waiting() < kEnoughWaiting || backlog_.empty() ||
-        backlog_.queue().ranks()) {
+    if (admission_.census().waiting() < kEnoughWaiting || run_queue_.empty() ||
+        run_queue_.queue().ranks()) {
       QueueDueTimers(Now());
     }
   }
@@ -171,7 +171,7 @@ bool TimerCore::QueueDueTimers(Nanos now) {
     if (timer == nullptr) break;
     admission_.AdmitRegardless();
     Task task = TaskAccess::ForFuture(timer);
-    if (!Enqueue(task, backlog_)) {  // Out of memory. It stays due.
+    if (!Enqueue(task, run_queue_)) {  // Out of memory. It stays due.
       static_cast<void>(TaskAccess::TakeFuture(task));
       wheel_.Insert(*timer, now);
       ReleaseUnrun();
@@ -218,7 +218,7 @@ bool TimerCore::TryRetireIdle() {
 }
 
 void TimerCore::OnShutdown() {
-  timer_gate_.NotifyAll();
+  timer_limit_.NotifyAll();
   CancelIf([](const Timer& timer) { return timer.periodic(); });
 }
 
@@ -268,16 +268,17 @@ void TimerCore::AddStats(PoolStats& stats) const {
   }
 }
 
-TimerCore::TimerGate::TimerGate(TimerCore& pool)
-    : Gate(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
-                           "has max_timers unfinished timers")),
+TimerCore::TimerLimit::TimerLimit(TimerCore& pool)
+    : CapacityLimit(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
+                                    "has max_timers unfinished timers"),
+                    pool.board_),
       pool_(pool) {}
 
-Attempt TimerCore::TimerGate::TryEnter(Task& task, bool over_bound) {
+AdmitResult TimerCore::TimerLimit::TryEnter(Task& task, bool over_bound) {
   auto& timer = static_cast<Timer&>(*TaskAccess::FutureOf(task));
   for (;;) {
     const bool had_thread = pool_.crew_.threads() > 0;
-    Attempt attempt = pool_.TryArm(timer, over_bound, Now());
+    AdmitResult attempt = pool_.TryArm(timer, over_bound, Now());
     if (attempt && attempt->ok())
       static_cast<void>(TaskAccess::TakeFuture(task));
     if (attempt || (had_thread && !over_bound && pool_.IsFull()))
@@ -295,7 +296,7 @@ bool TimerCore::IsFull() const {
 }
 
 // The oldest timer is the one that is due first.
-Attempt TimerCore::TimerGate::ReplaceOldest(Task& task) {
+AdmitResult TimerCore::TimerLimit::ReplaceOldest(Task& task) {
   std::unique_lock lock(pool_.mutex_);
   if (!pool_.accepting()) {
     return pool_.closed_error_;
@@ -305,7 +306,7 @@ Attempt TimerCore::TimerGate::ReplaceOldest(Task& task) {
   pool_.PublishNextDeadline();
   lock.unlock();
 
-  Attempt attempt = TryEnter(task, /*over_bound=*/true);
+  AdmitResult attempt = TryEnter(task, /*over_bound=*/true);
   pool_.idle_.WakeAll();  // The watcher may be waiting for the oldest.
   if (oldest->word().Claim()) {
     pool_.Evict(*oldest);

@@ -1,8 +1,8 @@
 // A pool with timers, and no thread for them.
 //
 // A timer waits in the wheel until it is due. Then whoever notices moves it to
-// the backlog, where it is a task like any other. Submitters of plain tasks
-// notice too, so the backlog is in order of deadlines.
+// the run queue, where it is a task like any other. Submitters of plain tasks
+// notice too, so the run queue is in order of deadlines.
 //
 // Invariant: while the wheel has timers the pool has a thread, and if any
 // worker sleeps then one will wake by the earliest deadline, or one is
@@ -24,7 +24,7 @@
 #include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
-#include "drover/scheduler/internal/gate.h"
+#include "drover/scheduler/internal/pool/overflow.h"
 #include "drover/scheduler/internal/pool_core.h"
 #include "drover/scheduler/internal/timer.h"
 #include "drover/scheduler/internal/timer_wheel.h"
@@ -37,8 +37,8 @@ class TimerCore final : public PoolCore, public TimerHost {
       : PoolCore(std::move(blueprint), std::move(options)),
         TimerHost(static_cast<ExecutorCore&>(*this)) {}
 
-  absl::Status Submit(Task& task, Entry entry) override;
-  Nanos RunAwaited(FutureCore& future, FutureWord::Snapshot seen) override;
+  absl::Status Submit(Task& task, SubmitMode mode) override;
+  Nanos PollTimer(FutureCore& future) override;
 
   Nanos Jitter(Nanos most) override;
   void Arm(Timer& timer, Nanos now) override;
@@ -48,11 +48,11 @@ class TimerCore final : public PoolCore, public TimerHost {
   void Forget(Timer& timer) override;
 
  private:
-  class TimerGate final : public Gate {
+  class TimerLimit final : public CapacityLimit {
    public:
-    explicit TimerGate(TimerCore& pool);
-    Attempt TryEnter(Task& task, bool over_bound) override;
-    Attempt ReplaceOldest(Task& task) override;
+    explicit TimerLimit(TimerCore& pool);
+    AdmitResult TryEnter(Task& task, bool over_bound) override;
+    AdmitResult ReplaceOldest(Task& task) override;
 
    private:
     TimerCore& pool_;
@@ -66,7 +66,7 @@ class TimerCore final : public PoolCore, public TimerHost {
   bool TryRetireIdle() override;
   void OnShutdown() override;
   void OnDispose() override;
-  void OnReconfigure() override { timer_gate_.NotifyAll(); }
+  void OnReconfigure() override { timer_limit_.NotifyAll(); }
   std::vector<Task> TakeUnqueued() override;
   void AddStats(PoolStats& stats) const override;
 
@@ -74,7 +74,7 @@ class TimerCore final : public PoolCore, public TimerHost {
   bool AnyDue() const;
   bool Unwatched() const { return next_deadline_ < watched_; }
 
-  Attempt TryArm(Timer& timer, bool over_bound, Nanos now);
+  AdmitResult TryArm(Timer& timer, bool over_bound, Nanos now);
   void QueueAllDueTimers();
   bool QueueDueTimers(Nanos now);
   void CancelIf(absl::FunctionRef<bool(const Timer&)> doomed);
@@ -93,7 +93,7 @@ class TimerCore final : public PoolCore, public TimerHost {
   bool disposing_ = false;
   TimerWheel wheel_;
 
-  TimerGate timer_gate_{*this};
+  TimerLimit timer_limit_{*this};
 };
 
 }  // namespace drover::internal

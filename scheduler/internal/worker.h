@@ -8,11 +8,12 @@
 #include "drover/runtime/internal/idle_set.h"
 #include "drover/runtime/internal/spinner.h"
 #include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task/job_list.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/thread.h"
 #include "drover/scheduler/internal/activity.h"
-#include "drover/scheduler/internal/backlog.h"
 #include "drover/scheduler/internal/meter.h"
+#include "drover/scheduler/internal/pool/run_queue.h"
 #include "drover/scheduler/internal/tally.h"
 
 namespace drover::internal {
@@ -22,13 +23,14 @@ class PoolCore;
 // The state of one worker thread. It lives as long as the pool and passes from
 // a thread that has retired to the next, so others may look at it at any time.
 struct Worker {
+  explicit Worker(ExecutorCore& executor) : jobs(executor) {}
   virtual ~Worker() = default;
 
   bool between_tasks() const { return running.value() + helping.value() == 0; }
 
   // Set before the worker is published.
-  Worker* next = nullptr;    // In the list of all the pool's workers.
-  Backlog* local = nullptr;  // Where its own submissions go, if not shared.
+  Worker* next = nullptr;     // In the list of all the pool's workers.
+  RunQueue* local = nullptr;  // Where its own submissions go, if not shared.
 
   // The crew's.
   alignas(kFalseSharingRange) Worker* next_vacant = nullptr;
@@ -39,19 +41,24 @@ struct Worker {
   FutexWord may_start{0};
 
   IdleSet::Member member;
+  JobList jobs;  // Those that first suspended on this worker.
 
   // The thread's own.
   PoolCore* pool = nullptr;
   int thread_id = 0;
   Tally steps;  // How often it has looked for its next piece of work.
   bool blocking = false;
+  // What the running task has submitted beyond the bound, or to `local`.
+  int over_bound = 0;
   Spinner spinner;
 
   int64_t stale_entries = 0;  // That it has left since it last cleared out.
   Nanos idle_since = kNever;  // kNever unless it has slept since its last task.
 
-  Tally running;  // Tasks on its stack.
-  Tally helping;  // Other work on its stack, such as stolen branches.
+  Tally running;      // Tasks on its stack.
+  Tally helping;      // Other work on its stack, such as stolen branches.
+  Tally resumed;      // Of `helping`, jobs that are no longer suspended.
+  Tally resumptions;  // That it has run.
   Tally completed;
   Tally failed;
   // Its correction to Admission's count of unfinished tasks: mostly the local

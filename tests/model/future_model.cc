@@ -1,6 +1,6 @@
 // The future's state machine, used as FutureCore uses it.
 
-#include "drover/runtime/internal/future_word.h"
+#include "drover/runtime/internal/future/future_word.h"
 #include "tests/model/model.h"
 
 void drover::internal::NotifyWatcher(const FutureWord* /*word*/) {}

@@ -73,7 +73,7 @@ TEST(Coroutine, ResumptionThatNeverComesFreesTheFrame) {
     EXPECT_EQ(CodeOf(future.Get()), code);
   };
   Gate gate;
-  ScheduledPool<Abort> pool(1, {.queue_capacity = 2});
+  ScheduledPool<Abort> pool(1, {.queue_capacity = 1});
   Occupy(pool, gate, 1);
 
   Future<void> future = HopHolding(pool, held);
@@ -182,9 +182,6 @@ TEST(Coroutine, DeepChainsTakeConstantStack) {
   constexpr int kDepth = Reps(100'000);
   const ThreadOptions small = {.stack_size = kSanitized ? 1 << 20 : 1 << 18};
   FixedPool<> pool(1, {.thread = small});
-  Gate gate;
-  ThreadPool<CallerRuns> full({.max_threads = 1, .queue_capacity = 0});
-  Occupy(full, gate, 1);
   EXPECT_OK(pool.Submit([&] {
                   Future<int> bottom = MakeReadyFuture(0);
                   EXPECT_EQ(Descend(kDepth, bottom).Get().value(), kDepth);
@@ -193,10 +190,8 @@ TEST(Coroutine, DeepChainsTakeConstantStack) {
                   bottom = pool.Submit([] { return 0; });
                   EXPECT_TRUE(Descend(kDepth, bottom).Cancel());
                   EXPECT_EQ(Hops(pool, kDepth).Get().value(), kDepth);
-                  EXPECT_EQ(Hops(full, kDepth).Get().value(), kDepth);
                 })
                 .Get());
-  gate.Open();
   EXPECT_EQ(DescendAndBlock(100).Get().value(), 100);
 }
 

@@ -156,6 +156,7 @@ EXECUTOR_TEST(LoopsStopEarly) {
 }
 
 EXECUTOR_TEST(LoopThatHasNotStartedStopsWithoutWaitingItsTurn) {
+  if (!subject.serial) GTEST_SKIP() << "the caller starts the loop itself";
   Gate gate;
   const auto pool = subject.MakeQueued(8);
   Occupy(*pool, gate, 1);
@@ -172,7 +173,7 @@ EXECUTOR_TEST(LoopThatHasNotStartedStopsWithoutWaitingItsTurn) {
   source.request_stop();
   stopped.join();
   std::jthread shut_out = loop({});
-  AwaitTrue([&] { return pool->Stats().queued == 2; });
+  AwaitTrue([&] { return pool->Stats().queued == 1; });
   const std::vector<Task> handed_back = pool->ShutdownNow();
   shut_out.join();
   gate.Open();

@@ -47,17 +47,19 @@ TEST(Asio, HandlersRunOnThePoolEvenWhenItIsFull) {
   EXPECT_THAT(on_worker.items(), ElementsAre(true, true, true, true));
 }
 
-TEST(Asio, HandlerThatIsEvictedIsReported) {
+TEST(Asio, HandlerIsNeverEvicted) {
   Errors errors;
   Gate gate;
+  Gate ran;
   ThreadPool<DiscardOldest> pool(
       {.max_threads = 1, .queue_capacity = 1, .on_error = errors.Handler()});
   AsioContext context(pool);
   Occupy(pool, gate, 1);
-  asio::post(context, [] { ADD_FAILURE(); });
-  EXPECT_OK(pool.Execute(Nothing));
-  EXPECT_THAT(errors.items(), ElementsAre(HasSubstr("is full")));
+  asio::post(context, [&] { ran.Open(); });
+  EXPECT_EQ(CodeOf(pool.Execute(Nothing)), Code::kResourceExhausted);
   gate.Open();
+  ran.Pass();
+  EXPECT_THAT(errors.items(), IsEmpty());
 }
 
 TEST(Asio, HandlerThatIsRefusedAfterShutdownIsReported) {

@@ -77,6 +77,7 @@ EXECUTOR_TEST(StrandFollowsItsExecutorsShutdown) {
   gate.AwaitArrivals(1);
   EXPECT_TRUE(strand.Submit(Nothing).Cancel());
   Future<void> waiting = strand.Submit(Nothing);
+  EXPECT_OK(strand.Execute(Nothing));  // In the room of the cancelled one.
   EXPECT_EQ(MessageOf(strand.Execute(Nothing)), "the strand is full");
   pool->ShutdownNow();
   EXPECT_EQ(CodeOf(strand.Execute(Nothing)), Code::kFailedPrecondition);

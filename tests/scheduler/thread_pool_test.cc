@@ -314,10 +314,18 @@ TEST(Rejection, WorkerThatRunsAContinuationAsItsCallerIsNotIdle) {
 }
 
 // Q5
-TEST(Rejection, WorkerOfAFullRingIsRefusedRatherThanBlocked) {
-  FixedPool<RingQueue<Task>> pool(OneThreadNoQueue());
-  EXPECT_EQ(CodeOf(pool.Submit([&] { return pool.Execute(Nothing); }).Get()),
-            Code::kResourceExhausted);
+TEST(Rejection, WorkerOfAFullRingGoesOverTheBound) {
+  int ran = 0;
+  {
+    FixedPool<RingQueue<Task>> pool(OneThreadNoQueue());
+    EXPECT_OK(pool.Submit([&] {
+                    for (int i = 0; i < 1'000; ++i) {
+                      EXPECT_OK(pool.Execute([&] { ++ran; }));
+                    }
+                  })
+                  .Get());
+  }
+  EXPECT_EQ(ran, 1'000);
 }
 
 struct Custom {

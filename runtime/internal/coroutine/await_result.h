@@ -1,0 +1,218 @@
+// What `co_await future` gives: the future's result, in a type that notices if
+// it is thrown away unseen.
+//
+// Compilers do not all warn about `co_await Save();` as a statement. So the
+// result reports its error if it is destroyed before its awaiter, which shows
+// that it was a temporary, and no code has looked at it or moved it.
+
+#ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_AWAIT_RESULT_H_
+#define DROVER_RUNTIME_INTERNAL_COROUTINE_AWAIT_RESULT_H_
+
+#include <ostream>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/task/outcome.h"
+
+namespace drover {
+
+template <class T>
+struct Completion;
+
+namespace internal {
+
+// Ties a result that has something to report to its awaiter, until either is
+// destroyed or the result is seen.
+class UnseenError {
+ public:
+  UnseenError() = default;
+
+  // Copying a result counts as seeing it.
+  UnseenError(const UnseenError& other) { other.MarkSeen(); }
+  UnseenError& operator=(
+      const UnseenError& other) {  // NOLINT: self-assignment.
+    other.MarkSeen();
+    return *this;
+  }
+  ~UnseenError() { MarkSeen(); }
+
+  void TieTo(UnseenError& awaiters) {
+    other_ = &awaiters;
+    awaiters.other_ = this;
+  }
+
+  bool unseen() const { return other_ != nullptr; }
+  void MarkSeen() const {
+    if (unseen()) std::exchange(other_, nullptr)->other_ = nullptr;
+  }
+
+  // For the result's side, while it is unseen().
+  UnseenError& awaiters() const { return *other_; }
+
+ private:
+  mutable UnseenError* other_ = nullptr;
+};
+
+// The awaiter's side.
+struct AwaitedOutcome : UnseenError {
+  Outcome outcome;
+  std::vector<absl::Status> errors;  // Those in the result, as it was made.
+};
+
+// Lists the errors in a result, and in those that a combinator put inside it.
+struct ErrorFinder {
+  template <class T>
+  void operator()(const T& /*value*/) const {}
+  void operator()(const absl::Status& status) const {
+    if (!status.ok()) errors.push_back(status);
+  }
+  template <class T>
+  void operator()(const absl::StatusOr<T>& result) const {
+    result.ok() ? (*this)(*result) : (*this)(result.status());
+  }
+  template <class T>
+  void operator()(const Completion<T>& completion) const {
+    (*this)(completion.result);
+  }
+  template <class T>
+    requires IsResult<T>
+  void operator()(const std::vector<T>& results) const {
+    for (const T& result : results) (*this)(result);
+  }
+  template <class... T>
+  void operator()(const std::tuple<T...>& results) const {
+    std::apply([this](const T&... each) { ((*this)(each), ...); }, results);
+  }
+
+  std::vector<absl::Status>& errors;
+};
+
+// An absl::StatusOr<T> in every way. Only the members that a temporary can be
+// seen through are repeated here.
+template <class T>
+class AwaitResult : public absl::StatusOr<T> {
+  using Base = absl::StatusOr<T>;
+
+ public:
+  AwaitResult(Base result, AwaitedOutcome& awaited) : Base(std::move(result)) {
+    if (!awaited.outcome.sink) return;
+    ErrorFinder{awaited.errors}(static_cast<const Base&>(*this));
+    error_.TieTo(awaited);
+  }
+  AwaitResult(const AwaitResult&) = default;
+  AwaitResult(AwaitResult&&) = default;
+  AwaitResult& operator=(const AwaitResult&) = default;
+  AwaitResult& operator=(AwaitResult&&) = default;
+  using Base::operator=;
+
+  ~AwaitResult() {
+    if (!error_.unseen()) return;
+    // A move to a plain StatusOr calls nothing here, but takes the errors.
+    const auto& awaited = static_cast<AwaitedOutcome&>(error_.awaiters());
+    std::vector<absl::Status> errors;
+    ErrorFinder{errors}(static_cast<const Base&>(*this));
+    if (errors == awaited.errors) awaited.outcome.ReportUnread();
+  }
+
+  // The status says nothing about errors inside the value.
+  bool ok() const { return SeeStatus().ok(); }
+  const absl::Status& status() const& { return SeeStatus().status(); }
+  absl::Status status() && { return SeeStatus().status(); }
+  void IgnoreError() const { error_.MarkSeen(); }
+
+  using Base::value;
+  using Base::value_or;
+  using Base::operator*;
+  T&& value() && { return SeeAll().value(); }
+  T&& operator*() && { return *SeeAll(); }
+  T* operator->() { return SeeAll().operator->(); }
+  const T* operator->() const { return Base::operator->(); }
+  template <class U>
+  T value_or(U&& fallback) && {
+    return SeeAll().value_or(std::forward<U>(fallback));
+  }
+
+ private:
+  const Base& SeeStatus() const {
+    if (!Base::ok()) error_.MarkSeen();
+    return *this;
+  }
+  Base&& SeeAll() {
+    error_.MarkSeen();
+    return std::move(*this);
+  }
+
+  UnseenError error_;
+};
+
+// absl::Status is final, so this converts to one and has its observers.
+template <>
+class AwaitResult<void> {
+ public:
+  AwaitResult(absl::Status status, AwaitedOutcome& awaited)
+      : status_(std::move(status)) {
+    if (awaited.outcome.sink) error_.TieTo(awaited);
+  }
+  AwaitResult(const AwaitResult&) = default;
+  AwaitResult& operator=(const AwaitResult&) = default;
+  AwaitResult& operator=(absl::Status status) {
+    status_ = std::move(status);
+    return *this;
+  }
+
+  ~AwaitResult() {
+    if (!error_.unseen()) return;
+    static_cast<AwaitedOutcome&>(error_.awaiters()).outcome.ReportUnread();
+  }
+
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  operator absl::Status() const { return See(); }
+
+  bool ok() const { return See().ok(); }
+  absl::StatusCode code() const { return See().code(); }
+  int raw_code() const { return See().raw_code(); }
+  absl::string_view message() const { return See().message(); }
+  std::string ToString(absl::StatusToStringMode mode =
+                           absl::StatusToStringMode::kDefault) const {
+    return See().ToString(mode);
+  }
+  auto GetPayload(absl::string_view url) const { return See().GetPayload(url); }
+  void IgnoreError() const { See(); }
+  void Update(const absl::Status& later) { status_.Update(later); }
+
+  friend bool operator==(const AwaitResult& a, const absl::Status& b) {
+    return a.See() == b;
+  }
+  friend bool operator==(const AwaitResult& a, const AwaitResult& b) {
+    return a.See() == b.See();
+  }
+  friend std::ostream& operator<<(std::ostream& out, const AwaitResult& self) {
+    return out << self.See();
+  }
+
+ private:
+  const absl::Status& See() const {
+    error_.MarkSeen();
+    return status_;
+  }
+
+  absl::Status status_;
+  UnseenError error_;
+};
+
+// A task that returns one has failed or succeeded, as with the plain types.
+template <class T>
+struct Flatten<AwaitResult<T>> : Flatten<absl::StatusOr<T>> {};
+template <>
+struct Flatten<AwaitResult<void>> : Flatten<absl::Status> {};
+
+}  // namespace internal
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_INTERNAL_COROUTINE_AWAIT_RESULT_H_

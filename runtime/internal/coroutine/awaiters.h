@@ -1,0 +1,143 @@
+// What the compiler needs to make a coroutine of a function that returns a
+// Future.
+
+#ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_AWAITERS_H_
+#define DROVER_RUNTIME_INTERNAL_COROUTINE_AWAITERS_H_
+
+#include <coroutine>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/coroutine/await_result.h"
+#include "drover/runtime/internal/coroutine/coroutine_core.h"
+#include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/invoke.h"
+
+namespace drover::internal {
+
+// What can be awaited besides a future.
+struct [[nodiscard]] ResumeOnAwaitable {
+  Executor executor;
+};
+struct [[nodiscard]] ReturnIfErrorAwaitable {
+  absl::Status status;
+};
+struct [[nodiscard]] MustSucceedAwaitable {
+  Future<void> future;  // If it fails, so does the coroutine.
+};
+
+// Suspends if `suspend`, and then calls `note`.
+template <class Note>
+struct Suspension {
+  bool await_ready() const noexcept { return !suspend; }
+  // Not inlined, since the frame may be gone when `note` returns.
+  [[gnu::noinline]] void await_suspend(std::coroutine_handle<> frame) noexcept {
+    Note(std::move(note))(frame);
+  }
+  void await_resume() const noexcept {}
+
+  bool suspend;
+  Note note;
+};
+
+template <class Note>
+Suspension<Note> SuspendIf(bool suspend, Note note) {
+  return {suspend, std::move(note)};
+}
+
+template <class T>
+struct FutureAwaiter {
+  bool await_ready() const { return future.IsReady() && !core.cancelled(); }
+  void await_suspend(std::coroutine_handle<> /*frame*/) const {
+    if (core.cancelled() && future.IsReady()) return;
+    core.ResumeAfter(Ref<FutureCore>::Share(FutureAccess::Peek(future)),
+                     /*must_succeed=*/false);
+  }
+  AwaitResult<T> await_resume() {
+    return {FutureAccess::Read(future, awaited.outcome), awaited};
+  }
+
+  CoroutineCore& core;
+  Future<T> future;
+  AwaitedOutcome awaited = {};
+};
+
+template <class T>
+class PromiseBase {
+ public:
+  Future<T> get_return_object() { return FutureAccess::Adopt<T>(core_); }
+
+  auto initial_suspend() {
+    return SuspendIf(true, [core = core_](std::coroutine_handle<> frame) {
+      core->Launch(frame);
+    });
+  }
+
+  // Only now is it over: destroying the locals may have thrown.
+  auto final_suspend() noexcept {
+    core_->Finish(std::move(status_));
+    return std::suspend_always();
+  }
+
+  void unhandled_exception() {
+#ifdef __cpp_exceptions
+    status_ = Catching([]() -> absl::Status { throw; });
+#endif
+  }
+
+  template <class U>
+  FutureAwaiter<U> await_transform(Future<U>&& future) {
+    return {*core_, std::move(future)};
+  }
+
+  template <class U>
+  FutureAwaiter<U> await_transform(Future<U>& future) {
+    return {*core_, std::move(future)};
+  }
+
+  std::suspend_always await_transform(const ResumeOnAwaitable& move) {
+    core_->ResumeOn(*CoreOf(move.executor));
+    return {};
+  }
+
+  std::suspend_always await_transform(MustSucceedAwaitable&& required) {
+    core_->ResumeAfter(TakeCore(std::move(required.future)),
+                       /*must_succeed=*/true);
+    return {};
+  }
+
+  auto await_transform(const ReturnIfErrorAwaitable& check) {
+    if (!check.status.ok()) core_->Finish(check.status);
+    return SuspendIf(!check.status.ok(),
+                     [](std::coroutine_handle<> /*frame*/) {});
+  }
+
+ protected:
+  struct State final : WithValueStorage<CoroutineCore, T> {};
+
+  CoroutineCore* const core_ = new State;
+  absl::Status status_;
+};
+
+template <class T>
+struct CoroutinePromise : PromiseBase<T> {
+  void return_value(absl::StatusOr<T> result) {
+    if (!result.ok()) {
+      this->status_ = std::move(result).status();
+    } else {
+      ValueIn<T>(*this->core_).emplace(*std::move(result));
+    }
+  }
+};
+
+template <>
+struct CoroutinePromise<void> : PromiseBase<void> {
+  void return_void() {}
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_COROUTINE_AWAITERS_H_

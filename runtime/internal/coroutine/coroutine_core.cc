@@ -1,0 +1,308 @@
+#include "drover/runtime/internal/coroutine/coroutine_core.h"
+
+#include <coroutine>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "drover/runtime/context_hooks.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/task/context.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/task.h"
+
+namespace drover::internal {
+
+// The task by which a coroutine that has no executor gets one. Unlike a
+// resumption it meets the executor's policies, and so may never run.
+class CoroutineCore::Admission final : public FutureCore {
+ public:
+  explicit Admission(CoroutineCore& coroutine) : coroutine_(coroutine) {}
+
+  bool can_be_handed_back() const override { return false; }
+
+  RunResult Run(ExecutorCore* host, bool counted) override {
+    coroutine_.executor_ = host;
+    coroutine_.counted_ = counted;
+    coroutine_.RunInOwnContext();
+    Settle({});
+    if (coroutine_.frame_) {
+      coroutine_.Register();
+      return RunResult::kNotCounted;
+    }
+    return coroutine_.end_->status.ok() ? RunResult::kSucceeded
+                                        : RunResult::kFailed;
+  }
+
+ private:
+  CoroutineCore& coroutine_;
+};
+
+void NoteStartedByCoroutine(FutureCore& future) {
+  static_cast<CoroutineCore*>(this_thread.running->future())->AddHeld(future);
+}
+
+void CoroutineCore::AddHeld(FutureCore& future) {
+  // A coroutine with no executor learns of hooks only from its tasks.
+  held_.Add(future, /*note_hooks=*/executor_ == nullptr);
+}
+
+void CoroutineCore::ResumeAfter(Ref<FutureCore> input, bool must_succeed) {
+  awaited_ = std::move(input);
+  input_kind_ = must_succeed ? InputKind::kMustSucceed : InputKind::kAwaited;
+}
+
+void CoroutineCore::Finish(absl::Status status) {
+  end_ = {std::move(status)};
+  if (end_->status.ok()) return;
+  end_->sink = SinkFor(executor_, this_thread.running->metadata());
+}
+
+bool CoroutineCore::ListDependencies(Dependencies& dependencies,
+                                     uint64_t& /*cursor*/) {
+  input_.AddTo(dependencies);
+  return false;
+}
+
+void CoroutineCore::ListInputsToCancel(Inputs& inputs, CancelMode /*mode*/) {
+  input_.AddTo(inputs);
+  held_.ListToCancel(inputs);
+}
+
+// --- Running the frame ---
+
+void CoroutineCore::Launch(std::coroutine_handle<> frame) {
+  frame_ = frame;
+  executor_ = RunScope::CurrentExecutor();
+  counted_ = !RunScope::InnermostIs(RunScope::Kind::kJob) &&
+             !RunScope::InnermostIs(RunScope::Kind::kCoroutine);
+  if (!NestedCallIsDeferred()) return CallNested(&Start, *this);
+  // It will start after its caller has left the stack, as if it had suspended.
+  SaveContext(RunScope::CurrentMetadata());
+  NoteStarted(*this);
+  Register();
+  CallNested(&StartDeferred, *this);
+}
+
+void CoroutineCore::Start(FutureCore& future) {
+  auto& self = static_cast<CoroutineCore&>(future);
+  self.RunFrame(RunScope::CurrentMetadata());
+  if (self.frame_) {
+    NoteStarted(self);
+    self.Register();
+  }
+  self.Proceed(SubmitMode::kExecute);
+}
+
+void CoroutineCore::StartDeferred(FutureCore& future) {
+  auto& self = static_cast<CoroutineCore&>(future);
+  self.RunInOwnContext();
+  self.Proceed(SubmitMode::kContinuation);
+}
+
+void CoroutineCore::ResumeInline(FutureCore& future) {
+  auto& self = static_cast<CoroutineCore&>(future);
+  if (this_thread.executor == nullptr) {
+    self.RunInOwnContext();
+  } else {
+    this_thread.executor->RunUnqueued([&self] { self.RunInOwnContext(); });
+  }
+  self.Proceed(SubmitMode::kContinuation);
+}
+
+RunResult CoroutineCore::Run(ExecutorCore* /*host*/, bool /*counted*/) {
+  RunInOwnContext();
+  return RunResult::kNotCounted;
+}
+
+void CoroutineCore::Complete() {
+  const auto from_queue = Ref<FutureCore>::Adopt(this);
+  Proceed(SubmitMode::kContinuation);
+}
+
+void CoroutineCore::RunInOwnContext() {
+  const bool cancelled = word().BeginResumption().cancelled();
+  if (phase_ == Phase::kRunning && (cancelled || end_)) return;
+
+  bool ran = false;
+  const auto run = [&] {
+    ran = true;
+    RunFrame(metadata());
+    return absl::OkStatus();
+  };
+  // RunFrame saves the next context, so the present one is moved out.
+  const Context context = metadata() != nullptr
+                              ? Context{metadata()->context.hooks,
+                                        std::move(metadata()->context.value)}
+                              : Context();
+  // The thread may be in the middle of a task that woke or awaited this one.
+  absl::Status thrown = RunWithoutContext([&] { return context.Run(run); });
+  if (thrown.ok()) return;
+
+  Outcome error = {std::move(thrown), SinkFor(executor_, metadata())};
+  if (!ran && phase_ == Phase::kRunning) return Abort(std::move(error));
+  error.ReportUnread();
+  if (!ran) RunFrame(metadata());
+}
+
+// `inherited` has the name and the priority. It is the caller's until the
+// coroutine has metadata of its own.
+void CoroutineCore::RunFrame(const TaskMetadata* inherited) {
+  const bool aborted = phase_ == Phase::kAborted;
+  const RunScope scope(
+      this, executor_, inherited,
+      aborted ? RunScope::Kind::kCancelledFrame : RunScope::Kind::kCoroutine);
+  if (!aborted) frame_.resume();
+  if (!aborted && !end_) return SaveContext(inherited);
+  std::exchange(frame_, nullptr).destroy();
+}
+
+void CoroutineCore::SaveContext(const TaskMetadata* inherited) {
+  const ExecutorCore* const next = target_ != nullptr ? target_ : executor_;
+  const bool needed = next != nullptr && next->needs_metadata();
+  if (!needed && inherited == nullptr && held_.hooks() == nullptr) return;
+
+  if (metadata() == nullptr) {
+    MetadataPtr own(new TaskMetadata);
+    if (inherited != nullptr) {
+      own->options.name = inherited->options.name;
+      own->options.priority = inherited->options.priority;
+      own->context.hooks = inherited->context.hooks;
+    }
+    set_metadata(std::move(own));
+  }
+  Context& context = metadata()->context;
+  if (needed && next->hooks() != nullptr) {
+    if (context.hooks != next->hooks()) context.hooks = next->hooks();
+  } else if (context.hooks == nullptr) {
+    context.hooks = held_.hooks();
+  }
+  if (context.hooks == nullptr) return;
+  absl::Status thrown =
+      Catching([&] { context.value = context.hooks->capture(); });
+  if (thrown.ok()) return;
+  context.hooks = nullptr;
+  Abort({std::move(thrown), SinkFor(executor_, metadata())});
+}
+
+// Lists the coroutine on its executor, the first time that it suspends there.
+void CoroutineCore::Register() {
+  if (executor_ == nullptr) return;
+  absl::Status status = job_.Register(*executor_, counted_);
+  if (status.ok()) return;
+  // It ran in its caller, and the pool has terminated since.
+  Abort({std::move(status), SinkFor(executor_, metadata())});
+  executor_ = nullptr;
+}
+
+// --- Between two runs of the frame ---
+
+void CoroutineCore::Proceed(SubmitMode mode) {
+  if (!frame_) return End();
+  word().StartWaiting();
+  if (const Ref<FutureCore> input = std::move(awaited_)) {
+    if (end_) input->Cancel(CancelMode::kWaitForInputs);
+    if (Await(input, input_kind_)) return;
+  }
+  Continue(mode);
+}
+
+// Returns false if `input` was ready already, and has been dealt with.
+bool CoroutineCore::Await(const Ref<FutureCore>& input, InputKind kind) {
+  input_kind_ = kind;
+  if (ListenTo(input, input_, *this)) return true;
+  TakeInput(*input);
+  return false;
+}
+
+void CoroutineCore::TakeInput(FutureCore& input) {
+  input_.Take();
+  if (input_kind_ != InputKind::kAwaited && !input.status().ok()) {
+    Abort(input.TakeOutcome());
+  }
+}
+
+void CoroutineCore::OnReady(FutureCore& input) {
+  // An admission that succeeded has run the frame.
+  const bool ran = input_kind_ == InputKind::kAdmission && input.status().ok();
+  if (ran) {
+    input_.Take();
+    return Proceed(SubmitMode::kContinuation);
+  }
+  TakeInput(input);
+  Continue(SubmitMode::kContinuation);
+}
+
+void CoroutineCore::Continue(SubmitMode mode) {
+  ExecutorCore* const target = std::exchange(target_, nullptr);
+  if (target != nullptr && target != executor_ && !end_ && !cancelled()) {
+    if (executor_ == nullptr) return SeekAdmission(*target, mode);
+    MoveTo(*target);
+  }
+
+  if (phase_ == Phase::kRunning && (end_ || cancelled())) {
+    phase_ = Phase::kAborting;
+    held_.CancelAll();
+  }
+  while (phase_ == Phase::kAborting) {
+    const Ref<FutureCore> ended = held_.WhenNextEnds();
+    if (!ended) phase_ = Phase::kAborted;
+    if (ended && Await(ended, InputKind::kAwaited)) return;
+  }
+  Wake();
+}
+
+void CoroutineCore::SeekAdmission(ExecutorCore& target, SubmitMode mode) {
+  // Once this listens, another thread may end the coroutine, and with it the
+  // awaiter that keeps `target` alive.
+  const auto keep_alive = Ref<ExecutorCore>::Share(&target);
+  const auto admission = Ref<FutureCore>::Adopt(new Admission(*this));
+  admission->set_metadata(target.NewMetadata());
+  Task task = TaskAccess::ForFuture(admission.get());
+  input_kind_ = InputKind::kAdmission;
+  if (!ListenTo(admission, input_, *this)) return OnReady(*admission);
+  target.Submit(task, mode).IgnoreError();  // OnReady gets it.
+}
+
+// The job is admitted already, so only a shutdown keeps it out of `target`.
+void CoroutineCore::MoveTo(ExecutorCore& target) {
+  Hold old(job_);
+  absl::Status status = job_.Register(target, /*counted=*/true);
+  if (status.ok()) {
+    executor_ = &target;
+    return old.CountCompleted(/*succeeded=*/true);
+  }
+  old.Restore(job_);
+  Abort({std::move(status), SinkFor(executor_, metadata())});
+}
+
+// Keeps the first reason. Continue acts on it.
+void CoroutineCore::Abort(Outcome reason) {
+  if (end_) return reason.ReportUnread();
+  Attribute(reason, executor_, metadata());
+  end_ = std::move(reason);
+}
+
+void CoroutineCore::Wake() {
+  if (executor_ == nullptr) return CallNested(&ResumeInline, *this);
+  executor_->Resume(*this);
+}
+
+void CoroutineCore::End() {
+  Hold hold(job_);
+  held_.Clear();
+  Outcome outcome = std::move(end_).value_or(Outcome());
+  if (cancelled()) {
+    if (!absl::IsCancelled(outcome.status)) outcome.ReportUnread();
+    outcome = {CancelledBeforeStart()};
+    DestroyValue();
+  }
+  hold.CountCompleted(outcome.status.ok());
+  Settle(std::move(outcome));
+  Publish();
+}
+
+}  // namespace drover::internal

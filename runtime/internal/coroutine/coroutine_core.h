@@ -1,0 +1,113 @@
+// The future of a coroutine, which also drives it.
+//
+// A coroutine alternates between two steps. RunFrame runs its code until the
+// next suspension, where the awaiter only notes what it is waiting for. Proceed
+// then starts that wait. So no other thread can resume a frame that this one is
+// still in.
+//
+//   Launch -> RunFrame -> Proceed -> (the input is ready) -> Continue -> Wake
+//                ^           `-> End, once the frame is destroyed           |
+//                `-------------- its executor runs it ----------------------'
+//
+// A coroutine that is cancelled, or cannot go on, aborts: Continue cancels the
+// futures that it holds and waits for each, and the next RunFrame destroys the
+// frame instead of resuming it.
+//
+// Invariant: at any time the coroutine is in one thread's hands, or is queued
+// on its executor, or listens to one input.
+
+#ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_COROUTINE_CORE_H_
+#define DROVER_RUNTIME_INTERNAL_COROUTINE_COROUTINE_CORE_H_
+
+#include <coroutine>
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/coroutine/held_futures.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/job_list.h"
+
+namespace drover::internal {
+
+class CoroutineCore : public FutureCore, private Listener {
+ public:
+  // Runs the new coroutine until it first waits.
+  void Launch(std::coroutine_handle<> frame);
+
+  // For awaiters, one of these each time the coroutine suspends. If an input
+  // `must_succeed` and fails, that aborts the coroutine. The awaiter keeps
+  // `executor` alive.
+  void ResumeAfter(Ref<FutureCore> input, bool must_succeed);
+  void ResumeOn(ExecutorCore& executor) { target_ = &executor; }
+  void Finish(absl::Status status);
+
+  bool cancelled() { return word().Load().cancelled(); }
+
+  // Notes a future that the coroutine's code has made.
+  void AddHeld(FutureCore& future);
+
+  bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) final;
+  void ListInputsToCancel(Inputs& inputs, CancelMode mode) final;
+  RunResult Run(ExecutorCore* host, bool counted) final;
+  void Complete() final;
+
+ protected:
+  CoroutineCore() { word().MakeResumable(); }
+
+ private:
+  class Admission;
+
+  enum class Phase : uint8_t {
+    kRunning,
+    kAborting,  // It waits for the futures that it holds.
+    kAborted,   // The frame is to be destroyed.
+  };
+
+  // What the coroutine listens to, which decides what an error of that means.
+  enum class InputKind : uint8_t { kAwaited, kMustSucceed, kAdmission };
+
+  static void Start(FutureCore& future);
+  static void StartDeferred(FutureCore& future);
+  static void ResumeInline(FutureCore& future);
+
+  void RunInOwnContext();
+  void RunFrame(const TaskMetadata* inherited);
+  void SaveContext(const TaskMetadata* inherited);
+  void Register();
+
+  void Proceed(SubmitMode mode);
+  void OnReady(FutureCore& input) final;
+  [[nodiscard]] bool Await(const Ref<FutureCore>& input, InputKind kind);
+  void TakeInput(FutureCore& input);
+  void Continue(SubmitMode mode);
+  void SeekAdmission(ExecutorCore& target, SubmitMode mode);
+  void MoveTo(ExecutorCore& target);
+  void Abort(Outcome reason);
+  void Wake();
+  void End();
+
+  std::coroutine_handle<> frame_;  // Null once it is destroyed.
+
+  // Null if it has none. While it is listed there, the hold keeps it alive.
+  ExecutorCore* executor_ = nullptr;
+  JobRecord job_{*this};
+  bool counted_ = false;  // Whether it is a job of its own in the statistics.
+
+  Phase phase_ = Phase::kRunning;
+  InputKind input_kind_ = InputKind::kAwaited;
+  InputSlot input_;
+  HeldFutures held_{word()};
+
+  // What the latest suspension asked for.
+  Ref<FutureCore> awaited_;
+  ExecutorCore* target_ = nullptr;
+  std::optional<Outcome> end_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_COROUTINE_COROUTINE_CORE_H_

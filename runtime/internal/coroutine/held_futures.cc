@@ -1,0 +1,110 @@
+#include "drover/runtime/internal/coroutine/held_futures.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+#include "drover/runtime/internal/task/task_metadata.h"
+
+namespace drover::internal {
+namespace {
+
+// Is ready when another future is, without being that future's reader. It is
+// claimed from the start, so cancelling it does nothing.
+class EndOfFuture final : public FutureCore, private Watcher {
+ public:
+  static Ref<FutureCore> Make(Ref<FutureCore> future) {
+    auto* const end = new EndOfFuture(std::move(future));
+    if (!end->future_->word().Watch(*end)) end->OnNotified();
+    return Ref<FutureCore>::Adopt(end);
+  }
+
+  bool ListDependencies(Dependencies& dependencies,
+                        uint64_t& /*cursor*/) override {
+    dependencies.push_back({future_});
+    return false;
+  }
+
+ private:
+  explicit EndOfFuture(Ref<FutureCore> future)
+      : Watcher(Event::kReady), future_(std::move(future)) {
+    word().Claim();
+  }
+
+  void OnNotified() override { Publish(); }
+
+  const Ref<FutureCore> future_;
+};
+
+}  // namespace
+
+bool HeldFutures::Entry::held() const {
+  const FutureWord::Snapshot state = future->word().Load();
+  return !state.ready() && (cancelled || (state.owned() && !state.abandoned() &&
+                                          !state.has_listener()));
+}
+
+void HeldFutures::Add(FutureCore& future, bool note_hooks) {
+  future.word().MarkOwned();
+  Entry entry = {Ref<FutureCore>::Share(&future)};
+  // The last reference to a future may run users' code, so these are dropped
+  // after the lock is.
+  std::vector<Entry> pruned;
+  const FutureWord::Lock lock(coroutine_);
+  if (note_hooks && hooks_ == nullptr && future.metadata() != nullptr) {
+    hooks_ = future.metadata()->context.hooks;
+  }
+  if (!entries_.empty() && !entries_.back().held()) {
+    return std::swap(entries_.back(), entry);
+  }
+  if (entries_.size() > prune_at_) {
+    const auto rest = std::ranges::partition(entries_, &Entry::held);
+    std::ranges::move(rest, std::back_inserter(pruned));
+    entries_.erase(rest.begin(), rest.end());
+    prune_at_ = 2 * entries_.size();
+  }
+  entries_.push_back(std::move(entry));
+}
+
+void HeldFutures::ListToCancel(FutureCore::Inputs& inputs) {
+  const FutureWord::Lock lock(coroutine_);
+  for (Entry& entry : entries_) {
+    entry.cancelled = entry.held();
+    if (entry.cancelled) inputs.push_back(entry.future);
+  }
+}
+
+// The latest first, so that no running task ends and makes way for a later one.
+void HeldFutures::CancelAll() {
+  FutureCore::Inputs futures;
+  for (ListToCancel(futures); !futures.empty(); futures.pop_back()) {
+    futures.back()->Cancel(CancelMode::kWaitForInputs);
+  }
+}
+
+Ref<FutureCore> HeldFutures::WhenNextEnds() {
+  for (;;) {
+    Entry last;
+    {
+      const FutureWord::Lock lock(coroutine_);
+      if (entries_.empty()) return {};
+      last = std::move(entries_.back());
+      entries_.pop_back();
+    }
+    if (last.cancelled && !last.future->IsReady()) {
+      return EndOfFuture::Make(std::move(last.future));
+    }
+  }
+}
+
+void HeldFutures::Clear() {
+  // Nothing is being added, and a canceller changes only the entries.
+  if (entries_.empty()) return;
+  std::vector<Entry> entries;
+  const FutureWord::Lock lock(coroutine_);
+  entries.swap(entries_);
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,80 @@
+// Cancelling: one walk down from a future through all that it waits for.
+//
+// Invariant: a future is cancelled once. The first canceller marks it, decides
+// how it ends, and goes on to its inputs. Later ones change nothing, so
+// cancelling may be repeated and raced. An input that the future gains later is
+// cancelled by FutureCore::ListenTo.
+//
+// A future that has not started normally fails at once. That is unsafe below a
+// task or coroutine that has started, because it would be destroyed while a
+// task further down still uses its captures or locals. So from a started future
+// downwards the mode is kWaitForInputs: a future that is waiting is only
+// marked, and the listener of its inputs fails it when they are ready.
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/executor_core.h"
+
+namespace drover::internal {
+namespace {
+
+[[gnu::noinline]] void FreeRoomOf(FutureCore& task) {
+  Ref<ExecutorCore> home;
+  {
+    const FutureWord::Lock lock(task.word());
+    home = Ref<ExecutorCore>::Share(lock.home());
+  }
+  if (home) home->RemoveCancelled(task);
+}
+
+}  // namespace
+
+[[gnu::flatten]] bool FutureCore::Cancel(CancelMode mode) {
+  Inputs stack;
+  // The entries from this index up are below a future that has started.
+  size_t waiting_from = mode == CancelMode::kWaitForInputs ? 0 : SIZE_MAX;
+
+  // A task that has returned a future is prevented if that future is, so the
+  // answer may come from further down.
+  const FutureCore* deciding = this;
+  bool prevented = false;
+
+  for (Ref<FutureCore> popped;;) {
+    FutureCore* const future = popped ? popped.get() : this;
+    const size_t siblings = stack.size();
+    if (siblings < waiting_from) waiting_from = SIZE_MAX;
+    mode = waiting_from == SIZE_MAX ? CancelMode::kFailAtOnce
+                                    : CancelMode::kWaitForInputs;
+
+    const FutureWord::Snapshot before = future->word_.Cancel(mode);
+    // Our own reference, since a callable's destructor may destroy the Future.
+    auto reference = Ref<FutureCore>::Adopt(future);
+    if (!before.ready() && !before.cancelled()) {
+      future->ListInputsToCancel(stack, mode);
+      if (before.claimed() && waiting_from == SIZE_MAX) waiting_from = siblings;
+      if (future == deciding) {
+        prevented = before.resumable()
+                        ? before.waiting()
+                        : !before.claimed() || future->periodic();
+        const bool returned_a_future =
+            !prevented && !before.resumable() && stack.size() > siblings;
+        deciding = returned_a_future ? stack.back().get() : nullptr;
+      }
+      future->RequestStop();
+      if (before.ClaimedByCancel(mode)) {
+        if (before.queued()) FreeRoomOf(*future);
+        reference.release()->Fail({CancelledBeforeStart()});
+      }
+    }
+    if (stack.empty()) return prevented;
+    popped = std::move(stack.back());
+    stack.pop_back();
+  }
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,135 @@
+// The base of the futures that wait for several others.
+
+#ifndef DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATOR_H_
+#define DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATOR_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+// The reader of some inputs, and the producer of one or more outputs. Once an
+// output has been cancelled and no other is wanted, the inputs are cancelled.
+class Combinator : public RefCounted<Combinator> {
+ public:
+  virtual ~Combinator() = default;
+
+  // Makes `count` futures for OnInput to settle, and starts to listen. Uses up
+  // the caller's reference.
+  template <class T>
+  std::vector<Future<T>> Start(const FutureCore::Inputs& inputs, size_t count) {
+    std::vector<Future<T>> futures(count);
+    for (Future<T>& future : futures) future = NewOutput<T>();
+    Listen(inputs);
+    for (Future<T>& future : futures) FutureAccess::NoteStarted(future);
+    return futures;
+  }
+
+  // The same for one output.
+  template <class T>
+  Future<T> Start(const FutureCore::Inputs& inputs) {
+    Future<T> future = NewOutput<T>();
+    Listen(inputs);
+    FutureAccess::NoteStarted(future);
+    return future;
+  }
+
+ protected:
+  // Whether a cancelled output can be made to wait for the inputs, or always
+  // gives up on them at once.
+  enum class OnCancel : uint8_t { kMayWait, kGiveUp };
+
+  explicit Combinator(OnCancel on_cancel) : on_cancel_(on_cancel) {}
+
+  // Called once for each input, on any threads at once.
+  virtual void OnInput(size_t index, FutureCore& input) = 0;
+
+  // Whether an output may become ready before that input is.
+  virtual bool IsOptional(size_t /*index*/) const { return true; }
+
+  // Each output that returns, with a reference, is the caller's to settle and
+  // publish. They return null if there is none, or if it was cancelled.
+  FutureCore* Claim(size_t output);
+  FutureCore* ClaimNext();
+
+  // Whether any output has been cancelled.
+  bool is_cancelled() const { return any_cancelled_; }
+
+  void CancelInputs();
+  void CancelInputsIfUnwanted();
+
+ private:
+  template <class T>
+  class Output final : public WithValueStorage<FutureCore, T> {
+   public:
+    explicit Output(Combinator& combinator)
+        : combinator_(Ref<Combinator>::Share(&combinator)) {}
+
+    bool ListDependencies(FutureCore::Dependencies& dependencies,
+                          uint64_t& cursor) override {
+      return combinator_->ListDependencies(dependencies, cursor);
+    }
+
+    void ListInputsToCancel(FutureCore::Inputs& inputs,
+                            CancelMode mode) override {
+      combinator_->OnOutputCancelled(inputs, mode);
+    }
+
+   private:
+    const Ref<Combinator> combinator_;
+  };
+
+  struct InputListener final : Listener {
+    void OnReady(FutureCore& input) override;
+
+    Combinator* combinator = nullptr;
+    InputSlot slot;
+  };
+
+  template <class T>
+  Future<T> NewOutput() {
+    auto* const output = new Output<T>(*this);
+    if (on_cancel_ == OnCancel::kMayWait) output->word().StartWaiting();
+    outputs_.push_back(output);
+    return FutureAccess::Adopt<T>(output);
+  }
+
+  void Listen(const FutureCore::Inputs& inputs);
+  bool ListDependencies(FutureCore::Dependencies& dependencies,
+                        uint64_t& cursor);
+  void OnOutputCancelled(FutureCore::Inputs& inputs, CancelMode mode);
+  bool TakeRightToCancelInputs();
+
+  // The outputs stay alive from the first of these calls to the second.
+  bool TryUseOutputs();
+  void ReleaseOutputs();
+
+  const OnCancel on_cancel_;
+  std::vector<InputListener> inputs_;
+
+  // Each with the producer's reference, until `users_` falls to zero.
+  std::vector<FutureCore*> outputs_;
+  // The inputs that are not ready, and the calls that are using `outputs_`.
+  Atomic<size_t> users_{1};
+
+  // Positions before which there is nothing left to find.
+  Atomic<size_t> first_pending_input_{0};
+  Atomic<size_t> first_wanted_output_{0};
+  Atomic<size_t> next_output_{0};
+
+  Atomic<bool> any_cancelled_{false};
+  Atomic<bool> cancel_waits_{false};  // Whether any was kWaitForInputs.
+  Atomic<bool> inputs_cancelled_{false};
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATOR_H_

@@ -1,0 +1,149 @@
+// The combinators behind combine.h.
+
+#ifndef DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATORS_H_
+#define DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATORS_H_
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/future/combinator.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task/outcome.h"
+
+namespace drover {
+
+template <class T>
+struct Completion;
+
+namespace internal {
+
+template <class T>
+FutureCore::Inputs TakeCores(std::vector<Future<T>>& futures) {
+  FutureCore::Inputs cores;
+  cores.reserve(futures.size());
+  for (Future<T>& future : futures) {
+    cores.push_back(TakeCore(std::move(future)));
+  }
+  return cores;
+}
+
+// Takes the result of `input` for a value that holds it. What there is to
+// report if that value is never read is added to `unread`.
+template <class T>
+ResultOf<T> TakeInnerResult(FutureCore& input, std::vector<Outcome>& unread) {
+  Outcome outcome = input.TakeOutcome();
+  if (outcome.sink) unread.push_back(outcome);
+  return MakeResult<T>(std::move(outcome.status), input);
+}
+
+// Settles `output` with the value that `make(unread)` returns.
+template <class T, class Make>
+void PublishResults(FutureCore& output, Make make) {
+  std::vector<Outcome> unread;
+  Outcome outcome =
+      StoreOrCatch([&] { ValueIn<T>(output).emplace(make(unread)); });
+  Ref<ErrorSink> sink = SinkForAll(std::move(unread));
+  if (outcome.status.ok()) {
+    outcome.sink = std::move(sink);
+  } else {
+    Outcome{{}, std::move(sink)}.ReportUnread();
+  }
+  output.Settle(std::move(outcome));
+  output.Publish();
+}
+
+// `gather(inputs, unread)` makes the value, a `Results`, once all are ready.
+template <class Results, class Gather>
+class AllCombinator final : public Combinator {
+ public:
+  AllCombinator(size_t size, Gather gather)
+      : Combinator(OnCancel::kMayWait),
+        ready_(size),
+        pending_(size),
+        gather_(gather) {}
+
+ private:
+  bool IsOptional(size_t /*index*/) const override { return false; }
+
+  void OnInput(size_t index, FutureCore& input) override {
+    ready_[index] = Ref<FutureCore>::Share(&input);
+    if (--pending_ > 0) return;
+    const FutureCore::Inputs inputs = std::move(ready_);
+    // A cancelled output is ready as soon as it is claimed, and by then the
+    // errors should have been reported.
+    if (is_cancelled()) DiscardAll(inputs);
+    if (FutureCore* const output = Claim(0)) {
+      PublishResults<Results>(
+          *output, [&](auto& unread) { return gather_(inputs, unread); });
+    }
+    DiscardAll(inputs);
+  }
+
+  static void DiscardAll(const FutureCore::Inputs& inputs) {
+    for (const Ref<FutureCore>& input : inputs) input->DiscardResult();
+  }
+
+  FutureCore::Inputs ready_;
+  Atomic<size_t> pending_;
+  Gather gather_;
+};
+
+template <class Results, class Gather>
+Future<Results> CombineAll(const FutureCore::Inputs& inputs, Gather gather) {
+  return (new AllCombinator<Results, Gather>(inputs.size(), gather))
+      ->template Start<Results>(inputs);
+}
+
+template <class T>
+class AnyCombinator final : public Combinator {
+ public:
+  explicit AnyCombinator(size_t size)
+      : Combinator(OnCancel::kGiveUp), yet_to_fail_(size) {}
+
+ private:
+  void OnInput(size_t /*index*/, FutureCore& input) override {
+    const bool succeeded = input.status().ok();
+    if (!succeeded && !any_failed_.exchange(true)) {
+      first_error_ = input.TakeOutcome();
+    }
+    FutureCore* const output =
+        succeeded || --yet_to_fail_ == 0 ? Claim(0) : nullptr;
+    if (output == nullptr) {
+      input.TakeOutcome();  // It is passed over, and not reported.
+      return input.DiscardResult();
+    }
+    CancelInputs();
+    output->Settle(succeeded ? MoveResult<T>(input, *output)
+                             : std::move(first_error_));
+    output->Publish();
+  }
+
+  Atomic<size_t> yet_to_fail_;
+  Atomic<bool> any_failed_{false};
+  Outcome first_error_;
+};
+
+template <class T>
+class OrderCombinator final : public Combinator {
+ public:
+  OrderCombinator() : Combinator(OnCancel::kMayWait) {}
+
+ private:
+  void OnInput(size_t index, FutureCore& input) override {
+    FutureCore* const output = ClaimNext();
+    CancelInputsIfUnwanted();
+    if (output == nullptr) return input.DiscardResult();
+    PublishResults<Completion<T>>(*output, [&](auto& unread) {
+      return Completion<T>{index, TakeInnerResult<T>(input, unread)};
+    });
+  }
+};
+
+}  // namespace internal
+}  // namespace drover
+
+#endif  // DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATORS_H_

@@ -1,0 +1,60 @@
+#include "drover/runtime/internal/future/continuation.h"
+
+#include <utility>
+
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/task.h"
+
+namespace drover::internal {
+
+Continuation::Continuation(ExecutorCore* executor)
+    : executor_(Ref<ExecutorCore>::Share(executor)),
+      later_mode_(this_thread.executor == executor->root()
+                      ? SubmitMode::kOwnContinuation
+                      : SubmitMode::kContinuation) {
+  set_metadata(executor->NewMetadata());
+  if (metadata() != nullptr) metadata()->continues = true;
+  word().StartWaiting();
+}
+
+void Continuation::Follow(const Ref<FutureCore>& input) {
+  predecessor_.Set(input);
+  if (!input->Listen(*this)) Advance(*input, SubmitMode::kExecute);
+}
+
+void* Continuation::argument() {
+  const Ref<FutureCore> input = predecessor_.Peek();
+  input->TakeOutcome();  // The task sees the errors inside the value.
+  return input->value();
+}
+
+// Uses up the producer's reference.
+void Continuation::Advance(FutureCore& input, SubmitMode mode) {
+  const Ref<ExecutorCore> executor = std::move(executor_);
+  const bool handles = Handles(input);
+  const FutureWord::Snapshot before = word().StopWaiting(/*claim=*/!handles);
+  if (before.claimed()) {
+    input.DiscardResult();
+    DropRef();
+  } else if (before.cancelled()) {
+    Fail({CancelledBeforeStart()});
+  } else if (!handles) {
+    Settle(PassOn(input));
+    Publish();
+  } else {
+    Task task = TaskAccess::ForFuture(this);
+    executor->Submit(task, mode).IgnoreError();  // The future has it.
+  }
+}
+
+void Continuation::Unlink() {
+  const Ref<FutureCore> input = predecessor_.Take();
+  if (!word().Load().waiting()) input->DiscardResult();
+}
+
+}  // namespace drover::internal

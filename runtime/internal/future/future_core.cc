@@ -1,0 +1,134 @@
+#include "drover/runtime/internal/future/future_core.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/future/dependency_waiter.h"
+#include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/future/watchers.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/internal/task/wait_graph.h"
+
+namespace drover::internal {
+
+// Without a message a Status allocates nothing, and timers are cancelled in
+// millions.
+absl::Status CancelledBeforeStart() { return absl::CancelledError(); }
+
+absl::Status ExpiredError() {
+  return absl::DeadlineExceededError(
+      "the task had not started by its deadline");
+}
+
+FutureCore::~FutureCore() { delete metadata(); }
+
+bool FutureCore::PastDeadline(const ExecutorCore* host) const {
+  const Nanos deadline = metadata()->deadline;
+  return deadline != kNever &&
+         deadline <= (host != nullptr ? host->Clock() : Now());
+}
+
+absl::Status FutureCore::Await() {
+  word_.Disown();  // Whoever waits for it has taken it over.
+  return WaitUntilReady(*this, OnSerialOrder::kFail);
+}
+
+bool FutureCore::WaitUntil(Nanos deadline) {
+  const FreshNesting nesting;
+  const FutureWord::Snapshot seen = word_.Load();
+  if (seen.ready()) return true;
+  if (deadline != kNever && Now() >= deadline) return false;
+  // A task that has not started may be waiting for its worker's CPU to come out
+  // of a deep sleep, and this thread would then take as long again.
+  const Nanos limit = Spinner::kLimit * (seen.queued() ? 3 : 1);
+  if (this_thread.spinner.SpinUntil([&] { return IsReady(); }, limit)) {
+    return true;
+  }
+  const OpaqueWait wait;
+  return SleepUntilReady(word_, deadline) || IsReady();
+}
+
+bool FutureCore::ListenTo(const Ref<FutureCore>& input, InputSlot& slot,
+                          Listener& listener) {
+  // A canceller or a watcher sets its flag and then locks the slot. So either
+  // it finds the input, or the loads below find its flag.
+  slot.Set(input);
+  word_.NotifyChanged();
+  if (word_.Load().cancelled()) input->Cancel(CancelMode::kWaitForInputs);
+  return input->Listen(listener);
+}
+
+void FutureCore::DiscardResult() {
+  if (outcome_.sink) TakeOutcome().ReportUnread();
+  DestroyValue();
+}
+
+Outcome FutureCore::CallInScope(ExecutorCore* host, RunScope::Kind kind) {
+  TaskMetadata* const options = metadata();
+  const RunScope scope(this, host, options, kind);
+  const auto start = [&] {
+    options->started = true;
+    return Call(host);
+  };
+  absl::Status status =
+      options == nullptr ? Call(host) : options->context.Run(start);
+  if (status.ok()) return {};
+  const bool asked_for =
+      (absl::IsCancelled(status) && word_.Load().cancelled()) ||
+      AnswersShutdown(host, status);
+  return {std::move(status),
+          asked_for ? Ref<ErrorSink>() : SinkFor(host, options)};
+}
+
+RunResult FutureCore::Run(ExecutorCore* host, bool /*counted*/) {
+  Outcome outcome = CallInScope(host, RunScope::Kind::kTask);
+  const bool succeeded = outcome.status.ok();
+  EndRun(std::move(outcome));
+  return succeeded ? RunResult::kSucceeded : RunResult::kFailed;
+}
+
+void FutureCore::Complete() {
+  if (AfterRun()) Publish();
+}
+
+void FutureCore::Fail(Outcome error) {
+  Settle(std::move(error));
+  Publish();
+}
+
+void FutureCore::Drop(Outcome error) {
+  if (!word_.Claim()) return DropRef();
+  Fail(std::move(error));
+}
+
+void FutureCore::Settle(Outcome outcome) {
+  if (!outcome.status.ok()) outcome_.status = std::move(outcome.status);
+  if (outcome.sink) outcome_.sink = std::move(outcome.sink);
+  const RunScope scope(this, RunScope::CurrentExecutor());
+  if (TaskMetadata* const options = metadata()) options->Close(status());
+  DestroyCallable();
+  Unlink();
+}
+
+void FutureCore::Publish() {
+  const FutureWord::Snapshot before = word_.MarkReady();
+  if (before.has_listener() || before.abandoned()) {
+    CallNested(&NotifyReader, *this);
+  } else if (before.watched()) {
+    DropRef();
+  }
+}
+
+void FutureCore::NotifyReader(FutureCore& future) {
+  const auto from_publish = Ref<FutureCore>::Adopt(&future);
+  if (future.word_.Load().abandoned()) return future.DiscardResult();
+  static_cast<Listener*>(future.reader_)->OnReady(future);
+}
+
+}  // namespace drover::internal

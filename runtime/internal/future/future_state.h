@@ -1,0 +1,222 @@
+// The one allocation behind a task's future. `Base` is FutureCore or a kind of
+// it, and `Argument` is what a Continuation passes to the callable, if
+// anything.
+
+#ifndef DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_STATE_H_
+#define DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_STATE_H_
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/job_list.h"
+
+namespace drover {
+template <class T>
+class Future;
+}  // namespace drover
+
+namespace drover::internal {
+
+// Holds the callable `F`, and gives what it returns to `Derived::Keep`.
+template <class Derived, class Base, class T, class F, class... Argument>
+class CallableState : public WithValueStorage<Base, T> {
+ public:
+  using Value = T;
+
+  template <class Callable, class... BaseArgs>
+  explicit CallableState(std::in_place_t /*tag*/, Callable&& callable,
+                         BaseArgs&&... base_args)
+      : WithValueStorage<Base, T>(std::forward<BaseArgs>(base_args)...),
+        callable_(std::forward<Callable>(callable)) {}
+
+  // Whoever claims the future destroys the callable, and somebody always does.
+  ~CallableState() override {}  // NOLINT(modernize-use-equals-default)
+
+ private:
+  static constexpr bool kStoppable = TakesToken<F, Argument...>;
+
+  struct NoStopSource {};
+
+  absl::Status Call(ExecutorCore* host) final {
+    const auto invoke = [this](auto token) {
+      return InvokeBody(
+          callable_, token,
+          [this](auto&& value) {
+            static_cast<Derived*>(this)->Keep(
+                std::forward<decltype(value)>(value));
+          },
+          *std::move(
+              *static_cast<std::optional<Argument>*>(this->argument()))...);
+    };
+    if constexpr (kStoppable) {
+      const std::stop_callback on_shutdown(
+          host != nullptr ? host->stop_token() : std::stop_token(),
+          [this] { RequestStop(); });
+      return invoke([this] { return stop_.get_token(); });
+    } else {
+      return invoke(nullptr);
+    }
+  }
+
+  void DestroyCallable() final { callable_.~F(); }
+
+  void RequestStop() final {
+    if constexpr (kStoppable) stop_.request_stop();
+  }
+
+  [[no_unique_address]] std::conditional_t<kStoppable, std::stop_source,
+                                           NoStopSource> stop_;
+  union {
+    F callable_;
+  };
+};
+
+// For a callable that returns its value. If `T` is void, that is dropped at
+// once.
+template <class Base, class T, class F, class... Argument>
+class PlainState final
+    : public CallableState<PlainState<Base, T, F, Argument...>, Base, T, F,
+                           Argument...> {
+ public:
+  using PlainState::CallableState::CallableState;
+
+  template <class U>
+  void Keep([[maybe_unused]] U&& value) {
+    if constexpr (!std::is_void_v<T>)
+      this->value_.emplace(std::forward<U>(value));
+  }
+};
+
+// For a callable that returns a Future<T>. Its thread is free at once, but the
+// job lasts until that future is ready. So does the callable, whose captures a
+// coroutine goes on using.
+template <class Base, class T, class F, class... Argument>
+class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
+                                            Base, T, F, Argument...> {
+ public:
+  using JobState::CallableState::CallableState;
+
+  template <class U>
+  void Keep(Future<U> future) {
+    returned_ = TakeCore(std::move(future));
+  }
+
+  RunResult Run(ExecutorCore* host, bool counted) override {
+    Outcome outcome = this->CallInScope(host, RunScope::Kind::kJob);
+    host_ = host;
+    if (returned_ && !outcome.status.ok()) {
+      // A context hook threw after the call. The job must still be waited for.
+      outcome.ReportUnread();
+      outcome = {};
+    }
+    if (returned_ && returned_->IsReady()) {
+      outcome = TakeResultOf(*std::exchange(returned_, {}));
+    }
+    if (!returned_) {
+      const bool succeeded = outcome.status.ok();
+      this->EndRun(std::move(outcome));
+      return succeeded ? RunResult::kSucceeded : RunResult::kFailed;
+    }
+    // Only a task that ran in its caller can find its executor gone.
+    if (host != nullptr && !job_.Register(*host, counted).ok()) host_ = nullptr;
+    return RunResult::kNotCounted;
+  }
+
+  void Complete() override {
+    const Ref<FutureCore> returned = std::move(returned_);
+    if (!returned) return FutureCore::Complete();
+    if (!this->ListenTo(returned, input_, listener_)) EndJob(*returned);
+  }
+
+  bool ListDependencies(FutureCore::Dependencies& dependencies,
+                        uint64_t& cursor) override {
+    input_.AddTo(dependencies);
+    return Base::ListDependencies(dependencies, cursor);
+  }
+
+  void ListInputsToCancel(FutureCore::Inputs& inputs,
+                          CancelMode mode) override {
+    Base::ListInputsToCancel(inputs, mode);
+    input_.AddTo(inputs);
+  }
+
+ private:
+  // A member, since `Base` may be a Listener itself.
+  struct ReturnedListener final : Listener {
+    explicit ReturnedListener(JobState& owner) : state(owner) {}
+    void OnReady(FutureCore& returned) override { state.EndJob(returned); }
+
+    JobState& state;
+  };
+
+  Outcome TakeResultOf(FutureCore& returned) {
+    Outcome outcome = MoveResult<T>(returned, *this);
+    Attribute(outcome, host_, this->metadata());
+    return outcome;
+  }
+
+  void EndJob(FutureCore& returned) {
+    input_.Take();
+    Hold hold(job_);
+    Outcome outcome = TakeResultOf(returned);
+    const bool succeeded = outcome.status.ok();
+    this->EndRun(std::move(outcome));
+    hold.CountCompleted(succeeded);
+    FutureCore::Complete();
+  }
+
+  Ref<FutureCore> returned_;  // From Run to Complete.
+  InputSlot input_;           // From then until it is ready.
+  ExecutorCore* host_ = nullptr;
+  JobRecord job_{*this};
+  ReturnedListener listener_{*this};
+};
+
+// The base of a task that needs a future although nobody is given one.
+class UnreadFuture : public FutureCore {
+ public:
+  bool has_reader() const final { return false; }
+
+  // Leaves only the producer's reference to a new future, and returns that.
+  FutureCore* DropReader() {
+    Abandon();
+    DropRef();
+    return this;
+  }
+};
+
+template <class Returned>
+struct ValueFor : std::type_identity<Returned> {};
+
+template <class T>
+struct ValueFor<Future<T>> : std::type_identity<T> {};
+
+template <class Returned>
+concept IsFuture = !std::is_same_v<typename ValueFor<Returned>::type, Returned>;
+
+template <class Base, class T, class F, class... Argument>
+using StateWith = std::conditional_t<IsFuture<ValueOf<F, Argument...>>,
+                                     JobState<Base, T, F, Argument...>,
+                                     PlainState<Base, T, F, Argument...>>;
+
+template <class Base, class F, class... Argument>
+using FutureState =
+    StateWith<Base, typename ValueFor<ValueOf<F, Argument...>>::type, F,
+              Argument...>;
+
+// For a future that nobody can take a value from.
+template <class Base, class F>
+using VoidState = StateWith<Base, void, F>;
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_STATE_H_

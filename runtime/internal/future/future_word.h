@@ -1,0 +1,360 @@
+// The state machine of a future, its reference count and its watchers.
+//
+//   unclaimed --Claim, Dequeue, StopWaiting, Cancel--> claimed --> ready
+//       ^--------------------- Unclaim (periodic) -------'
+//
+// Invariant: only the thread that claimed the future touches its callable or
+// writes its result, and nobody reads the result before it is ready.
+//
+// Three flags are independent of that diagram:
+//
+// - "Queued": an executor, the future's home, has an entry for it. The thread
+//   that clears the flag updates that executor's counts. It is usually the
+//   worker that pops the entry, but a waiter or a canceller may come first,
+//   which leaves a stale entry in the queue.
+// - "Resumable": the future is claimed for good, by a coroutine or a strand,
+//   and is queued once for each resumption. Whoever clears "queued" runs it.
+// - "Waiting": the future waits for inputs, whose listener will call
+//   StopWaiting. A canceller may leave the claim to that listener, so that the
+//   future is not ready before its inputs are.
+//
+// Every change is sequentially consistent, so each owner sees what earlier ones
+// wrote.
+
+#ifndef DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_WORD_H_
+#define DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_WORD_H_
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "drover/runtime/internal/backoff.h"
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+class ExecutorCore;
+
+// Is told once when a future is ready, or when it changes. Unlike its one
+// listener, a future may have any number of watchers, and they do not read the
+// result. Whoever owns a watcher holds a reference to the future.
+class Watcher {
+ public:
+  enum class Event : uint8_t { kReady, kAnyChange };
+
+  // The watcher is no longer registered. For a change other than becoming
+  // ready, the caller may hold an executor's lock.
+  virtual void OnNotified() = 0;
+
+ protected:
+  explicit Watcher(Event event) : event_(event) {}
+  ~Watcher() = default;
+
+ private:
+  friend class FutureWord;
+
+  const Event event_;
+  Watcher* next_ = nullptr;
+};
+
+// What cancelling does to a future that is waiting for its inputs.
+enum class CancelMode : uint8_t {
+  kFailAtOnce,
+  kWaitForInputs,  // For inputs that may borrow from whoever waits for them.
+};
+
+class FutureWord {
+ public:
+  class Snapshot {
+   public:
+    bool claimed() const { return Has(kClaimed); }
+    bool ready() const { return Has(kReady); }
+    bool queued() const { return Has(kQueued); }
+    bool takes_room() const { return Has(kTakesRoom); }
+    bool resumable() const { return Has(kResumable); }
+    bool waiting() const { return Has(kWaiting); }
+    bool cancelled() const { return Has(kCancelled); }
+    bool handed_back() const { return Has(kHandedBack); }
+    bool has_listener() const { return Has(kListened); }
+    bool abandoned() const { return Has(kAbandoned); }
+    bool watched() const { return Has(kWatched); }
+    bool owned() const { return Has(kOwned); }
+
+    // Whether Cancel(mode) claims the future in this state.
+    bool ClaimedByCancel(CancelMode mode) const {
+      return !Has(kClaimed | kCancelled) &&
+             (mode == CancelMode::kFailAtOnce || !waiting());
+    }
+
+   private:
+    friend class FutureWord;
+    explicit Snapshot(uint64_t bits) : bits_(bits) {}
+    bool Has(uint64_t flags) const { return (bits_ & flags) != 0; }
+
+    uint64_t bits_;
+  };
+
+  // A spin lock for the watchers, and for other small lists of the future. It
+  // also holds up Dequeue, so the home of a queued future stays alive.
+  class Lock {
+   public:
+    explicit Lock(FutureWord& word) : word_(word), state_(word.Acquire(0)) {}
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() { word_.Clear(kLocked); }
+
+    // Null unless the future is queued.
+    ExecutorCore* home() const {
+      return state_.queued() ? word_.home_.load(std::memory_order_relaxed)
+                             : nullptr;
+    }
+
+   private:
+    FutureWord& word_;
+    const Snapshot state_;
+  };
+
+  // The functions that return a Snapshot return the state before the call.
+  Snapshot Load() const {
+    return Snapshot(word_.load(std::memory_order_seq_cst));
+  }
+
+  bool Claim() { return !Set(kClaimed).claimed(); }
+  void MakeResumable() { Set(kClaimed | kResumable); }
+
+  // The executor that the future was last given to. It may be dead, so compare
+  // it and do not follow it, except through a Lock.
+  const ExecutorCore* home() const {
+    return home_.load(std::memory_order_relaxed);
+  }
+  void set_home(ExecutorCore* home) {
+    // Relaxed: the next change to the word publishes it.
+    home_.store(home, std::memory_order_relaxed);
+  }
+
+  // Marks the future as queued on `home`, whose waiting workers may then run
+  // it. `takes_room` is kept for whoever dequeues it.
+  void Enqueue(ExecutorCore* home, bool takes_room) {
+    set_home(home);
+    NotifyIfWatched(Update([=](uint64_t bits) {
+      return (bits & ~(kTakesRoom | kHandedBack)) | kQueued |
+             (takes_room ? kTakesRoom : 0);
+    }));
+  }
+
+  // Clears the queued flag, and claims the future if `claim` and nobody else
+  // has. Returns nothing if the future is not queued on `home`.
+  std::optional<Snapshot> Dequeue(const ExecutorCore* home, bool claim) {
+    Backoff backoff;
+    for (uint64_t bits = word_.load(std::memory_order_seq_cst);;) {
+      // If the future has moved since `bits` was read, its lap has changed and
+      // the exchange fails. So `home` is checked as of the exchange.
+      if ((bits & kQueued) == 0 || this->home() != home) return std::nullopt;
+      if ((bits & kLocked) != 0) {
+        backoff.Wait();
+        bits = word_.load(std::memory_order_seq_cst);
+        continue;
+      }
+      const uint64_t dequeued = (bits & ~(kQueued | kLaps)) |
+                                ((bits + kLap) & kLaps) |
+                                (claim ? kClaimed : 0);
+      if (word_.compare_exchange_weak(bits, dequeued,
+                                      std::memory_order_seq_cst)) {
+        return Snapshot(bits);
+      }
+    }
+  }
+
+  // ShutdownNow has given the task to its caller.
+  void MarkHandedBack() {
+    set_home(nullptr);
+    NotifyIfWatched(Set(kHandedBack));
+  }
+
+  Snapshot StartWaiting() { return Set(kWaiting); }
+
+  // For the listener of the inputs, once they are ready. Claims the future if
+  // `claim` or if it is cancelled. Changes nothing if it is claimed already,
+  // which tells the claimer that this listener sees to the inputs.
+  Snapshot StopWaiting(bool claim) {
+    return Update([=](uint64_t bits) {
+      if ((bits & kClaimed) != 0) return bits;
+      const bool cancelled = (bits & kCancelled) != 0;
+      return (bits & ~kWaiting) | (claim || cancelled ? kClaimed : 0);
+    });
+  }
+
+  // StopWaiting for a resumable future.
+  Snapshot BeginResumption() { return Clear(kWaiting); }
+
+  // Marks the future as cancelled, and claims it if Snapshot::ClaimedByCancel.
+  // So a second call changes nothing. Gives the caller a reference as well.
+  Snapshot Cancel(CancelMode mode) {
+    return Update([=](uint64_t bits) {
+      const bool claim = Snapshot(bits).ClaimedByCancel(mode);
+      return (bits | kCancelled | (claim ? kClaimed : 0)) + kReference;
+    });
+  }
+
+  // Gives up the claim so that the task can run again, unless it is cancelled.
+  bool Unclaim() {
+    const Snapshot before = Update([](uint64_t bits) {
+      return (bits & kCancelled) != 0 ? bits : bits & ~kClaimed;
+    });
+    NotifyIfWatched(before);
+    return !before.cancelled();
+  }
+
+  // Publishes the result and tells the watchers. If the future has a listener
+  // or is abandoned, the caller has more to do and keeps its reference.
+  // Otherwise the reference is dropped, and is never the last: the reader holds
+  // one. With watchers the reader may be gone by then, so the caller keeps it.
+  Snapshot MarkReady() {
+    const Snapshot before = Update([](uint64_t bits) {
+      const bool keep = (bits & (kListened | kAbandoned | kWatched)) != 0;
+      return (bits | kReady) - (keep ? 0 : kReference);
+    });
+    if (before.watched()) Notify(Watcher::Event::kReady);
+    return before;
+  }
+
+  // The reader's two ways of leaving. If the future was not ready, whoever
+  // makes it so will see the flag.
+  Snapshot MarkListened() { return Set(kListened); }
+  Snapshot MarkAbandoned() { return Set(kAbandoned); }
+
+  // Whether the coroutine that made the future may still hold it.
+  void MarkOwned() { Set(kOwned); }
+  void Disown() {
+    if (Load().owned()) Clear(kOwned);
+  }
+
+  // Registers `watcher`, unless the future is ready. The caller must look at
+  // the future afterwards, since earlier changes are not announced.
+  [[nodiscard]] bool Watch(Watcher& watcher) {
+    // The flags are set with the lock, so a later change waits for the lock and
+    // then finds the watcher.
+    const bool ready = Acquire(FlagsFor(watcher)).ready();
+    if (!ready) watcher.next_ = std::exchange(watchers_, &watcher);
+    Clear(kLocked);
+    return !ready;
+  }
+
+  // Returns false if it is too late, and OnNotified has been or will be called.
+  [[nodiscard]] bool Unwatch(Watcher& watcher) {
+    return RemoveWatchers([&](const Watcher& each) {
+             return &each == &watcher;
+           }) != nullptr;
+  }
+
+  // Tells the watchers that the future's inputs have changed. The change must
+  // be sequentially consistent, or under a lock that a watcher takes to look.
+  void NotifyChanged() { NotifyIfWatched(Load()); }
+
+  void AddRef() { word_.fetch_add(kReference, std::memory_order_relaxed); }
+
+  // Returns whether that was the last reference.
+  bool DropRef() {
+    return word_.load(std::memory_order_acquire) / kReference == 1 ||
+           word_.fetch_sub(kReference, std::memory_order_acq_rel) /
+                   kReference ==
+               1;
+  }
+
+ private:
+  static constexpr uint64_t kClaimed = 1 << 0;
+  static constexpr uint64_t kReady = 1 << 1;
+  static constexpr uint64_t kQueued = 1 << 2;
+  static constexpr uint64_t kTakesRoom = 1 << 3;
+  static constexpr uint64_t kResumable = 1 << 4;
+  static constexpr uint64_t kWaiting = 1 << 5;
+  static constexpr uint64_t kCancelled = 1 << 6;
+  static constexpr uint64_t kHandedBack = 1 << 7;
+  static constexpr uint64_t kListened = 1 << 8;
+  static constexpr uint64_t kAbandoned = 1 << 9;
+  static constexpr uint64_t kOwned = 1 << 10;
+  static constexpr uint64_t kWatched = 1 << 11;
+  static constexpr uint64_t kWatchedForChange = 1 << 12;
+  static constexpr uint64_t kLocked = 1 << 13;
+  // Fourteen bits count the times that the future has left a queue.
+  static constexpr uint64_t kLap = 1 << 14;
+  // The other 36 count references. That many pointers would fill 512 GiB.
+  static constexpr uint64_t kReference = 1 << 28;
+  static constexpr uint64_t kLaps = kReference - kLap;
+
+  static uint64_t FlagsFor(const Watcher& watcher) {
+    return watcher.event_ == Watcher::Event::kReady
+               ? kWatched
+               : kWatched | kWatchedForChange;
+  }
+
+  Snapshot Set(uint64_t flags) {
+    return Snapshot(word_.fetch_or(flags, std::memory_order_seq_cst));
+  }
+
+  Snapshot Clear(uint64_t flags) {
+    return Snapshot(word_.fetch_and(~flags, std::memory_order_seq_cst));
+  }
+
+  template <class Change>
+  Snapshot Update(Change change) {
+    uint64_t bits = word_.load(std::memory_order_relaxed);
+    while (!word_.compare_exchange_weak(bits, change(bits),
+                                        std::memory_order_seq_cst)) {
+    }
+    return Snapshot(bits);
+  }
+
+  // Takes the lock, and sets `flags` in the same step.
+  Snapshot Acquire(uint64_t flags) {
+    for (Backoff backoff;; backoff.Wait()) {
+      const Snapshot before = Set(kLocked | flags);
+      if (!before.Has(kLocked)) return before;
+    }
+  }
+
+  // Unlinks the watchers that `matches`, and returns them as a list.
+  template <class Predicate>
+  Watcher* RemoveWatchers(Predicate matches) {
+    Acquire(0);
+    Watcher* removed = nullptr;
+    uint64_t unneeded = kWatched | kWatchedForChange;
+    for (Watcher** link = &watchers_; *link != nullptr;) {
+      Watcher* const watcher = *link;
+      if (matches(*watcher)) {
+        *link = watcher->next_;
+        watcher->next_ = std::exchange(removed, watcher);
+      } else {
+        unneeded &= ~FlagsFor(*watcher);
+        link = &watcher->next_;
+      }
+    }
+    Clear(kLocked | unneeded);
+    return removed;
+  }
+
+  void NotifyIfWatched(Snapshot state) {
+    if (state.Has(kWatchedForChange)) [[unlikely]] {
+      Notify(Watcher::Event::kAnyChange);
+    }
+  }
+
+  // The calls come after unlocking, because a thread that one of them wakes
+  // would otherwise spin on the lock.
+  [[gnu::noinline]] void Notify(Watcher::Event event) {
+    Watcher* next = RemoveWatchers([event](const Watcher& each) {
+      return event == Watcher::Event::kReady || each.event_ == event;
+    });
+    while (next != nullptr) std::exchange(next, next->next_)->OnNotified();
+  }
+
+  // One reference for the reader and one for whoever will produce the result.
+  Atomic<uint64_t> word_{2 * kReference};
+  Atomic<ExecutorCore*> home_{nullptr};
+  Watcher* watchers_ = nullptr;  // Guarded by kLocked.
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_WORD_H_

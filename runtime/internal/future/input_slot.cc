@@ -1,0 +1,49 @@
+#include "drover/runtime/internal/future/input_slot.h"
+
+#include <atomic>
+#include <utility>
+
+#include "drover/runtime/internal/backoff.h"
+
+namespace drover::internal {
+
+void InputSlot::Set(const Ref<FutureCore>& input) {
+  Lock();
+  input->AddRef();
+  // Releases: pair with the exchange in Lock.
+  input_.store(input.get(), std::memory_order_release);
+}
+
+Ref<FutureCore> InputSlot::Peek() {
+  auto input = Ref<FutureCore>::Share(Lock());
+  input_.store(input.get(), std::memory_order_release);
+  return input;
+}
+
+Ref<FutureCore> InputSlot::Take() {
+  auto input = Ref<FutureCore>::Adopt(Lock());
+  input_.store(nullptr, std::memory_order_release);
+  return input;
+}
+
+void InputSlot::AddTo(FutureCore::Dependencies& dependencies, bool optional) {
+  if (Ref<FutureCore> input = Peek()) {
+    dependencies.push_back({std::move(input), optional});
+  }
+}
+
+void InputSlot::AddTo(FutureCore::Inputs& inputs) {
+  if (Ref<FutureCore> input = Peek()) inputs.push_back(std::move(input));
+}
+
+// Whoever locks later sees all that an earlier one did before. So of a thread
+// that sets an input and then checks for cancellation, and one that cancels and
+// then looks for an input, at least one finds the other.
+FutureCore* InputSlot::Lock() {
+  for (Backoff backoff;; backoff.Wait()) {
+    void* const input = input_.exchange(this, std::memory_order_acq_rel);
+    if (input != this) return static_cast<FutureCore*>(input);
+  }
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,121 @@
+// Where a future's value lives.
+
+#ifndef DROVER_RUNTIME_INTERNAL_FUTURE_VALUE_STORAGE_H_
+#define DROVER_RUNTIME_INTERNAL_FUTURE_VALUE_STORAGE_H_
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/invoke.h"
+
+namespace drover::internal {
+
+template <class T>
+using ResultOf =
+    std::conditional_t<std::is_void_v<T>, absl::Status, absl::StatusOr<T>>;
+
+// `Base`, which is FutureCore or a kind of it, with room for a `T`.
+template <class Base, class T>
+class WithValueStorage : public Base {
+ public:
+  void* value() final { return &value_; }
+
+ protected:
+  template <class... Args>
+  explicit WithValueStorage(Args&&... args)
+      : Base(std::forward<Args>(args)...) {}
+
+  struct NoValue {};
+  [[no_unique_address]] std::conditional_t<std::is_void_v<T>, NoValue,
+                                           std::optional<T>> value_;
+
+ private:
+  void DestroyValue() final {
+    if constexpr (!std::is_void_v<T>) value_.reset();
+  }
+};
+
+template <class T>
+std::optional<T>& ValueIn(FutureCore& future) {
+  return *static_cast<std::optional<T>*>(future.value());
+}
+
+// The tag for constructing in place has no spelling that suits every Abseil.
+template <class T, class U>
+absl::StatusOr<T> Success(U&& value) {
+  if constexpr (std::is_constructible_v<T, absl::Status>) {
+    absl::StatusOr<T> result;
+    result.emplace(std::forward<U>(value));
+    return result;
+  } else {
+    return absl::StatusOr<T>(std::forward<U>(value));
+  }
+}
+
+// The result of `future`, which is ready with `status`. Moves the value out.
+template <class T>
+ResultOf<T> MakeResult(absl::Status status,
+                       [[maybe_unused]] FutureCore& future) {
+  if constexpr (!std::is_void_v<T>) {
+    if (status.ok()) return Success<T>(*std::move(ValueIn<T>(future)));
+  }
+  return status;
+}
+
+// Calls `store`, which stores a future's value. Returns `outcome`, or else what
+// `store` threw.
+template <class Store>
+Outcome StoreOrCatch(Store store, Outcome outcome = {}) {
+  absl::Status thrown = Catching(store);
+  if (thrown.ok()) return outcome;
+  outcome.ReportUnread();
+  return {std::move(thrown), SinkFor(nullptr)};
+}
+
+// Moves the value of `from`, which is ready, to `to`, and returns the outcome.
+// If `T` is void, a value that `from` has is dropped.
+template <class T>
+Outcome MoveResult(FutureCore& from, [[maybe_unused]] FutureCore& to) {
+  if (!from.status().ok()) return from.TakeOutcome();
+  if constexpr (std::is_void_v<T>) {
+    from.DiscardResult();
+    return {};
+  } else {
+    return StoreOrCatch(
+        [&] { ValueIn<T>(to).emplace(*std::move(ValueIn<T>(from))); },
+        from.TakeOutcome());
+  }
+}
+
+// Stores `result` in `future`, which the caller has claimed.
+template <class T>
+void SettleWith(FutureCore& future, ResultOf<T>&& result) {
+  if constexpr (std::is_void_v<T>) {
+    future.Settle(result.ok() ? Outcome()
+                              : Outcome{std::move(result), SinkFor(nullptr)});
+  } else if (result.ok()) {
+    future.Settle(
+        StoreOrCatch([&] { ValueIn<T>(future).emplace(*std::move(result)); }));
+  } else {
+    future.Settle({std::move(result).status(), SinkFor(nullptr)});
+  }
+}
+
+// The reader's reference to a future that is ready with `result`.
+template <class T>
+FutureCore* NewReady(ResultOf<T> result) {
+  struct State final : WithValueStorage<FutureCore, T> {};
+  auto* const state = new State;
+  state->word().Claim();
+  SettleWith<T>(*state, std::move(result));
+  state->Publish();
+  return state;
+}
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_FUTURE_VALUE_STORAGE_H_

@@ -1,0 +1,141 @@
+// The two ways in which a thread sleeps on futures: on one until it is ready,
+// or on many until any of them changes.
+//
+// Invariant: a watcher is destroyed only after Unwatch has succeeded or its
+// notifier has finished with it.
+
+#ifndef DROVER_RUNTIME_INTERNAL_FUTURE_WATCHERS_H_
+#define DROVER_RUNTIME_INTERNAL_FUTURE_WATCHERS_H_
+
+#include <atomic>
+#include <cstddef>
+#include <utility>
+
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/event_count.h"
+#include "drover/runtime/internal/futex.h"
+#include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+// Sleeps until `future` is ready, or until `deadline`. Returns whether it is.
+inline bool SleepUntilReady(FutureWord& future, Nanos deadline) {
+  struct Sleeper final : Watcher {
+    Sleeper() : Watcher(Event::kReady) {}
+
+    void OnNotified() override {
+      const FutexWord* const address = &notified;  // `*this` may not survive.
+      // Release: pairs with the acquire in Sleep, and so passes on the result.
+      notified.store(1, std::memory_order_release);
+      FutexWakeOne(address);
+    }
+
+    bool Sleep(Nanos until) const {
+      while (notified.load(std::memory_order_acquire) == 0) {
+        if (!FutexWait(notified, 0, until)) return false;
+      }
+      return true;
+    }
+
+    FutexWord notified{0};
+  } sleeper;
+
+  if (!future.Watch(sleeper) || sleeper.Sleep(deadline)) return true;
+  return !future.Unwatch(sleeper) && sleeper.Sleep(kNever);
+}
+
+// Collects the notifications of many futures for the one thread that owns it.
+class WatchSet {
+ public:
+  // The watch on one future. It lapses when it is notified.
+  class Entry : private Watcher {
+   public:
+    Entry() : Watcher(Event::kAnyChange) {}
+
+    // Whether it is registered, or notified and not yet returned by Take.
+    bool active() const { return set_ != nullptr; }
+
+   protected:
+    ~Entry() = default;
+
+   private:
+    friend class WatchSet;
+
+    void OnNotified() final { set_->Deliver(*this); }
+
+    WatchSet* set_ = nullptr;
+    Entry* next_notified_ = nullptr;
+  };
+
+  // Returns false if `future` is ready.
+  [[nodiscard]] bool Add(Entry& entry, FutureWord& future) {
+    entry.set_ = this;
+    if (!future.Watch(entry)) {
+      entry.set_ = nullptr;
+      return false;
+    }
+    ++active_;
+    return true;
+  }
+
+  // If it is too late, `entry` stays active until Take returns it.
+  void TryRemove(Entry& entry, FutureWord& future) {
+    if (entry.active() && future.Unwatch(entry)) Deactivate(entry);
+  }
+
+  // An entry that has been notified, or null.
+  Entry* Take() {
+    if (!has_notifications()) return nullptr;
+    const MutexLock lock(mutex_);
+    Entry* const entry = notified_.load(std::memory_order_relaxed);
+    notified_.store(entry->next_notified_, std::memory_order_relaxed);
+    Deactivate(*entry);
+    return entry;
+  }
+
+  bool has_notifications() const {
+    return notified_.load(std::memory_order_seq_cst) != nullptr;
+  }
+
+  // Sleeps until there is a notification, until `deadline`, or until
+  // `interrupted()` is true after a call to Interrupt.
+  template <class Predicate>
+  void Sleep(Predicate interrupted, Nanos deadline) {
+    event_.Await([&] { return has_notifications() || interrupted(); },
+                 deadline);
+  }
+  void Interrupt() { event_.NotifyAll(); }
+
+  // After TryRemove on every entry, waits for the notifications that are on
+  // their way. The entries and the set may then be destroyed.
+  void Drain() {
+    while (active_ > 0) {
+      if (Take() == nullptr) Sleep([] { return false; }, kNever);
+    }
+  }
+
+ private:
+  void Deliver(Entry& entry) {
+    // The wake-up is under the lock, because once Take has returned the entry
+    // the set may be destroyed.
+    const MutexLock lock(mutex_);
+    entry.next_notified_ = notified_.load(std::memory_order_relaxed);
+    notified_.store(&entry, std::memory_order_seq_cst);
+    event_.NotifyAll();
+  }
+
+  void Deactivate(Entry& entry) {
+    entry.set_ = nullptr;
+    --active_;
+  }
+
+  size_t active_ = 0;  // The owner's.
+  Mutex mutex_;
+  Atomic<Entry*> notified_{nullptr};  // A stack, written under `mutex_`.
+  EventCount event_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_FUTURE_WATCHERS_H_

@@ -1,0 +1,65 @@
+#include "drover/runtime/internal/task/executor_core.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/time/clock.h"
+#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+
+namespace drover::internal {
+
+Ref<FutureCore> ExecutorCore::RunOnSpareThread(FutureCore& /*future*/,
+                                               SpareReason /*reason*/) {
+  return {};
+}
+
+absl::Time ExecutorCore::WallClock() const { return absl::Now(); }
+
+MetadataPtr ExecutorCore::NewMetadata(TaskOptions&& options) {
+  MetadataPtr metadata = MakeMetadata();
+  absl::Duration left = options.timeout;
+  if (options.deadline != absl::InfiniteFuture()) {
+    left = std::min(left, options.deadline - WallClock());
+  }
+  if (left != absl::InfiniteDuration()) {
+    metadata->deadline = After(Clock(), ToNanos(left));
+  }
+  if (options.on_drop) metadata->reporter = Ref<ExecutorCore>::Share(this);
+  metadata->options = std::move(options);
+  return metadata;
+}
+
+MetadataPtr ExecutorCore::MakeMetadata() const {
+  MetadataPtr metadata(new TaskMetadata);
+  if (hooks_ != nullptr) metadata->context = {hooks_, hooks_->capture()};
+  return metadata;
+}
+
+void ExecutorCore::RequireMetadata(const ContextHooks& hooks) {
+  needs_metadata_ = true;
+  if (hooks.capture) hooks_ = std::make_shared<ContextHooks>(hooks);
+}
+
+void ExecutorCore::RunOnTopOf(const ExecutorCore& under) {
+  root_ = under.root_;
+  hooks_ = under.hooks_;
+  needs_metadata_ = hooks_ != nullptr;
+}
+
+int64_t CountSubmitted(const PoolStats& stats, int64_t running) {
+  return stats.queued + running + stats.suspended + stats.completed +
+         stats.rejected + stats.ran_in_caller + stats.evicted + stats.expired +
+         stats.shed + stats.cancelled + stats.handed_back;
+}
+
+bool AnswersShutdown(const ExecutorCore* host, const absl::Status& error) {
+  return absl::IsCancelled(error) && host != nullptr &&
+         host->stop_token().stop_requested();
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,171 @@
+#ifndef DROVER_RUNTIME_INTERNAL_TASK_EXECUTOR_CORE_H_
+#define DROVER_RUNTIME_INTERNAL_TASK_EXECUTOR_CORE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/outcome.h"
+#include "drover/runtime/internal/task/submit_mode.h"
+#include "drover/runtime/pool_stats.h"
+
+namespace drover {
+class Task;
+struct ContextHooks;
+struct TaskOptions;
+}  // namespace drover
+
+namespace drover::internal {
+
+class FutureCore;
+class JobList;
+class JobRecord;
+struct TaskMetadata;
+
+struct MetadataDeleter {
+  void operator()(TaskMetadata* metadata) const;
+};
+using MetadataPtr = std::unique_ptr<TaskMetadata, MetadataDeleter>;
+
+// Why a waiting worker wants another thread to run a task in its place.
+enum class SpareReason : uint8_t { kMayNotBeNeeded, kStackIsDeep };
+
+// What handles and futures know of an executor. It lives until the last of the
+// pool object, its handles and its threads is gone.
+class ExecutorCore : public ErrorSink {
+ public:
+  // --- Tasks ---
+
+  // Leaves `task` empty, unless `mode` is kTry and it is refused.
+  virtual absl::Status Submit(Task& task, SubmitMode mode) = 0;
+
+  // Whether the calling thread may add tasks now, if there is room.
+  virtual bool accepting() const = 0;
+
+  // Frees the room of `task`, which was cancelled while it was queued here.
+  virtual void RemoveCancelled(FutureCore& /*task*/) {}
+
+  // Calls `run` on one of this executor's threads, which may be between tasks.
+  virtual void RunUnqueued(absl::FunctionRef<void()> run) { run(); }
+
+  // Whether threads outside the executor may work on their own loops, and
+  // calling `run` on such a thread, where WorkerIndex then works.
+  virtual bool takes_guests() const { return false; }
+  virtual absl::Status RunAsGuest(absl::FunctionRef<absl::Status()> run) {
+    return run();
+  }
+
+  // --- Jobs: see job_list.h ---
+
+  // Puts `job` in one of the executor's lists, and in its statistics if it is
+  // `counted`. It never fails on one of the executor's threads, or while
+  // another job is listed.
+  virtual absl::Status AddJob(JobRecord& job, bool counted) = 0;
+
+  // Queues `job`, which is listed here and resumable, whatever the bound.
+  virtual void Resume(FutureCore& job) = 0;
+
+  // Calls DropHold on `list`, which is one of this executor's, and lets the
+  // executor terminate if nothing else keeps it.
+  virtual void ReleaseHold(JobList& /*list*/) {}
+
+  // Whether ShutdownNow has been called.
+  virtual bool halted() const { return false; }
+
+  // --- For a thread of this executor that waits: see dependency_waiter.h ---
+
+  // Runs `future` on this thread, if it is still queued here.
+  virtual void RunAwaited(FutureCore& future) = 0;
+
+  // Queues `future` if it is a timer of this executor that is due. Returns when
+  // to ask again.
+  virtual Nanos PollTimer(FutureCore& /*future*/) { return kNever; }
+
+  // Whether a thread is about to take a task from the queue.
+  virtual bool has_idle_thread() const { return false; }
+
+  // Has another thread call RunAwaited. Returns a future that is ready when
+  // that call has returned, or null if there is no thread to be had.
+  virtual Ref<FutureCore> RunOnSpareThread(FutureCore& future,
+                                           SpareReason reason);
+
+  // For a strand: the job that runs its tasks on the executor under it. It is
+  // called under a future's lock.
+  virtual FutureCore* turn() { return nullptr; }
+
+  // --- Time ---
+
+  virtual Nanos Clock() const { return Now(); }
+  virtual absl::Time WallClock() const;
+
+  // If time here is not real, a waiter with nothing to run may be able to skip
+  // it.
+  virtual bool real_time() const { return true; }
+  virtual bool TrySkipTo(Nanos /*time*/) { return false; }
+
+  // --- Facts ---
+
+  virtual PoolStats Stats() const = 0;
+  virtual PoolState state() const = 0;
+  virtual std::optional<int> WorkerIndex() = 0;
+
+  // How many tasks it is worth running at once to finish a computation.
+  virtual int parallelism() const = 0;
+
+  // Whether tasks never overlap, so that none can be run inside another.
+  bool serial() const { return serial_; }
+
+  // The executor whose threads run the tasks: this one, or the one at the
+  // bottom of a strand.
+  const ExecutorCore* root() const { return root_; }
+
+  // Triggered by ShutdownNow. A copy writes to a count that all workers share.
+  virtual const std::stop_token& stop_token() const { return stop_token_; }
+
+  // --- Metadata ---
+
+  // Whether even a task with no options has metadata here.
+  bool needs_metadata() const { return needs_metadata_; }
+  const std::shared_ptr<const ContextHooks>& hooks() const { return hooks_; }
+
+  // For a task that is being asked for now. Null unless it needs_metadata().
+  MetadataPtr NewMetadata() const {
+    return needs_metadata_ ? MakeMetadata() : nullptr;
+  }
+  MetadataPtr NewMetadata(TaskOptions&& options);
+
+ protected:
+  explicit ExecutorCore(bool serial) : serial_(serial) {}
+
+  void RequestStop() { stop_.request_stop(); }
+
+  // For constructors. `hooks` may be empty.
+  void RequireMetadata(const ContextHooks& hooks);
+  void RunOnTopOf(const ExecutorCore& under);
+
+ private:
+  MetadataPtr MakeMetadata() const;
+
+  const bool serial_;
+  bool needs_metadata_ = false;
+  const ExecutorCore* root_ = this;
+  std::shared_ptr<const ContextHooks> hooks_;
+  std::stop_source stop_;
+  const std::stop_token stop_token_ = stop_.get_token();
+};
+
+// PoolStats::submitted: each task is `running`, or is in one other count.
+int64_t CountSubmitted(const PoolStats& stats, int64_t running);
+
+// Whether `error` is only a task's answer to the stop request of ShutdownNow.
+bool AnswersShutdown(const ExecutorCore* host, const absl::Status& error);
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_TASK_EXECUTOR_CORE_H_

@@ -1,0 +1,90 @@
+#include "drover/runtime/internal/task/job_list.h"
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/task/thread_context.h"
+
+namespace drover::internal {
+
+void JobCounts::AddTo(PoolStats& stats) const {
+  stats.suspended += unfinished;
+  stats.completed += completed;
+  stats.failed += failed;
+}
+
+absl::Status JobRecord::Register(ExecutorCore& executor, bool counted) {
+  absl::Status status = executor.AddJob(*this, counted);
+  // ShutdownNow sets the flag and then locks each list. So either it finds this
+  // job, or this finds the flag.
+  if (status.ok() && executor.halted()) future_.Cancel();
+  return status;
+}
+
+void JobRecord::CountIn(JobCounts& counts) {
+  counts_ = &counts;
+  ++counts.unfinished;
+}
+
+void JobList::Add(JobRecord& job) {
+  job.list_ = this;
+  holds_.fetch_add(1, std::memory_order_seq_cst);
+  const MutexLock lock(mutex_);
+  jobs_.PushBack(job);
+}
+
+void JobList::Collect(std::vector<Ref<FutureCore>>& futures,
+                      size_t limit) const {
+  const MutexLock lock(mutex_);
+  for (const JobRecord* job = jobs_.front();
+       job != nullptr && futures.size() < limit; job = job->next_in_list()) {
+    futures.push_back(Ref<FutureCore>::Share(&job->future_));
+  }
+}
+
+Hold::Hold(JobRecord& job)
+    : list_(std::exchange(job.list_, nullptr)),
+      counts_(std::exchange(job.counts_, nullptr)),
+      strand_(std::move(job.strand_)),
+      outer_(this_thread.holds) {
+  if (list_ == nullptr) return;
+  this_thread.holds = this;
+  const MutexLock lock(list_->mutex_);
+  list_->jobs_.Remove(job);
+}
+
+Hold::~Hold() {
+  if (list_ == nullptr) return;
+  this_thread.holds = outer_;
+  if (counts_ != nullptr) --counts_->unfinished;
+  list_->executor_.ReleaseHold(*list_);
+}
+
+void Hold::CountCompleted(bool succeeded) {
+  JobCounts* const counts = std::exchange(counts_, nullptr);
+  if (counts == nullptr) return;
+  --counts->unfinished;
+  if (!succeeded) ++counts->failed;
+  ++counts->completed;
+}
+
+void Hold::Restore(JobRecord& job) {
+  job.counts_ = std::exchange(counts_, nullptr);
+  job.strand_ = strand_;
+  if (list_ != nullptr) list_->Add(job);
+}
+
+bool Hold::OnThisThread(const ExecutorCore& executor) {
+  const Hold* hold = this_thread.holds;
+  while (hold != nullptr && &hold->list_->executor_ != &executor) {
+    hold = hold->outer_;
+  }
+  return hold != nullptr;
+}
+
+}  // namespace drover::internal

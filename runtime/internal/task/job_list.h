@@ -1,0 +1,128 @@
+// How an executor keeps track of the jobs that have started and are not in one
+// of its threads: suspended coroutines, tasks that wait for the future that
+// they returned, busy strands and pending Asio work.
+//
+// A job is listed when it first suspends, and stays listed until it ends or
+// moves. So a resumption touches no list and no count. A pool has a list for
+// each worker, so that workers share no lock.
+//
+// Invariant: while a list has a hold, its executor has not terminated, and a
+// pool has a thread. A job has a hold from the moment it is listed until its
+// future is ready.
+
+#ifndef DROVER_RUNTIME_INTERNAL_TASK_JOB_LIST_H_
+#define DROVER_RUNTIME_INTERNAL_TASK_JOB_LIST_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/intrusive_list.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/pool_stats.h"
+
+namespace drover::internal {
+
+class FutureCore;
+
+// The jobs that are in an executor's statistics.
+struct JobCounts {
+  // Adds the unfinished ones to `stats.suspended`, running or not.
+  void AddTo(PoolStats& stats) const;
+
+  Atomic<int64_t> unfinished{0};
+  Atomic<int64_t> completed{0};
+  Atomic<int64_t> failed{0};
+};
+
+// A job's entry in a list. One thread at a time uses it: the job's.
+class JobRecord : public ListLink<JobRecord> {
+ public:
+  explicit JobRecord(FutureCore& future) : future_(future) {}
+
+  bool listed() const { return list_ != nullptr; }
+
+  // Lists the job on `executor`, and cancels it if ShutdownNow has been there.
+  absl::Status Register(ExecutorCore& executor, bool counted);
+
+  // These two are for ExecutorCore::AddJob.
+  void CountIn(JobCounts& counts);
+  void KeepAlive(ExecutorCore& strand) {
+    strand_ = Ref<ExecutorCore>::Share(&strand);
+  }
+
+ private:
+  friend class Hold;
+  friend class JobList;
+
+  FutureCore& future_;
+  JobList* list_ = nullptr;
+  JobCounts* counts_ = nullptr;  // Null if the job is not counted.
+  Ref<ExecutorCore> strand_;
+};
+
+// Thread-safe.
+class JobList {
+ public:
+  explicit JobList(ExecutorCore& executor) : executor_(executor) {}
+
+  // Lists `job`, and gives it a hold.
+  void Add(JobRecord& job);
+
+  // Adds the futures of the listed jobs, until there are `limit`.
+  void Collect(std::vector<Ref<FutureCore>>& futures,
+               size_t limit = SIZE_MAX) const;
+
+  // Sequentially consistent, so that a pool can sleep on them.
+  int64_t holds() const { return holds_.load(std::memory_order_seq_cst); }
+  bool DropHold() {  // Returns whether it was the last.
+    return holds_.fetch_sub(1, std::memory_order_seq_cst) == 1;
+  }
+
+  JobCounts& counts() { return counts_; }
+  const JobCounts& counts() const { return counts_; }
+
+ private:
+  friend class Hold;
+
+  ExecutorCore& executor_;
+  Atomic<int64_t> holds_{0};
+  JobCounts counts_;
+  mutable Mutex mutex_;
+  IntrusiveList<JobRecord> jobs_;
+};
+
+// Takes a job that is ending or moving off its list, and keeps its hold for as
+// long as this object lives. It does nothing for a job that is not listed.
+class Hold {
+ public:
+  explicit Hold(JobRecord& job);
+  Hold(const Hold&) = delete;
+  Hold& operator=(const Hold&) = delete;
+  ~Hold();
+
+  // Counts the job as completed. It comes before the future is ready, so that
+  // whoever has waited for the job finds it in the statistics.
+  void CountCompleted(bool succeeded);
+
+  // Lists the job again as it was, after a move that failed.
+  void Restore(JobRecord& job);
+
+  // Whether this thread has a hold on `executor`. If so, it would wait for ever
+  // for that executor to terminate.
+  static bool OnThisThread(const ExecutorCore& executor);
+
+ private:
+  JobList* const list_;
+  JobCounts* counts_;
+  const Ref<ExecutorCore> strand_;
+  const Hold* const outer_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_TASK_JOB_LIST_H_

@@ -1,0 +1,90 @@
+#include "drover/runtime/internal/task/outcome.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+#include "drover/runtime/internal/error_log.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+
+namespace drover::internal {
+namespace {
+
+class ConsoleSink final : public ErrorSink {
+ public:
+  void Report(const absl::Status& error) override {
+    log_.Write("a task outside any pool", error);
+  }
+  bool has_executor() const override { return false; }
+
+ private:
+  ErrorLog log_;
+};
+
+class NamingSink final : public ErrorSink {
+ public:
+  NamingSink(Ref<ErrorSink> next, std::string name)
+      : next_(std::move(next)), name_(std::move(name)) {}
+
+  void Report(const absl::Status& error) override {
+    absl::Status named = error;
+    Allocating([&] { named.SetPayload(kTaskNameUrl, absl::Cord(name_)); });
+    next_->Report(named);
+  }
+  bool has_name() const override { return true; }
+
+ private:
+  const Ref<ErrorSink> next_;
+  const std::string name_;
+};
+
+class ResultsSink final : public ErrorSink {
+ public:
+  explicit ResultsSink(std::vector<Outcome> results)
+      : results_(std::move(results)) {}
+
+  void Report(const absl::Status& /*ok*/) override {
+    for (const Outcome& result : results_) result.ReportUnread();
+  }
+
+ private:
+  const std::vector<Outcome> results_;
+};
+
+// Out of memory, the error goes on without the name.
+Ref<ErrorSink> WithName(Ref<ErrorSink> sink, const TaskMetadata* metadata) {
+  if (metadata == nullptr || metadata->options.name.empty()) return sink;
+  Allocating([&] {
+    sink = Ref<ErrorSink>::Adopt(new NamingSink(sink, metadata->options.name));
+  });
+  return sink;
+}
+
+}  // namespace
+
+Ref<ErrorSink> SinkFor(ExecutorCore* host, const TaskMetadata* metadata) {
+  if (host != nullptr) return WithName(Ref<ErrorSink>::Share(host), metadata);
+  static auto* const console = new ConsoleSink;
+  return WithName(Ref<ErrorSink>::Share(console), metadata);
+}
+
+void Attribute(Outcome& outcome, ExecutorCore* host,
+               const TaskMetadata* metadata) {
+  if (outcome.status.ok() || !outcome.sink || outcome.sink->has_name()) return;
+  outcome.sink = outcome.sink->has_executor()
+                     ? WithName(std::move(outcome.sink), metadata)
+                     : SinkFor(host, metadata);
+}
+
+Ref<ErrorSink> SinkForAll(std::vector<Outcome> results) {
+  std::erase_if(results, [](const Outcome& result) { return !result.sink; });
+  if (results.empty()) return {};
+  return Ref<ErrorSink>::Adopt(new ResultsSink(std::move(results)));
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,145 @@
+// What executors may do with a Task, and users may not.
+
+#ifndef DROVER_RUNTIME_INTERNAL_TASK_TASK_ACCESS_H_
+#define DROVER_RUNTIME_INTERNAL_TASK_TASK_ACCESS_H_
+
+#include <cstdint>
+#include <new>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/outcome.h"
+#include "drover/runtime/task.h"
+
+namespace drover::internal {
+
+class TaskAccess {
+ public:
+  // A task that takes over a reference to `future`.
+  static Task ForFuture(FutureCore* future) {
+    Task task;
+    task.SetFuture(future);
+    return task;
+  }
+
+  // The future of `task`, which is not empty, or null.
+  static FutureCore* FutureOf(const Task& task) {
+    return task.ops().has_future
+               ? *std::launder(
+                     reinterpret_cast<FutureCore* const*>(task.storage_))
+               : nullptr;
+  }
+
+  static TaskMetadata* MetadataOf(const Task& task) {
+    FutureCore* const future = FutureOf(task);
+    return future != nullptr ? future->metadata() : nullptr;
+  }
+
+  // A number that a task carries while it is queued. Zero is no tag.
+  static constexpr uint32_t kMaxTag = alignof(Task::Ops) - 1;
+  static uint32_t TagOf(const Task& task) { return task.ops_ & kMaxTag; }
+  static void SetTag(Task& task, uint32_t tag) {
+    task.ops_ += uintptr_t{tag} - TagOf(task);
+  }
+
+  // Like FutureOf, but a task with a future is left empty and its reference
+  // passes to the caller.
+  static FutureCore* TakeFuture(Task& task) {
+    FutureCore* const future = FutureOf(task);
+    if (future != nullptr) task.ops_ = 0;
+    return future;
+  }
+
+  // Runs `task` in place on behalf of `host`. Returns whether it succeeded.
+  static bool Run(Task& task, ExecutorCore* host) {
+    const Task::Ops& ops = task.ops();
+    task.ops_ = 0;
+    return ops.run(task.storage_, host);
+  }
+};
+
+// A task in a future that nobody reads, for the sake of what a future can have.
+class TaskCarrier : public UnreadFuture {
+ public:
+  explicit TaskCarrier(Task&& task) : task_(std::move(task)) {}
+
+  RunResult Run(ExecutorCore* host, bool counted) final;
+
+ private:
+  absl::Status Call(ExecutorCore* host) final;
+  void DestroyCallable() final { task_ = Task(); }
+
+  Task task_;
+  bool succeeded_ = false;
+};
+
+// What an entry of an executor's queue turned out to be.
+struct Dequeued {
+  enum class Kind : uint8_t {
+    kPlain,      // It has no future, and is the caller's to run.
+    kClaimed,    // Its future is the caller's to run or to fail.
+    kResumed,    // It is a job that has started, and is the caller's to run.
+    kCancelled,  // It is over, but the executor still counts it as waiting.
+    kStale,      // Somebody else has dequeued it, and updated the counts.
+  };
+
+  // Takes the future of `task`, which was popped from a queue of `home`.
+  static Dequeued Claim(Task& task, const ExecutorCore* home) {
+    auto future = Ref<FutureCore>::Adopt(TaskAccess::TakeFuture(task));
+    return future ? Claim(std::move(future), home) : Dequeued{Kind::kPlain};
+  }
+
+  // Takes `future` out of turn, which leaves a stale entry in the queue.
+  static Dequeued Claim(Ref<FutureCore> future, const ExecutorCore* home) {
+    const std::optional<FutureWord::Snapshot> before =
+        future->word().Dequeue(home, /*claim=*/true);
+    if (!before) return {Kind::kStale, std::move(future)};
+    return {before->resumable() ? Kind::kResumed
+            : before->claimed() ? Kind::kCancelled
+                                : Kind::kClaimed,
+            std::move(future), before->takes_room()};
+  }
+
+  Kind kind;
+  Ref<FutureCore> future = {};
+  bool takes_room = false;  // As its future was queued.
+};
+
+// Whether `entry` belongs to a job that has started, and so must not be evicted
+// or handed back.
+bool IsResumption(const Task& entry);
+
+// Whether `entry` is neither a resumption nor a task that was posted.
+bool IsEvictable(const Task& entry);
+
+// Whether `entry`, in a queue of `home`, can be dropped. A future that is
+// queued again has two entries. Either serves, and the other is then stale.
+bool IsStale(const Task& entry, const ExecutorCore* home);
+
+// Destroys `task`, and gives `reason` to its future if it has one.
+void DropTask(Task& task, Outcome reason);
+
+// DropTask, for a task whose submitter is being told `reason`.
+void DropRefused(Task& task, const absl::Status& reason, ExecutorCore* host);
+
+// Gives `task` that metadata, and a future that nobody reads to carry it.
+void AttachMetadata(Task& task, MetadataPtr metadata);
+
+// AttachMetadata for an `executor` that needs_metadata(), if `task` has none.
+void EnsureMetadata(Task& task, const ExecutorCore& executor);
+
+// For ShutdownNow: adds `task`, which has left its queue, to `tasks`. Returns
+// false, having cancelled it, if it is not the user's to run.
+bool HandBack(Task& task, std::vector<Task>& tasks);
+
+absl::Status EmptyTaskError();
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_TASK_TASK_ACCESS_H_

@@ -1,0 +1,63 @@
+#include "drover/runtime/internal/task/thread_context.h"
+
+#include <cstddef>
+#include <vector>
+
+namespace drover::internal {
+
+// A first-in first-out queue that allocates nothing until it is used.
+class DeferredCalls {
+ public:
+  struct Call {
+    void (*function)(FutureCore&);
+    FutureCore* future;
+  };
+
+  void Add(Call call) { calls_.push_back(call); }
+
+  // A call may add more, or come back here from a wait.
+  void RunAll() {
+    while (next_ < calls_.size()) {
+      const Call call = calls_[next_++];
+      if (2 * next_ >= calls_.size()) {
+        calls_.erase(calls_.begin(),
+                     calls_.begin() + static_cast<std::ptrdiff_t>(next_));
+        next_ = 0;
+      }
+      call.function(*call.future);
+    }
+  }
+
+ private:
+  std::vector<Call> calls_;
+  size_t next_ = 0;
+};
+
+namespace {
+
+constexpr int kMaxNesting = 32;
+
+[[gnu::noinline]] void CallDeepest(void (*call)(FutureCore&),
+                                   FutureCore& future) {
+  DeferredCalls deferred;
+  this_thread.deferred = &deferred;
+  call(future);
+  deferred.RunAll();
+  this_thread.deferred = nullptr;
+}
+
+}  // namespace
+
+void CallNested(void (*call)(FutureCore&), FutureCore& future) {
+  if (NestedCallIsDeferred()) return this_thread.deferred->Add({call, &future});
+  if (++this_thread.nesting < kMaxNesting) {
+    call(future);
+  } else {
+    CallDeepest(call, future);
+  }
+  --this_thread.nesting;
+}
+
+void RunDeferredCalls() { this_thread.deferred->RunAll(); }
+
+}  // namespace drover::internal

@@ -1,0 +1,212 @@
+// What the library knows about the calling thread, and the scopes that keep it
+// up to date.
+
+#ifndef DROVER_RUNTIME_INTERNAL_TASK_THREAD_CONTEXT_H_
+#define DROVER_RUNTIME_INTERNAL_TASK_THREAD_CONTEXT_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "drover/runtime/internal/spinner.h"
+
+namespace drover::internal {
+
+class DeferredCalls;
+struct DisplacedContext;
+class ExecutorCore;
+class FutureCore;
+class Hold;
+class IndexLease;
+class RunScope;
+struct TaskMetadata;
+class WaitBoard;
+
+struct ThreadContext {
+  ExecutorCore* executor = nullptr;  // Whose worker this thread is.
+  ExecutorCore* manual = nullptr;    // The latest ManualExecutor that it made.
+  WaitBoard* board = nullptr;        // Its pool's.
+
+  // The innermost of each kind of scope on the stack.
+  const RunScope* running = nullptr;
+  const DisplacedContext* displaced = nullptr;
+  const Hold* holds = nullptr;
+  IndexLease* leases = nullptr;
+
+  // For CallNested. `deferred` is set only at the greatest depth.
+  int nesting = 0;
+  DeferredCalls* deferred = nullptr;
+
+  int waits = 0;  // WaitScopes on the stack.
+  Spinner spinner;
+};
+
+// Visible, so that all shared objects in a process agree on it.
+[[gnu::visibility(
+    "default")]] inline constinit thread_local ThreadContext this_thread;
+
+// Says whose code is running on this thread. A plain task that a worker takes
+// from its queue has no scope, so that it pays for none.
+class RunScope {
+ public:
+  enum class Kind : uint8_t {
+    kTask,
+    kJob,             // A task that returns a future.
+    kCoroutine,       // `future` is a CoroutineCore.
+    kCancelledFrame,  // A cancelled coroutine's frame is being destroyed.
+  };
+
+  // Any of the pointers may be null.
+  RunScope(FutureCore* future, ExecutorCore* executor,
+           const TaskMetadata* metadata = nullptr, Kind kind = Kind::kTask)
+      : future_(future),
+        executor_(executor),
+        metadata_(metadata),
+        outer_(std::exchange(this_thread.running, this)),
+        kind_(kind) {}
+  RunScope(const RunScope&) = delete;
+  RunScope& operator=(const RunScope&) = delete;
+  ~RunScope() { this_thread.running = outer_; }
+
+  FutureCore* future() const { return future_; }
+  const TaskMetadata* metadata() const { return metadata_; }
+  const RunScope* outer() const { return outer_; }
+  Kind kind() const { return kind_; }
+
+  // The executor or strand that the running code belongs to, or null.
+  static ExecutorCore* CurrentExecutor() {
+    const RunScope* const scope = this_thread.running;
+    return scope != nullptr ? scope->executor_ : this_thread.executor;
+  }
+
+  static const TaskMetadata* CurrentMetadata() {
+    const RunScope* const scope = this_thread.running;
+    return scope != nullptr ? scope->metadata_ : nullptr;
+  }
+
+  static bool InnermostIs(Kind kind) {
+    return this_thread.running != nullptr && this_thread.running->kind_ == kind;
+  }
+
+  // The innermost scope on this thread's stack that `matches`, or null.
+  template <class Predicate>
+  static const RunScope* Find(Predicate matches) {
+    const RunScope* scope = this_thread.running;
+    while (scope != nullptr && !matches(*scope)) scope = scope->outer_;
+    return scope;
+  }
+
+  static bool Contains(const FutureCore* future) {
+    return Find([=](const RunScope& each) { return each.future_ == future; });
+  }
+
+  // `executor`, if one of its tasks is on this thread's stack, or else null.
+  static ExecutorCore* FindExecutor(const ExecutorCore* executor) {
+    const RunScope* const scope =
+        Find([=](const RunScope& each) { return each.executor_ == executor; });
+    return scope != nullptr ? scope->executor_ : nullptr;
+  }
+
+ private:
+  FutureCore* const future_;
+  ExecutorCore* const executor_;
+  const TaskMetadata* const metadata_;
+  const RunScope* const outer_;
+  const Kind kind_;
+};
+
+// Calls `call(future)`, which may lead to another such call: a coroutine calls
+// the next, or settling one future settles another. At a depth of 32 the call
+// is deferred until the deepest one has returned or waits. So a chain of any
+// length takes bounded stack.
+void CallNested(void (*call)(FutureCore&), FutureCore& future);
+
+inline bool NestedCallIsDeferred() { return this_thread.deferred != nullptr; }
+
+// Makes the calls that this thread has deferred.
+void RunDeferredCalls();
+
+// Starts the depth of CallNested afresh, for code that must not leave deferred
+// calls to its callers: it is going to wait, or it runs a strand's tasks.
+class FreshNesting {
+ public:
+  FreshNesting() {
+    if (NestedCallIsDeferred()) RunDeferredCalls();
+    nesting_ = std::exchange(this_thread.nesting, 0);
+    deferred_ = std::exchange(this_thread.deferred, nullptr);
+  }
+  FreshNesting(const FreshNesting&) = delete;
+  FreshNesting& operator=(const FreshNesting&) = delete;
+  ~FreshNesting() {
+    this_thread.nesting = nesting_;
+    this_thread.deferred = deferred_;
+  }
+
+ private:
+  int nesting_;
+  DeferredCalls* deferred_;
+};
+
+// Around a wait that may run tasks. A test's thread stands in for the worker
+// that its ManualExecutor does not have.
+class WaitScope {
+ public:
+  WaitScope() {
+    if (outer_ == nullptr) this_thread.executor = this_thread.manual;
+    ++this_thread.waits;
+  }
+  WaitScope(const WaitScope&) = delete;
+  WaitScope& operator=(const WaitScope&) = delete;
+  ~WaitScope() {
+    this_thread.executor = outer_;
+    --this_thread.waits;
+  }
+
+ private:
+  const FreshNesting nesting_;
+  ExecutorCore* const outer_ = this_thread.executor;
+};
+
+// A thread's right to a worker index of one pool. See WorkerIndices.
+class IndexLease {
+ public:
+  IndexLease(const IndexLease&) = delete;
+  IndexLease& operator=(const IndexLease&) = delete;
+
+  // Lets other threads use the index, if this one has taken any, and then waits
+  // to get the same one back.
+  virtual void Lend() = 0;
+  virtual void Reclaim() = 0;
+
+  const ExecutorCore& pool() const { return pool_; }
+  IndexLease* outer() const { return outer_; }
+
+ protected:
+  explicit IndexLease(const ExecutorCore& pool)
+      : pool_(pool), outer_(std::exchange(this_thread.leases, this)) {}
+  ~IndexLease() { this_thread.leases = outer_; }
+
+ private:
+  const ExecutorCore& pool_;
+  IndexLease* const outer_;
+};
+
+// Lends the thread's worker indices while it sleeps in Get, Wait or Join,
+// because what it waits for may need one.
+class IndexLoan {
+ public:
+  IndexLoan() { ForEachLease(&IndexLease::Lend); }
+  IndexLoan(const IndexLoan&) = delete;
+  IndexLoan& operator=(const IndexLoan&) = delete;
+  ~IndexLoan() { ForEachLease(&IndexLease::Reclaim); }
+
+ private:
+  static void ForEachLease(void (IndexLease::*call)()) {
+    for (IndexLease* each = this_thread.leases; each; each = each->outer()) {
+      (each->*call)();
+    }
+  }
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_TASK_THREAD_CONTEXT_H_

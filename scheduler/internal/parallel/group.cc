@@ -1,0 +1,253 @@
+#include "drover/scheduler/internal/parallel/group.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <list>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "drover/runtime/internal/console.h"
+#include "drover/runtime/internal/future/dependency_waiter.h"
+#include "drover/runtime/internal/os/stack.h"
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/internal/worker.h"
+
+namespace drover::internal {
+namespace {
+
+int64_t CurrentStep() {
+  return this_worker != nullptr ? this_worker->steps.value() : 0;
+}
+
+GroupTask* GroupTaskOf(const RunScope* scope) {
+  return scope != nullptr && scope->future() != nullptr
+             ? scope->future()->as_group_task()
+             : nullptr;
+}
+
+// For a task that was never registered, and so still has both references.
+void DropUnregistered(GroupTask& task) {
+  const auto from_add = Ref<FutureCore>::Adopt(&task);
+  task.Drop({CancelledBeforeStart()});
+}
+
+}  // namespace
+
+bool GroupTask::ListDependencies(Dependencies& dependencies,
+                                 uint64_t& /*cursor*/) {
+  const FutureWord::Lock lock(word());
+  for (Group* group = nested_.front(); group; group = group->next_in_list()) {
+    dependencies.push_back({Ref<FutureCore>::Share(group)});
+  }
+  return false;
+}
+
+void GroupTask::OnReady(FutureCore& /*self*/) {
+  Ref<Group>::Adopt(group_)->Finish(*this);
+}
+
+Group::Group(const Executor& executor, const TaskGroupOptions& options)
+    : executor_(CoreOf(executor)),
+      max_in_flight_(options.max_in_flight),
+      collect_errors_(options.collect_errors),
+      stop_(options.stop),
+      maker_step_(CurrentStep()),
+      maker_exceptions_(std::uncaught_exceptions()),
+      nested_in_(Ref<GroupTask>::Share(GroupTaskOf(maker_scope_))) {
+  if (max_in_flight_ < 1) {
+    Die(absl::StrCat("a TaskGroup's max_in_flight (", max_in_flight_,
+                     ") must be at least 1"));
+  }
+  word().Claim();
+  if (nested_in_ && nested_in_->group_->executor_ == executor_) {
+    parent_ = Ref<Group>::Share(nested_in_->group_);
+  } else {
+    executor_ref_ = Ref<ExecutorCore>::Share(executor_);
+  }
+  if (!nested_in_) return;
+  {
+    const FutureWord::Lock lock(nested_in_->word());
+    nested_in_->nested_.PushBack(*this);
+  }
+  nested_in_->word().NotifyChanged();
+}
+
+// --- Spawning ---
+
+void Group::Add(GroupTask& task) {
+  constexpr int64_t kPruneEvery = 256;
+  task.group_ = Ref<Group>::Share(this).release();
+  task.set_metadata(executor_->NewMetadata());
+  static_cast<void>(task.Listen(task));  // A new task is not ready.
+  const bool limited = max_in_flight_ != kUnbounded;
+  if (limited && MayWaitForRoom()) {
+    RunTasksUntil(
+        [this] { return CountUnfinished() < max_in_flight_ || cancelled(); });
+  }
+  if (++added_ % kPruneEvery == 0) tasks_.Prune(CountUnfinished());
+  if (limited && HoldBack(task)) return;
+  Launch(task, SubmitMode::kExecute);
+}
+
+// Returns false if there is room for `task`, which then has it.
+bool Group::HoldBack(GroupTask& task) {
+  const MutexLock lock(mutex_);
+  if (!cancelled() && (in_flight_ >= max_in_flight_ || !held_.empty())) {
+    held_.push_back(&task);
+    return true;
+  }
+  ++in_flight_;
+  task.launched_ = true;
+  return false;
+}
+
+void Group::Launch(GroupTask& task, SubmitMode mode) {
+  // Once the task is registered, its end may be the TaskGroup's.
+  const auto keep_alive = Ref<Group>::Share(this);
+  Task wrapped = TaskAccess::ForFuture(&task);
+  tasks_.Add(task);
+  if (cancelled()) return;  // Destroying `wrapped` cancels the task.
+  executor_->Submit(wrapped, mode).IgnoreError();  // Finish gets it.
+  word().NotifyChanged();
+}
+
+void Group::LaunchHeldTasks() {
+  std::unique_lock lock(mutex_);
+  --in_flight_;
+  while (!held_.empty() && in_flight_ < max_in_flight_) {
+    GroupTask& task = *held_.front();
+    held_.pop_front();
+    ++in_flight_;
+    task.launched_ = true;
+    lock.unlock();
+    // The group has taken the task, so a drain must not refuse it.
+    Launch(task, SubmitMode::kOwnContinuation);
+    lock.lock();
+  }
+}
+
+// --- Ending ---
+
+void Group::Finish(GroupTask& task) {
+  // The error comes before the count, so that it cannot cancel tasks that are
+  // spawned after Wait has returned.
+  if (!task.status().ok()) RecordError(task.TakeOutcome());
+  if (task.launched_) LaunchHeldTasks();
+  if (++finished_ == added_ || max_in_flight_ != kUnbounded) {
+    word().NotifyChanged();
+  }
+}
+
+void Group::RecordError(Outcome error) {
+  if (cancelled() && absl::IsCancelled(error.status)) return;
+  bool keep = false;
+  {
+    const MutexLock lock(mutex_);
+    keep = collect_errors_ || errors_.empty();
+    if (keep) errors_.push_back(std::exchange(error, {}));
+  }
+  error.ReportUnread();
+  if (keep && !collect_errors_) CancelTasks();
+}
+
+void Group::CancelTasks() {
+  const auto keep_alive = Ref<Group>::Share(this);
+  std::list<GroupTask*> held;
+  {
+    const MutexLock lock(mutex_);
+    if (cancelled_.exchange(true)) return;
+    held.swap(held_);
+  }
+  word().NotifyChanged();
+  Dependencies tasks;
+  uint64_t cursor = 0;
+  tasks_.List(tasks, cursor, SIZE_MAX);
+  for (GroupTask* task : held) DropUnregistered(*task);
+  // Latest first, so that no running task ends and makes way for a waiting one.
+  for (; !tasks.empty(); tasks.pop_back()) tasks.back().future->Cancel();
+}
+
+// --- Waiting ---
+
+std::vector<Outcome> Group::Wait() {
+  if (CalledFromOwnTask()) {
+    return {{absl::FailedPreconditionError(
+        "Wait() would wait for the task that is calling it")}};
+  }
+  std::unique_lock lock(mutex_, std::defer_lock);
+  do {  // Again if another thread has spawned meanwhile.
+    if (lock) lock.unlock();
+    RunTasksUntil([this] { return CountUnfinished() == 0; });
+    lock.lock();
+  } while (CountUnfinished() != 0);
+
+  tasks_.Prune(/*unfinished=*/0);
+  if (!cancelled()) return std::exchange(errors_, {});
+  if (errors_.empty()) {
+    errors_.push_back({absl::CancelledError("the group was cancelled")});
+  }
+  cancelled_ = false;
+  return std::exchange(errors_, {});
+}
+
+void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
+  if (done()) return;
+  // Most often the caller can run all the tasks itself, with no need to watch.
+  if (this_thread.executor == executor_ && !StackIsHalfUsed()) {
+    const WaitScope scope;
+    Dependencies tasks;
+    uint64_t cursor = 0;
+    tasks_.List(tasks, cursor, kDependencyBatch);
+    for (size_t i = 0; i < tasks.size() && !done(); ++i) {
+      executor_->RunAwaited(*tasks[i].future);
+    }
+  }
+  if (!done()) WaitFor(*this, done, OnSerialOrder::kOvertake).IgnoreError();
+}
+
+void Group::Close() {
+  if (CalledFromOwnTask()) Die("a TaskGroup was destroyed by its own task");
+  if (std::uncaught_exceptions() > maker_exceptions_ ||
+      RunScope::InnermostIs(RunScope::Kind::kCancelledFrame)) {
+    CancelTasks();
+  }
+  for (const Outcome& error : Wait()) error.ReportUnread();
+  if (const Ref<GroupTask> maker = std::move(nested_in_)) {
+    const FutureWord::Lock lock(maker->word());
+    maker->nested_.Remove(*this);
+  }
+  Publish();
+}
+
+bool Group::CalledByMaker() const {
+  return &this_thread == maker_thread_ && this_thread.running == maker_scope_ &&
+         CurrentStep() == maker_step_;
+}
+
+bool Group::CalledFromOwnTask() const {
+  const auto is_own = [this](const RunScope& scope) {
+    const GroupTask* const task = GroupTaskOf(&scope);
+    return task != nullptr && task->group_ == this;
+  };
+  if (this_thread.running == nullptr) return false;
+  if (is_own(*this_thread.running)) return true;
+  // Nothing further up the maker's stack can belong to the group, and searching
+  // would make deep nesting quadratic.
+  return !CalledByMaker() && RunScope::Find(is_own) != nullptr;
+}
+
+bool Group::MayWaitForRoom() const {
+  if (this_thread.executor == nullptr && this_thread.running == nullptr) {
+    return true;
+  }
+  return CalledByMaker() && !CalledFromOwnTask();
+}
+
+}  // namespace drover::internal

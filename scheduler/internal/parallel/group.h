@@ -1,0 +1,106 @@
+// The state of a TaskGroup.
+//
+// A group is a future whose dependencies are its tasks, and which is ready once
+// the TaskGroup is destroyed. A group that is made by a group's task is a
+// dependency of that task. So a waiter finds the tasks of its own group and of
+// those below it, and stays busy while running only descendants.
+//
+// Spawning a task and ending one take no lock, unless the task fails or the
+// group has a max_in_flight.
+//
+// Invariant: a task that is spawned while the group is cancelled never starts.
+// Spawn registers the task and then reads the flag, and cancelling sets the
+// flag and then reads the registry, so at least one of them drops the task.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_H_
+#define DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_H_
+
+#include <cstdint>
+#include <list>
+#include <stop_token>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/intrusive_list.h"
+#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/scheduler/internal/parallel/group_task.h"
+#include "drover/scheduler/internal/parallel/task_registry.h"
+#include "drover/scheduler/task_group.h"
+
+namespace drover::internal {
+
+class Group final : public FutureCore, public ListLink<Group> {
+ public:
+  Group(const Executor& executor, const TaskGroupOptions& options);
+
+  // Takes both references to a new task.
+  void Add(GroupTask& task);
+
+  // The task is ready.
+  void Finish(GroupTask& task);
+
+  std::vector<Outcome> Wait();  // Returns the errors.
+  void CancelTasks();
+
+  // The TaskGroup's destructor.
+  void Close();
+
+  bool cancelled() const { return cancelled_ || stop_.stop_requested(); }
+
+  bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override {
+    return tasks_.List(dependencies, cursor, kDependencyBatch);
+  }
+
+ private:
+  // In this order, a task that ends meanwhile cannot hide one that it spawned.
+  int64_t CountUnfinished() const {
+    const int64_t finished = finished_;
+    return added_ - finished;
+  }
+
+  bool CalledByMaker() const;
+  bool CalledFromOwnTask() const;
+  bool MayWaitForRoom() const;
+  void RunTasksUntil(absl::FunctionRef<bool()> done);
+
+  void Launch(GroupTask& task, SubmitMode mode);
+  bool HoldBack(GroupTask& task);
+  void LaunchHeldTasks();
+  void RecordError(Outcome error);
+
+  ExecutorCore* const executor_;
+  const int64_t max_in_flight_;
+  const bool collect_errors_;
+  const std::stop_token stop_;
+
+  // Where the group was made.
+  const ThreadContext* const maker_thread_ = &this_thread;
+  const RunScope* const maker_scope_ = this_thread.running;
+  const int64_t maker_step_;
+  const int maker_exceptions_;  // How many were in flight.
+  Ref<GroupTask> nested_in_;
+
+  // One of these keeps the executor alive. The parent is preferred, since all
+  // workers share the executor's count.
+  Ref<ExecutorCore> executor_ref_;
+  Ref<Group> parent_;
+
+  Atomic<int64_t> added_{0};
+  Atomic<int64_t> finished_{0};
+  Atomic<bool> cancelled_{false};
+  TaskRegistry tasks_;
+
+  Mutex mutex_;
+  std::vector<Outcome> errors_;
+  // For max_in_flight. The held tasks are not registered yet.
+  std::list<GroupTask*> held_;
+  int64_t in_flight_ = 0;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_H_

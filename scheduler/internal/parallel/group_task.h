@@ -1,0 +1,38 @@
+#ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_TASK_H_
+#define DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_TASK_H_
+
+#include <cstdint>
+
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/intrusive_list.h"
+
+namespace drover::internal {
+
+class Group;
+
+// A task of a TaskGroup: a future whose reader is its group.
+class GroupTask : public FutureCore, private Listener {
+ public:
+  GroupTask* as_group_task() final { return this; }
+
+  // The groups that the task has made, since it cannot end before they do.
+  bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
+
+ protected:
+  GroupTask() = default;
+
+ private:
+  friend class Group;
+  friend class TaskRegistry;
+
+  void OnReady(FutureCore& self) final;
+
+  Group* group_ = nullptr;  // Owns a reference until the task is ready.
+  bool launched_ = false;   // Whether it counts against max_in_flight.
+  GroupTask* next_added_ = nullptr;  // For TaskRegistry.
+  IntrusiveList<Group> nested_;      // Guarded by the word's lock.
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_TASK_H_

@@ -1,0 +1,180 @@
+#include "drover/scheduler/internal/parallel/loop.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/internal/future/dependency_waiter.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/join.h"
+
+namespace drover::internal {
+
+namespace {
+
+// Where to end a piece that should have about `size` items from `begin` on.
+// Large pieces end on round numbers, which keeps arrays aligned for vector
+// instructions and their cache lines to one thread.
+uint64_t CutAfter(uint64_t begin, uint64_t size) {
+  constexpr uint64_t kRound = 64;
+  return size < 4 * kRound ? begin + size : (begin + size) / kRound * kRound;
+}
+
+}  // namespace
+
+void Pacer::Lap(uint64_t items) {
+  // Long enough to hide the cost of a chunk, and short enough that no thread
+  // waits long for the last one, or to hear of an error.
+  constexpr uint64_t kTargetNanos = 20'000;
+  const Nanos now = Now();
+  const auto took = static_cast<uint64_t>(now - std::exchange(last_, now));
+  size_ = std::clamp<uint64_t>(items * kTargetNanos / (took + 1), 1,
+                               std::min(4 * size_, limit_));
+}
+
+struct Loop::Pass {
+  uint64_t count;
+  uint64_t chunk_limit;
+  Chunk chunk;
+};
+
+struct alignas(kFalseSharingRange) Loop::Stripe {
+  Atomic<uint64_t> next{0};
+  uint64_t end = 0;
+};
+
+Loop::Loop(ExecutorCore& executor, const std::stop_token& stop)
+    : executor_(executor),
+      parallelism_(executor.parallelism()),
+      stop_(stop),
+      shutdown_(executor.stop_token()) {}
+
+absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
+                       absl::FunctionRef<void(Loop&)> algorithm) {
+  ExecutorCore& core = *CoreOf(executor);
+  const auto run = [&] {
+    Loop loop(core, stop);
+    loop.Update(Catching([&] { algorithm(loop); }));
+    return std::move(loop.error_);
+  };
+  if (this_thread.executor == &core) return run();
+  if (core.takes_guests()) return core.RunAsGuest(run);
+  if (RunScope::FindExecutor(&core) != nullptr) return run();
+
+  // The body must not overlap the executor's other tasks, so it is one of them.
+  // A stop must not have to wait for the task's turn.
+  Future<void> done = executor.Submit(run);
+  const auto cancel = [&done] { done.Cancel(); };
+  const std::stop_callback on_stop(stop, cancel);
+  const std::stop_callback on_shutdown(core.stop_token(), cancel);
+  AwaitBorrower(done);
+  return done.Get();
+}
+
+void Loop::ForChunks(uint64_t count, Chunk chunk) {
+  if (count == 0) return;
+  // Items may turn dear without warning, so no chunk is a large share.
+  const uint64_t share = count / (32 * static_cast<uint64_t>(parallelism_));
+  const Pass pass = {count, std::clamp<uint64_t>(share, 1, Pacer::kLargest),
+                     chunk};
+  if (this_forker != nullptr && this_thread.executor == &executor_) {
+    Pacer pacer(pass.chunk_limit);
+    Halve(pass, 0, count, pacer);
+  } else {
+    Share(pass);
+  }
+}
+
+void Loop::Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer) {
+  if (ShouldStop()) return;
+  if (end - begin <= pacer.size()) {
+    Update(pass.chunk(begin, end));
+    return pacer.Lap(end - begin);
+  }
+  const uint64_t middle = CutAfter(begin, (end - begin) / 2);
+  const Forker* const owner = this_forker;
+  Join([&] { Halve(pass, begin, middle, pacer); },
+       [&] {
+         if (this_forker == owner) return Halve(pass, middle, end, pacer);
+         Pacer thiefs(pass.chunk_limit);
+         Halve(pass, middle, end, thiefs);
+       });
+}
+
+void Loop::Share(const Pass& pass) {
+  const uint64_t threads =
+      std::min(pass.count, static_cast<uint64_t>(parallelism_));
+  std::vector<Stripe> stripes(threads);
+  for (uint64_t i = 1; i < threads; ++i) {
+    stripes[i - 1].end = CutAfter(0, pass.count / threads * i);
+    stripes[i].next.store(stripes[i - 1].end, std::memory_order_relaxed);
+  }
+  stripes.back().end = pass.count;
+  const auto work = [&] {
+    // A guest takes the last stripe, since the first worker has the first.
+    const uint64_t own =
+        this_worker != nullptr && this_worker->pool == &executor_
+            ? static_cast<uint64_t>(this_worker->index)
+            : threads - 1;
+    for (uint64_t i = 0; i < threads; ++i)
+      Drain(pass, stripes[(own + i) % threads]);
+  };
+
+  // This thread can do it all, so a helper that is refused or dropped is no
+  // error. One that has not started by the end has nothing left to do. A worker
+  // runs it all the same, so that it does not count as cancelled.
+  std::vector<Ref<FutureCore>> helpers;
+  const absl::Cleanup await_helpers = [&] {
+    for (const Ref<FutureCore>& helper : helpers) {
+      if (this_thread.executor == &executor_) executor_.RunAwaited(*helper);
+      helper->Cancel();
+      WaitUntilReady(*helper, OnSerialOrder::kOvertake).IgnoreError();
+    }
+  };
+  helpers.reserve(threads - 1);
+  while (helpers.size() < threads - 1) {
+    helpers.push_back(TakeCore(SubmitBy(SubmitMode::kProbe, executor_,
+                                        executor_.NewMetadata(), work)));
+    if (helpers.back()->IsReady()) break;  // Refused, or all is done.
+  }
+  work();
+}
+
+void Loop::Drain(const Pass& pass, Stripe& stripe) {
+  uint64_t begin = stripe.next.load(std::memory_order_relaxed);
+  if (begin == stripe.end) return;
+  Pacer pacer(pass.chunk_limit);  // Items elsewhere say nothing about these.
+  while (begin < stripe.end && !ShouldStop()) {
+    const uint64_t end =
+        CutAfter(begin, std::min(pacer.size(), stripe.end - begin));
+    if (stripe.next.compare_exchange_weak(begin, end,
+                                          std::memory_order_relaxed)) {
+      Update(pass.chunk(begin, end));
+      pacer.Lap(end - begin);
+      begin = stripe.next.load(std::memory_order_relaxed);
+    }
+  }
+}
+
+void Loop::Update(absl::Status status) {
+  if (!status.ok() && !failed_.exchange(true)) error_ = std::move(status);
+}
+
+bool Loop::ShouldStop() {
+  if (failed()) return true;
+  if (!stop_.stop_requested() && !shutdown_.stop_requested()) return false;
+  Update(absl::CancelledError("stopped on request"));
+  return true;
+}
+
+}  // namespace drover::internal

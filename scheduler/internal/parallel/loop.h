@@ -1,0 +1,155 @@
+// The engine of the parallel algorithms: covering [0, count) with chunks.
+//
+// On a stealing pool the range is halved with Join down to the size of a chunk,
+// so all of it but the chunk in hand can be stolen. Elsewhere it is cut into a
+// stripe for each thread, and a task takes chunks from its worker's stripe and
+// then from the others. So loops over the same data find it in the same caches.
+//
+// Nobody gives a grain size. Each thread starts with chunks of one item and
+// times them, and sizes the next so that it takes some microseconds.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_LOOP_H_
+#define DROVER_SCHEDULER_INTERNAL_PARALLEL_LOOP_H_
+
+#include <atomic>
+#include <cstdint>
+#include <ranges>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "drover/runtime/executor.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/future/dependency_waiter.h"
+#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/sync.h"
+
+namespace drover::internal {
+
+template <class R>
+concept IndexableRange =
+    std::ranges::random_access_range<R> && std::ranges::sized_range<R>;
+
+// Whether the items of `R` are proxies for bits that share words.
+template <class R>
+concept WritableBits =
+    std::is_same_v<std::ranges::range_value_t<R>, bool> &&
+    std::is_class_v<std::ranges::range_reference_t<R>> &&
+    std::is_assignable_v<std::ranges::range_reference_t<R>, bool>;
+
+template <IndexableRange R>
+int64_t SizeOf(R& range) {
+  return static_cast<int64_t>(std::ranges::size(range));
+}
+
+// A function from an index to that item of `range`.
+template <IndexableRange R>
+auto Indexer(R& range) {
+  return [first = std::ranges::begin(range)](int64_t i) -> decltype(auto) {
+    return first[static_cast<std::ranges::range_difference_t<R>>(i)];
+  };
+}
+
+// The number of items in [begin, end), which may exceed any int64_t.
+constexpr uint64_t CountOf(int64_t begin, int64_t end) {
+  return begin < end ? static_cast<uint64_t>(end) - static_cast<uint64_t>(begin)
+                     : 0;
+}
+
+constexpr int64_t IndexAt(int64_t begin, uint64_t offset) {
+  return static_cast<int64_t>(static_cast<uint64_t>(begin) + offset);
+}
+
+// Waits until `future` is ready. Unlike Get it never gives up, since the
+// future's task borrows from the caller.
+template <class T>
+void AwaitBorrower(const Future<T>& future) {
+  if (future.IsReady()) return;
+  WaitUntilReady(*FutureAccess::Peek(future), OnSerialOrder::kOvertake)
+      .IgnoreError();
+}
+
+// Calls the body of a loop. If it returns a future, waits for that too.
+template <class F>
+absl::Status CallBody(F& f, int64_t index) {
+  if constexpr (IsFuture<ValueOf<F, int64_t>>) {
+    ValueOf<F, int64_t> future;
+    const auto keep = [&](auto&& returned) {
+      future = std::forward<decltype(returned)>(returned);
+    };
+    if (absl::Status status = CallAndKeep(f, keep, int64_t{index});
+        !status.ok()) {
+      return status;
+    }
+    AwaitBorrower(future);
+    const Ref<FutureCore> ready = TakeCore(std::move(future));
+    return MoveResult<void>(*ready, *ready).status;
+  } else {
+    return CallAndKeep(f, [](auto&& /*value*/) {}, int64_t{index});
+  }
+}
+
+// Chooses one thread's chunk size.
+class Pacer {
+ public:
+  static constexpr uint64_t kLargest = 1 << 16;
+
+  explicit Pacer(uint64_t limit = kLargest) : limit_(limit) {}
+
+  uint64_t size() const { return size_; }
+
+  // After a chunk of `items`.
+  void Lap(uint64_t items);
+
+ private:
+  const uint64_t limit_;
+  uint64_t size_ = 1;
+  Nanos last_ = Now();
+};
+
+// One call of a parallel algorithm.
+class Loop {
+ public:
+  using Chunk = absl::FunctionRef<absl::Status(uint64_t begin, uint64_t end)>;
+
+  // Calls `algorithm`, on this thread if `executor` allows, and returns the
+  // first error of anything that it does with the Loop.
+  static absl::Status Run(const Executor& executor, const std::stop_token& stop,
+                          absl::FunctionRef<void(Loop&)> algorithm);
+
+  // Calls `chunk` on disjoint pieces of [0, count), in parallel, until they
+  // cover it or the loop stops. `chunk` must not throw.
+  void ForChunks(uint64_t count, Chunk chunk);
+
+  // Stops the loop if `status` is an error.
+  void Update(absl::Status status);
+
+  // Whether to give up on work that remains. If so, Run will fail.
+  bool ShouldStop();
+
+  bool failed() const { return failed_.load(std::memory_order_relaxed); }
+  int parallelism() const { return parallelism_; }
+
+ private:
+  struct Pass;
+  struct Stripe;
+
+  Loop(ExecutorCore& executor, const std::stop_token& stop);
+
+  void Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer);
+  void Share(const Pass& pass);
+  void Drain(const Pass& pass, Stripe& stripe);
+
+  ExecutorCore& executor_;
+  const int parallelism_;
+  const std::stop_token& stop_;
+  const std::stop_token& shutdown_;
+  Atomic<bool> failed_{false};
+  absl::Status error_;  // Written by whoever sets `failed_`.
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_PARALLEL_LOOP_H_

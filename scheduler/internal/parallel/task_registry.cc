@@ -1,0 +1,64 @@
+#include "drover/scheduler/internal/parallel/task_registry.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <vector>
+
+namespace drover::internal {
+
+void TaskRegistry::Add(GroupTask& task) {
+  task.next_added_ = stack_.load(std::memory_order_relaxed);
+  while (!stack_.compare_exchange_weak(task.next_added_, &task,
+                                       std::memory_order_seq_cst)) {
+  }
+}
+
+bool TaskRegistry::List(FutureCore::Dependencies& tasks, uint64_t& cursor,
+                        size_t limit) {
+  const MutexLock lock(mutex_);
+  TakeStack();
+  while (first_unfinished_ < list_.size() &&
+         list_[first_unfinished_].task->IsReady()) {
+    ++first_unfinished_;
+  }
+  auto entry = std::ranges::lower_bound(
+      list_.begin() + static_cast<std::ptrdiff_t>(first_unfinished_),
+      list_.end(), cursor, {}, &Entry::sequence);
+  tasks.reserve(std::min(limit, static_cast<size_t>(list_.end() - entry)));
+  for (; entry != list_.end() && limit > 0; ++entry) {
+    cursor = entry->sequence + 1;
+    if (entry->task->IsReady()) continue;
+    tasks.push_back({entry->task});
+    --limit;
+  }
+  return entry != list_.end();
+}
+
+// A task that is ready has no callable, so dropping it runs no users' code.
+void TaskRegistry::Prune(int64_t unfinished) {
+  const MutexLock lock(mutex_);
+  TakeStack();
+  if (std::ssize(list_) <= 2 * unfinished) return;
+  std::erase_if(list_,
+                [](const Entry& entry) { return entry.task->IsReady(); });
+  first_unfinished_ = 0;
+}
+
+void TaskRegistry::TakeStack() {
+  if (stack_.load(std::memory_order_seq_cst) == nullptr) return;
+  GroupTask* const newest = stack_.exchange(nullptr);
+  size_t count = 0;
+  for (const GroupTask* task = newest; task; task = task->next_added_) ++count;
+  list_.resize(list_.size() + count);
+  next_sequence_ += count;
+  uint64_t sequence = next_sequence_;
+  auto entry = list_.rbegin();
+  for (GroupTask* task = newest; task; task = task->next_added_) {
+    *entry++ = {--sequence, Ref<FutureCore>::Adopt(task)};
+  }
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,116 @@
+// Tasks that are waiting for a thread: a queue, and a list in front of it.
+//
+// Admission bounds the live tasks, but a queue also holds stale entries and
+// resumptions, and a preallocated one may be too small for them. Both are put
+// right by moving entries from the head of the queue to the list, and dropping
+// the stale ones on the way.
+//
+// Invariant: every task in the list is older than every task in the queue.
+//
+// The list is nearly always empty, and then a pop takes no lock.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_POOL_RUN_QUEUE_H_
+#define DROVER_SCHEDULER_INTERNAL_POOL_RUN_QUEUE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "drover/queues/lock_free_queue.h"
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/internal/sampler.h"
+#include "drover/scheduler/internal/task_queue.h"
+
+namespace drover::internal {
+
+class RunQueue {
+ public:
+  // If `strict`, every pop locks, so that the tasks that are popped are exactly
+  // the oldest even beside CloseAndDrain.
+  RunQueue(const ExecutorCore& home, std::unique_ptr<TaskQueue> queue,
+           bool strict)
+      : home_(home),
+        queue_(std::move(queue)),
+        default_(queue_->as_default()),
+        strict_(strict) {}
+
+  // Fails, leaving `task` as it was, if closed or out of memory.
+  bool Push(Task& task) {
+    sampler_.Consider(task);
+    const bool pushed = default_ != nullptr
+                            ? default_->TryPush(std::move(task))
+                            : queue_->TryPush(task) || PushAfterAll(task);
+    if (!pushed) sampler_.Take(task);  // NOLINT(bugprone-use-after-move)
+    return pushed;
+  }
+
+  // Push for an entry that must not be refused, even after CloseAndDrain.
+  void PushResumption(Task& entry);
+
+  // The caller must pass the task to the sampler.
+  std::optional<Task> Pop() {
+    if (strict_ || listed_.load(std::memory_order_seq_cst)) [[unlikely]] {
+      return PopLocked();
+    }
+    if (default_ != nullptr) return default_->TryPop();
+    return queue_->TryPop();
+  }
+
+  // The task that should be dropped, if any, in favour of one of `priority`.
+  // Only one that IsEvictable is returned.
+  std::optional<Task> PopToEvict(Priority priority);
+
+  // Whether something is waiting that a task of `priority` may not evict.
+  bool Outranks(Priority priority);
+
+  // The queue first: a task that has left it is covered by `listed_`.
+  [[gnu::always_inline]] bool empty() const {
+    return (default_ != nullptr ? default_->empty() : queue_->empty()) &&
+           !listed_.load(std::memory_order_seq_cst);
+  }
+
+  // Drops the stale entries in the list and among the first `limit` of the
+  // queue.
+  void RemoveStaleEntries(int64_t limit);
+
+  // Closes the queue and returns every entry but the resumptions, oldest first.
+  std::vector<Task> CloseAndDrain();
+
+  TaskQueue& queue() const { return *queue_; }
+  Sampler& sampler() { return sampler_; }
+  const Sampler& sampler() const { return sampler_; }
+
+ private:
+  bool PushAfterAll(Task& task);
+  bool MoveToList(int64_t limit);
+  void DropStale(std::list<Task>& stale);
+  std::optional<Task> PopLocked();
+  std::optional<Task> PopOldestTask(Priority lane);
+
+  void UpdateListed();  // Needs `mutex_`.
+
+  const ExecutorCore& home_;
+  const std::unique_ptr<TaskQueue> queue_;
+  LockFreeQueue<Task>* const default_;
+  const bool strict_;
+  // Set while either list has tasks, or tasks are on their way to one.
+  Atomic<bool> listed_{false};
+
+  alignas(kFalseSharingRange) Mutex mutex_;
+  std::list<Task> list_;
+  // Entries that an eviction has passed over, and resumptions that came after
+  // closing. They go first.
+  std::list<Task> unevictable_;
+  int overtakes_ = 0;  // How many urgent tasks have gone before the list's.
+
+  Sampler sampler_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_POOL_RUN_QUEUE_H_
