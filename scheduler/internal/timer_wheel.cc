@@ -51,7 +51,7 @@ void TimerWheel::Insert(TimerNode& node, Nanos now) {
   const Nanos deadline = std::clamp(node.deadline_, cursor_, kNever - 1);
   node.deadline_ = deadline;
   const size_t slot = SlotFor(LevelFor(deadline), deadline);
-  TimerLink& head = AddToSlot(slot, deadline);
+  TimerLink& head = AddToSlot(slot, kInsertionLane, deadline);
   Link(node, *head.previous, head);
   ++size_;
   if (deadline < next_deadline_) {
@@ -184,9 +184,21 @@ Nanos TimerWheel::CascadeStart(size_t level) const {
 }
 
 TimerNode& TimerWheel::EarliestIn(size_t slot, int64_t limit) const {
+  const uint32_t lanes = slots_[slot].lanes;
+  if ((lanes & kInsertionBit) == 0 || lanes == kInsertionBit) {
+    return EarliestInLanes(slot, lanes, limit);
+  }
+  TimerNode& cascaded = EarliestInLanes(slot, lanes & ~kInsertionBit, limit);
+  if (cascaded.deadline_ == slots_[slot].earliest) return cascaded;
+  TimerNode& inserted = EarliestInLanes(slot, kInsertionBit, limit);
+  return inserted.deadline_ < cascaded.deadline_ ? inserted : cascaded;
+}
+
+TimerNode& TimerWheel::EarliestInLanes(size_t slot, uint32_t bits,
+                                       int64_t limit) const {
   // The lanes advance together, so the search ends as soon as any of them
   // reaches a timer at the slot's bound.
-  uint32_t unfinished = slots_[slot].lanes;
+  uint32_t unfinished = bits;
   std::array<const TimerLink*, kLanes> places;
   for (size_t i = 0; i < kLanes; ++i) places[i] = &heads_[slot * kLanes + i];
   auto* earliest =
@@ -194,8 +206,8 @@ TimerNode& TimerWheel::EarliestIn(size_t slot, int64_t limit) const {
   for (; limit > 0 && unfinished != 0 &&
          earliest->deadline_ != slots_[slot].earliest;
        --limit) {
-    for (uint32_t bits = unfinished; bits != 0; bits &= bits - 1) {
-      const size_t lane = FirstLane(slot, bits);
+    for (uint32_t turns = unfinished; turns != 0; turns &= turns - 1) {
+      const size_t lane = FirstLane(slot, turns);
       auto* const node = static_cast<TimerNode*>(places[lane % kLanes]->next);
       if (node->deadline_ < earliest->deadline_) earliest = node;
       if (node->next == &heads_[lane]) unfinished &= ~(1U << lane % kLanes);
@@ -205,7 +217,15 @@ TimerNode& TimerWheel::EarliestIn(size_t slot, int64_t limit) const {
   return *earliest;
 }
 
+// Fibonacci hashing spreads even deadlines that are all round numbers.
+inline size_t TimerWheel::CascadeLane(Nanos deadline) {
+  const uint64_t hash =
+      static_cast<uint64_t>(deadline) * 0x9E3779B97F4A7C15 >> 32;
+  return hash * kInsertionLane >> 32;
+}
+
 [[gnu::always_inline]] inline TimerLink& TimerWheel::AddToSlot(size_t slot,
+                                                               size_t nth,
                                                                Nanos deadline) {
   Level& level = levels_[slot / kSlots];
   const uint64_t bit = uint64_t{1} << slot % kSlots;
@@ -223,12 +243,9 @@ TimerNode& TimerWheel::EarliestIn(size_t slot, int64_t limit) const {
       FindNextStep();
     }
   }
-  // Fibonacci hashing spreads even deadlines that are all round numbers.
-  const uint64_t hash =
-      static_cast<uint64_t>(deadline) * 0x9E3779B97F4A7C15 >> (64 - kLaneBits);
-  TimerLink& head = heads_[slot * kLanes + hash];
-  if ((state.lanes >> hash & 1) == 0) {
-    state.lanes |= uint32_t{1} << hash;
+  TimerLink& head = heads_[slot * kLanes + nth];
+  if ((state.lanes >> nth & 1) == 0) {
+    state.lanes |= uint32_t{1} << nth;
     head = {&head, &head};
   }
   return head;
@@ -263,15 +280,18 @@ int TimerWheel::Cascade(size_t slot, int limit) {
   Slot& state = slots_[slot];
   int moved = 0;
   for (uint32_t turns = 0; state.lanes != 0 && moved < limit; ++moved) {
-    if (turns == 0) turns = state.lanes;
+    if (turns == 0) {
+      // Of timers with equal deadlines, the insertion lane has the last.
+      turns = (state.lanes & kInsertionBit) != 0 ? kInsertionBit : state.lanes;
+    }
     auto& node =
         static_cast<TimerNode&>(*heads_[FirstLane(slot, turns)].previous);
     turns &= turns - 1;
     __builtin_prefetch(node.previous);  // For this lane's next turn.
     if (level_below == kImminentLevel) PrefetchTimerOf(node);
     const TimerLink* const emptied = Unlink(node);
-    TimerLink& head =
-        AddToSlot(SlotFor(level_below, node.deadline_), node.deadline_);
+    TimerLink& head = AddToSlot(SlotFor(level_below, node.deadline_),
+                                CascadeLane(node.deadline_), node.deadline_);
     Link(node, head, *head.next);
     if (emptied != nullptr) MarkEmpty(*emptied);
   }

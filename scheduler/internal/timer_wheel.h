@@ -15,16 +15,19 @@
 // enters the slot before it. A timer moves at most once for each level, and one
 // that is cancelled early not at all.
 //
-// A slot keeps its timers in several lists, called lanes, by a hash of the
-// deadline. Nearly every timer of a crowd misses the cache, and taking the
-// lanes in turn lets those misses overlap, which following one list would not.
+// A slot keeps its timers in several lists, called lanes. Those that cascaded
+// into it are spread by a hash of the deadline: nearly every timer of a crowd
+// misses the cache, and taking the lanes in turn lets those misses overlap.
+// Those that were inserted into it share the last lane, where neighbours tend
+// to be close in memory, which makes cancelling cheaper.
 //
 // Invariant: timers with equal deadlines are in order of insertion when the
-// levels are read from the highest down, and each lane from front to back.
+// levels are read from the highest down, a slot's lanes from first to last, and
+// each lane from front to back.
 //
 // Inserting keeps that, since it appends on the lowest level that such a timer
-// can have reached. Cascading keeps it by moving the back of a lane to the
-// front of a lane one level down, so it can stop after any timer.
+// can have reached. Cascading keeps it by moving the last of them in a slot to
+// the front of a lane one level down, so it can stop after any timer.
 //
 // The wheel reads no clock: it is told the time.
 
@@ -119,8 +122,9 @@ class TimerWheel {
   static constexpr size_t kDigitBits = 5;
   static constexpr size_t kSlots = 2 << kDigitBits;
   static constexpr size_t kLevels = 13;
-  static constexpr size_t kLaneBits = 3;
-  static constexpr size_t kLanes = 1 << kLaneBits;
+  static constexpr size_t kLanes = 8;
+  static constexpr size_t kInsertionLane = kLanes - 1;
+  static constexpr uint32_t kInsertionBit = 1 << kInsertionLane;
 
   // Removing a timer updates none of the figures here, so they are only bounds.
   struct Slot {
@@ -158,9 +162,16 @@ class TimerWheel {
   // `limit` timers of each lane.
   TimerNode& EarliestIn(size_t slot, int64_t limit) const;
 
-  // Counts a timer into `slot`, and returns the head of the lane in which the
-  // caller must link it.
-  TimerLink& AddToSlot(size_t slot, Nanos deadline);
+  // EarliestIn for the lanes that have a bit in `bits`, which has some. Of
+  // equal deadlines in different lanes, it may return either.
+  TimerNode& EarliestInLanes(size_t slot, uint32_t bits, int64_t limit) const;
+
+  // Which of a slot's lanes a timer cascades into.
+  static size_t CascadeLane(Nanos deadline);
+
+  // Counts a timer into the `nth` lane of `slot`, and returns that lane's head.
+  // The caller must link the timer there.
+  TimerLink& AddToSlot(size_t slot, size_t nth, Nanos deadline);
 
   // Called when the last timer has left the lane of `head`.
   void MarkEmpty(const TimerLink& head);
