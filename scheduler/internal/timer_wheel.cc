@@ -157,7 +157,8 @@ inline size_t TimerWheel::LevelFor(Nanos deadline) const {
       static_cast<size_t>(63 - std::countl_zero(distance | 1)) / kDigitBits;
   const size_t shift = level * kDigitBits;
   const bool in_next_slot = (deadline >> shift) - (cursor_ >> shift) == 1;
-  return level > 0 && in_next_slot ? level - 1 : level;
+  // This has no branch, since random delays would make one unpredictable.
+  return level - (size_t{level > 0} & size_t{in_next_slot});
 }
 
 inline size_t TimerWheel::SlotFor(size_t level, Nanos deadline) {
