@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -17,14 +18,15 @@ struct AnyRejection {
                                         "DiscardOldest", "CallerRuns"};
 
   absl::Status OnFull(Overflow& overflow) const {
-    if (kind == 0) return Abort().OnFull(overflow);
-    if (kind == 1) return Block().OnFull(overflow);
-    if (kind == 2) return Discard().OnFull(overflow);
-    if (kind == 3) return DiscardOldest().OnFull(overflow);
+    if (kind == PoolType::kAbort) return Abort().OnFull(overflow);
+    if (kind == PoolType::kBlock) return Block().OnFull(overflow);
+    if (kind == PoolType::kDiscard) return Discard().OnFull(overflow);
+    if (kind == PoolType::kDiscardOldest)
+      return DiscardOldest().OnFull(overflow);
     return CallerRuns().OnFull(overflow);
   }
 
-  size_t kind;
+  PoolType::Rejection kind;
 };
 
 struct AnyKeepAlive {
@@ -46,26 +48,28 @@ constexpr std::array kQueues = {"LockFreeQueue", "RingQueue", "MutexQueue",
                                 "BoostQueue", "PriorityQueue"};
 
 template <class Q>
-std::unique_ptr<Pool> Make(size_t executor, const PoolOptions& options,
-                           AnyRejection rejection, AnyKeepAlive keep_alive) {
+std::unique_ptr<Pool> MakeWith(PoolType::Class executor,
+                               const PoolOptions& options,
+                               AnyRejection rejection,
+                               AnyKeepAlive keep_alive) {
   const auto make = [&]<template <class...> class E, class... More>() {
     return std::make_unique<E<AnyRejection, AnyKeepAlive, More...>>(
         options, rejection, keep_alive);
   };
   switch (executor) {
-    case 0:
+    case PoolType::kThreadPool:
       return make.template operator()<ThreadPool, Q>();
-    case 1:
+    case PoolType::kGrowFirst:
       return make.template operator()<ThreadPool, Q, GrowFirst>();
-    case 2:
+    case PoolType::kCached:
       return make.template operator()<CachedPool, Q>();
-    case 3:
+    case PoolType::kFixed:
       return make.template operator()<FixedPool, Q>();
-    case 4:
+    case PoolType::kStealing:
       return make.template operator()<WorkStealingPool, Q>();
-    case 5:
+    case PoolType::kSingle:
       return make.template operator()<SingleThreadExecutor, Q>();
-    case 6:
+    case PoolType::kScheduled:
       return make.template operator()<ScheduledPool>();
     default:
       return make.template operator()<SingleThreadScheduledExecutor>();
@@ -74,29 +78,52 @@ std::unique_ptr<Pool> Make(size_t executor, const PoolOptions& options,
 
 }  // namespace
 
+PoolType PoolType::Pick(Random& random) {
+  PoolType type;
+  type.pool = static_cast<Class>(random() % kExecutors.size());
+  if (!type.scheduled())
+    type.queue = static_cast<Queue>(random() % kQueues.size());
+  type.rejection = static_cast<Rejection>(
+      Roll(random, type.serial() || type.scheduled() ? 4 : 5));
+  type.keep_alive = Roll(random, 3);
+  return type;
+}
+
+std::string PoolType::Describe() const {
+  return absl::StrCat(kExecutors[pool], " ", kQueues[queue], " ",
+                      AnyRejection::kNames[rejection],
+                      sheds ? " ShedByDelay" : "",
+                      " keep_alive_policy=", keep_alive);
+}
+
+std::unique_ptr<Pool> PoolType::Make(const PoolOptions& options) const {
+  if (sheds) {
+    return std::make_unique<
+        ThreadPool<AnyRejection, AnyKeepAlive, ShedByDelay>>(
+        options, AnyRejection{rejection}, AnyKeepAlive{keep_alive},
+        ShedByDelay(absl::Microseconds(10), absl::Microseconds(50)));
+  }
+  return std::array{MakeWith<LockFreeQueue<Task>>, MakeWith<RingQueue<Task>>,
+                    MakeWith<MutexQueue<Task>>, MakeWith<BoostQueue<Task>>,
+                    MakeWith<PriorityQueue>}[queue](pool, options, {rejection},
+                                                    {keep_alive});
+}
+
 Subject::Subject(Random& random) {
-  const size_t executor = random() % kExecutors.size();
-  const bool scheduled = executor >= 6;
-  const size_t queue = scheduled ? 0 : random() % kQueues.size();
-  serial = executor == 5 || executor == 7;
-  elastic = executor <= 2;
-  const AnyRejection rejection = {random() % (serial || scheduled ? 4 : 5)};
-  const AnyKeepAlive keep_alive = {Roll(random, 3)};
-  discards = rejection.kind == 2 || rejection.kind == 3;
+  const PoolType type = PoolType::Pick(random);
+  serial = type.serial();
+  elastic = type.elastic();
+  discards = type.rejection == PoolType::kDiscard ||
+             type.rejection == PoolType::kDiscardOldest;
 
   PoolOptions options = RollNumbers(random);
   options.on_error = [](const absl::Status& /*refusal*/) {};
-  preallocated = queue == 1;
-  pool = std::array{Make<LockFreeQueue<Task>>, Make<RingQueue<Task>>,
-                    Make<MutexQueue<Task>>, Make<BoostQueue<Task>>,
-                    Make<PriorityQueue>}[queue](executor, options, rejection,
-                                                keep_alive);
-  if (scheduled) timers = static_cast<TimerPool*>(pool.get());
-  description = absl::StrCat(
-      kExecutors[executor], " ", kQueues[queue], " ",
-      AnyRejection::kNames[rejection.kind],
-      " keep_alive_policy=", keep_alive.kind, " core=", options.core_threads,
-      " max=", options.max_threads, " capacity=", options.queue_capacity);
+  preallocated = type.queue == PoolType::kRing;
+  pool = type.Make(options);
+  if (type.scheduled()) timers = static_cast<TimerPool*>(pool.get());
+  description = absl::StrCat(type.Describe(), " core=", options.core_threads,
+                             " max=", options.max_threads,
+                             " capacity=", options.queue_capacity);
 }
 
 PoolOptions Subject::RollNumbers(Random& random) const {

@@ -31,6 +31,40 @@ inline int Roll(Random& random, int sides) {
   return static_cast<int>(random() % static_cast<uint64_t>(sides));
 }
 
+// An executor's class and its policies, as values.
+struct PoolType {
+  enum Class {
+    kThreadPool,
+    kGrowFirst,
+    kCached,
+    kFixed,
+    kStealing,
+    kSingle,
+    kScheduled,
+    kSingleScheduled,
+  };
+  enum Queue { kLockFree, kRing, kMutex, kBoost, kPriority };
+  enum Rejection { kAbort, kBlock, kDiscard, kDiscardOldest, kCallerRuns };
+
+  // Picks a class and policies that it takes, with no shedding.
+  static PoolType Pick(Random& random);
+
+  bool serial() const { return pool == kSingle || pool == kSingleScheduled; }
+  bool elastic() const { return pool <= kCached; }
+  bool scheduled() const { return pool >= kScheduled; }
+
+  std::string Describe() const;
+
+  // The result is a TimerPool if the class is scheduled.
+  std::unique_ptr<Pool> Make(const PoolOptions& options) const;
+
+  Class pool = kFixed;
+  Queue queue = kLockFree;
+  Rejection rejection = kAbort;
+  int keep_alive = 0;  // KeepCore, ExpireAll or KeepAll.
+  bool sheds = false;  // Only for kThreadPool with kLockFree.
+};
+
 struct Subject {
   // Picks an executor, its policies and its options.
   explicit Subject(Random& random);
