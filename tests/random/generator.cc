@@ -1,0 +1,222 @@
+#include "tests/random/generator.h"
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <utility>
+
+#include "tests/random/program.h"
+#include "tests/random/rules.h"
+#include "tests/stress/subjects.h"
+
+namespace drover::random_test {
+namespace {
+
+class Generator {
+ public:
+  explicit Generator(uint64_t seed) : random_(seed) {}
+
+  Program Generate() && {
+    // Each program leaves out some kinds, so that the others meet more often.
+    for (size_t kind = 0; kind < weights_.size(); ++kind) {
+      weights_[kind] = OneIn(3) ? 0 : TraitsOf(static_cast<Kind>(kind)).weight;
+    }
+    ++weights_[static_cast<size_t>(Kind::kSubmit)];
+    cancel_odds_ = OneOf({3, 8, 1000});
+    error_odds_ = OneOf({3, 8, 1000});
+    program_.context_hooks = OneIn(2);
+    AddExecutors();
+
+    const int nodes = OneOf({6, 15, 40, 80});
+    const int threads = Between(1, 3);
+    for (int i = 0; i < threads; ++i) {
+      program_.threads.push_back(
+          NewNode(Kind::kThread, AnyExecutor(), nodes / threads));
+    }
+    if (OneIn(4)) AddThreadThatMakesAllWorkersWait();
+    for (int i = OneOf({0, 0, 1, 1, 3}); i > 0; --i) {
+      program_.disturbances.push_back(
+          {.action = static_cast<Disturbance::Action>(
+               OneIn(4) ? 0 : Below(Disturbance::kActions)),
+           .pool = program_.BaseOf(AnyExecutor()),
+           .after_steps = Below(nodes),
+           .size = NewSize()});
+    }
+    MakeLegal(program_);
+    return std::move(program_);
+  }
+
+ private:
+  int Below(int limit) { return stress::Roll(random_, limit); }
+  int Between(int low, int high) { return low + Below(high - low + 1); }
+  bool OneIn(int odds) { return Below(odds) == 0; }
+
+  template <class T>
+  T OneOf(std::initializer_list<T> choices) {
+    return choices.begin()[random_() % choices.size()];
+  }
+
+  int AnyExecutor() { return Below(program_.executor_count()); }
+  int Micros() { return OneOf({0, 1, 20, 100, 400}); }
+
+  Size NewSize() {
+    return {.core_threads = Below(3),
+            .max_threads = OneOf({1, 1, 2, 2, 3, 4}),
+            .capacity = OneOf({0, 1, 2, 4, 100})};
+  }
+
+  void AddExecutors() {
+    // The ManualExecutor comes first, so that no pool's worker blocks for it.
+    if (OneIn(10)) program_.executors.push_back({.is = ExecutorSpec::kManual});
+    const int pools = Between(1, 3);
+    const bool all_block = OneIn(3);
+    const bool needs_timers = !OneIn(3);
+    for (int i = 1; i <= pools; ++i) {
+      PoolType type = PoolType::Pick(random_);
+      while (needs_timers && i == pools && i > 1 && !type.scheduled())
+        type = PoolType::Pick(random_);
+      if (OneIn(16)) {
+        type = {.pool = PoolType::kThreadPool,
+                .rejection = type.rejection,
+                .sheds = true};
+      }
+      if (all_block) type.rejection = PoolType::kBlock;
+      program_.executors.push_back(
+          {.size = NewSize(),
+           .type = type,
+           .max_spare_threads = OneOf({0, 1, 8}),
+           .max_timers = OneOf({0, 0, 1, 3}),
+           .keep_alive_micros = OneOf({0, 0, 1, 100})});
+    }
+    for (int i = OneOf({0, 0, 1, 2}); i > 0; --i) {
+      program_.executors.push_back({.is = ExecutorSpec::kStrand,
+                                    .size = {.capacity = OneOf({1, 100, 100})},
+                                    .under = AnyExecutor()});
+    }
+  }
+
+  // Gives each worker of one pool a task that meets the others and then blocks.
+  void AddThreadThatMakesAllWorkersWait() {
+    const int pool = program_.BaseOf(AnyExecutor());
+    ExecutorSpec& spec = program_.executors[static_cast<size_t>(pool)];
+    spec.size.core_threads = spec.size.max_threads;
+    const int workers = spec.serial() ? 1 : spec.size.max_threads;
+    Node thread = {.kind = Kind::kThread};
+    for (int i = 0; i < workers; ++i) {
+      Node task = {.kind = Kind::kSubmit,
+                   .executor = pool,
+                   .use = Use::kGet,
+                   .deferred = true};
+      task.steps.push_back({.kind = Kind::kRendezvous, .count = workers});
+      const Kind kind =
+          OneIn(3) ? OneOf({Kind::kGroup, Kind::kLoop}) : PickKind(true, false);
+      task.steps.push_back(NewStep(kind, Form::kPlain, pool, Between(2, 8)));
+      task.steps.back().use = Use::kGet;
+      thread.steps.push_back(std::move(task));
+    }
+    program_.threads.push_back(std::move(thread));
+  }
+
+  Kind PickKind(bool needs_future, bool in_coroutine) {
+    Kind picked = Kind::kSubmit;
+    int total = 0;
+    for (size_t i = 0; i < weights_.size(); ++i) {
+      const Kind kind = static_cast<Kind>(i);
+      if (weights_[i] == 0) continue;
+      if (needs_future && TraitsOf(kind).role != Traits::kFuture) continue;
+      if (!in_coroutine && (kind == Kind::kResumeOn || kind == Kind::kSleep))
+        continue;
+      total += weights_[i];
+      if (Below(total) < weights_[i]) picked = kind;
+    }
+    return picked;
+  }
+
+  // Returns a subtree of about `budget` nodes. It prefers the executor `near`,
+  // since the rules forbid most blocking waits for the others.
+  Node NewNode(Kind kind, int near, int budget) {
+    const Traits& traits = TraitsOf(kind);
+    Node node = {.kind = kind};
+    if (!traits.variants.empty() && OneIn(2)) {
+      node.variant = traits.variants[random_() % traits.variants.size()];
+    }
+    if (traits.has(Traits::kExecutor)) {
+      if (OneIn(kind == Kind::kWorkerIndex ? 10 : 3)) near = AnyExecutor();
+      node.executor = near;
+    }
+    if (traits.has(Traits::kTimers))
+      node.timers = OneIn(2) ? near : AnyExecutor();
+    if (traits.has(Traits::kMicros)) node.micros = Micros();
+    if (traits.has(Traits::kCount)) node.count = Below(4);
+    if (kind == Kind::kLoop && budget < 4 && OneIn(2)) node.count = 12;
+    if (traits.has(Traits::kOptions) && OneIn(3)) {
+      node.options = Options{.priority = static_cast<Priority>(Below(3)),
+                             .timeout_micros = OneIn(3) ? Micros() : 0,
+                             .max_wait_micros = OneIn(3) ? Micros() : 0};
+    }
+    if (traits.has(Traits::kForm)) {
+      node.form = OneOf({Form::kPlain, Form::kPlain, Form::kReturnsFuture,
+                         Form::kCoroutine, Form::kCoroutine});
+    }
+    if (kind == Kind::kCall) node.form = Form::kCoroutine;
+    if (traits.has(Traits::kEnding) && OneIn(error_odds_)) {
+      node.ending = OneOf({Ending::kError, Ending::kError, Ending::kThrow});
+    }
+    AddChildren(node, near, budget - 1);
+    return node;
+  }
+
+  void AddChildren(Node& node, int near, int budget) {
+    const Traits& traits = TraitsOf(node.kind);
+    const int inputs =
+        budget > 0 ? Between(traits.min_inputs, traits.max_inputs) : 0;
+    const int share = budget / (inputs + 1);
+    for (int i = 0; i < inputs; ++i) {
+      const Kind kind =
+          traits.input_kind ? *traits.input_kind : PickKind(true, false);
+      node.inputs.push_back(NewNode(kind, near, share + 1));
+      budget -= share;
+    }
+    while (traits.has(Traits::kSteps) && budget > 0) {
+      const Kind kind = PickKind(false, node.form == Form::kCoroutine);
+      const bool is_leaf =
+          !TraitsOf(kind).has(Traits::kSteps) && TraitsOf(kind).max_inputs == 0;
+      const int size = is_leaf ? 1 : Between(1, budget);
+      node.steps.push_back(NewStep(kind, node.form, near, size));
+      if (kind == Kind::kResumeOn) near = node.steps.back().executor;
+      budget -= size;
+    }
+  }
+
+  Node NewStep(Kind kind, Form body, int near, int budget) {
+    Node step = NewNode(kind, near, budget);
+    if (OneIn(5)) {
+      step.use = OneOf({Use::kDrop, Use::kDrop, Use::kDetach});
+    } else if (body == Form::kCoroutine) {
+      step.use = OneOf(
+          {Use::kAwait, Use::kAwait, Use::kAwait, Use::kAwaitBare, Use::kGet});
+    } else {
+      step.use = Use::kGet;
+    }
+    if (OneIn(cancel_odds_)) {
+      step.cancel = OneOf({Cancel::kOnce, Cancel::kTwice, Cancel::kRaced});
+      step.cancel_micros = Micros();
+    }
+    step.deferred = OneIn(3);
+    step.borrows = true;
+    return step;
+  }
+
+  stress::Random random_;
+  Program program_;
+  std::array<int, kKinds> weights_ = {};
+  int cancel_odds_ = 1;
+  int error_odds_ = 1;
+};
+
+}  // namespace
+
+Program Generate(uint64_t seed) { return Generator(seed).Generate(); }
+
+}  // namespace drover::random_test

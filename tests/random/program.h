@@ -1,0 +1,232 @@
+// A program that uses Drover, as plain data: some executors, a tree of nodes
+// for each outside thread, and some disturbances.
+//
+// To add a feature, give it a Kind with a row in program.cc, and a case in
+// interpreter.cc. The generator, the printer and the shrinker go by the row. If
+// the feature blocks or cancels, rules.cc must also say when that is legal.
+
+#ifndef DROVER_TESTS_RANDOM_PROGRAM_H_
+#define DROVER_TESTS_RANDOM_PROGRAM_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "drover/runtime/task_options.h"
+#include "tests/stress/subjects.h"
+
+namespace drover::random_test {
+
+using stress::PoolType;
+
+inline constexpr int kNoExecutor = -1;
+
+enum class Kind {
+  // These give a future.
+  kReady,
+  kPromise,  // A thread of its own sets it after `micros`.
+  kSubmit,
+  kSchedule,
+  kRunOn,
+  kPeriodic,  // Runs its body `count` times.
+  kCall,      // Calls a coroutine.
+  kThen,
+  kThenResult,  // A Then whose callable takes the whole StatusOr.
+  kRecover,
+  kWhenAll,
+  kWhenAny,
+  kInCompletionOrder,
+  kWithTimeout,
+  kRetry,  // Makes up to `count` attempts.
+
+  // These are statements.
+  kExecute,
+  kTryExecute,
+  kGroup,  // Has `count` tasks in flight, or any number if that is 0.
+  kLoop,   // Has `count` items.
+  kJoin,
+  kBlockingRegion,
+  kPause,
+  kRendezvous,  // Waits briefly until `count` threads have reached one.
+  kWorkerIndex,
+  kResumeOn,
+  kSleep,
+
+  // These are parts of a program, a group and a join.
+  kThread,
+  kSpawn,
+  kBranch,
+};
+inline constexpr int kKinds = static_cast<int>(Kind::kBranch) + 1;
+
+// Another form of a kind. Its row says which ones a kind has.
+enum class Variant {
+  kDefault,
+  kEndless,      // The delay or the series lasts until it is cancelled.
+  kAbandoned,    // The promise is destroyed without a result.
+  kRescheduled,  // The timer gets its delay from Reschedule.
+  kFixedDelay,
+  kViaThen,  // Then, rather than a coroutine, converts the result of WhenAll.
+  kNested,   // The WhenAll is the input of another.
+  kCollectErrors,
+  kCancelled,  // The group or the loop is told to stop.
+  kUnwound,    // An exception leaves the group's scope.
+  kUnwaited,   // Only the group's destructor waits.
+  kTransform,
+  kReduce,
+  kSort,
+};
+
+// What sort of callable a body is.
+enum class Form { kPlain, kReturnsFuture, kCoroutine };
+
+// How a body ends.
+enum class Ending { kValue, kError, kThrow };
+
+// What a body does with the future that one of its steps gives.
+enum class Use { kDrop, kDetach, kGet, kAwait, kAwaitBare, kReturn };
+
+// Whether the body cancels that future first. With kRaced, two other threads
+// cancel it while the body is in Get.
+enum class Cancel { kNo, kOnce, kTwice, kRaced };
+
+// A task that has these also has a name and an on_drop.
+struct Options {
+  Priority priority = Priority::kNormal;
+  int timeout_micros = 0;   // Zero means none.
+  int max_wait_micros = 0;  // Zero means no limit.
+};
+
+struct Node {
+  Kind kind = Kind::kReady;
+  Variant variant = Variant::kDefault;
+
+  // The nodes of this subtree are numbered from `id` to `last_id`.
+  int id = 0;
+  int last_id = 0;
+
+  int executor = 0;
+  int timers = 0;  // An executor that has timers.
+  int micros = 0;
+  int count = 0;
+  std::optional<Options> options = {};
+  std::vector<Node> inputs = {};
+
+  // The body.
+  Form form = Form::kPlain;
+  std::vector<Node> steps = {};
+  Ending ending = Ending::kValue;
+
+  // These apply to a step that gives a future. A group may be deferred too.
+  Use use = Use::kDrop;
+  Cancel cancel = Cancel::kNo;
+  int cancel_micros = 0;  // The pause before cancelling.
+  bool deferred = false;  // Whether the use comes after the body's last step.
+  bool borrows = false;   // Whether its tasks borrow from the body.
+};
+
+// What the nodes of one kind are made of.
+struct Traits {
+  enum Role { kFuture, kStatement, kPart };
+  enum Field {
+    kExecutor = 1 << 0,
+    kTimers = 1 << 1,
+    kMicros = 1 << 2,
+    kCount = 1 << 3,
+    kOptions = 1 << 4,
+    kSteps = 1 << 5,
+    kForm = 1 << 6,
+    kEnding = 1 << 7,
+    kTask = kSteps | kForm | kEnding,
+  };
+
+  bool has(Field field) const { return (fields & field) != 0; }
+
+  const char* name;
+  Role role;
+  int weight;  // How often the generator picks it.
+  int fields = 0;
+  std::vector<Variant> variants = {};
+  int min_inputs = 0;
+  int max_inputs = 0;
+  std::optional<Kind> input_kind = {};  // By default, any that gives a future.
+};
+
+const Traits& TraitsOf(Kind kind);
+
+struct Size {
+  int core_threads = 1;
+  int max_threads = 1;
+  int capacity = 100;
+};
+
+struct ExecutorSpec {
+  enum Class { kPool, kStrand, kManual };
+
+  bool serial() const { return is != kPool || type.serial(); }
+  bool has_timers() const {
+    return is == kManual || (is == kPool && type.scheduled());
+  }
+
+  Class is = kPool;
+  Size size = {};  // A strand has only the capacity.
+  int under = 0;   // For a strand, the earlier executor that it runs on.
+
+  // These apply to a pool.
+  PoolType type = {};
+  int max_spare_threads = 0;
+  int max_timers = 0;         // Zero means the default.
+  int keep_alive_micros = 0;  // Zero means the default.
+};
+
+// Something that another thread does to a pool while the program runs.
+struct Disturbance {
+  enum Action {
+    kResize,
+    kShutdown,
+    kDrain,  // Shutdown, and then AwaitTermination.
+    kDestroy,
+    kDestroyFromTask,
+    // These call ShutdownNow, and differ in what they do with its tasks.
+    kStopAndDrop,
+    kStopAndRun,
+    kStopAndKeep,  // Keeps them until the pool has terminated.
+  };
+  static constexpr int kActions = kStopAndKeep + 1;
+
+  Action action = kResize;
+  int pool = 0;
+  int after_steps = 0;  // It happens at the latest when the threads have ended.
+  Size size = {};       // For kResize.
+};
+
+struct Program {
+  const ExecutorSpec& executor(int index) const {
+    return executors[static_cast<size_t>(index)];
+  }
+  int executor_count() const { return static_cast<int>(executors.size()); }
+
+  // The pool or ManualExecutor whose threads run the tasks of executor `index`.
+  int BaseOf(int index) const;
+
+  // Whether a task of executor `index` may run on the thread that submits it.
+  bool MayRunInCaller(int index) const;
+
+  std::vector<ExecutorSpec> executors;
+  std::vector<Node> threads;
+  std::vector<Disturbance> disturbances;
+  bool context_hooks = false;
+};
+
+// Calls `visit` for each node, before its inputs and then its steps.
+void ForEachNode(Program& program, absl::FunctionRef<void(Node&)> visit);
+bool Contains(const Program& program, Kind kind);
+
+// Returns the kind and the number of `node`, such as "Submit#3".
+std::string NameOf(const Node& node);
+std::string ToString(const Program& program);
+
+}  // namespace drover::random_test
+
+#endif  // DROVER_TESTS_RANDOM_PROGRAM_H_

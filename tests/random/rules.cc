@@ -1,0 +1,328 @@
+#include "tests/random/rules.h"
+
+#include <algorithm>
+#include <bitset>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "tests/random/program.h"
+
+namespace drover::random_test {
+namespace {
+
+// --- Form ---
+
+void FixSize(const PoolType& type, Size& size) {
+  if (type.serial()) size.max_threads = 1;
+  size.core_threads = type.elastic()
+                          ? std::min(size.core_threads, size.max_threads)
+                          : size.max_threads;
+}
+
+void FixExecutors(Program& program) {
+  for (ExecutorSpec& spec : program.executors) {
+    if (spec.is == ExecutorSpec::kManual) program.context_hooks = false;
+    if (spec.is == ExecutorSpec::kStrand)
+      spec.size.capacity = std::max(spec.size.capacity, 1);
+    FixSize(spec.type, spec.size);
+    if (spec.serial()) spec.max_spare_threads = 0;
+    if (spec.type.pool != PoolType::kThreadPool ||
+        spec.type.queue != PoolType::kLockFree) {
+      spec.type.sheds = false;
+    }
+    // An endless timer could hold the slot that its canceller is waiting for.
+    if (!spec.has_timers() || spec.type.rejection == PoolType::kBlock)
+      spec.max_timers = 0;
+  }
+  std::erase_if(program.disturbances, [&](const Disturbance& disturbance) {
+    return program.executor(disturbance.pool).is != ExecutorSpec::kPool;
+  });
+  for (Disturbance& disturbance : program.disturbances) {
+    const ExecutorSpec& spec = program.executor(disturbance.pool);
+    FixSize(spec.type, disturbance.size);
+    if (spec.type.queue == PoolType::kRing)
+      disturbance.size.capacity = spec.size.capacity;
+  }
+}
+
+// Points `node` at an executor with timers. Returns false if there is none.
+bool FindTimers(const Program& program, Node& node) {
+  for (int i = 0; i < program.executor_count(); ++i) {
+    if (program.executor(node.timers).has_timers()) return true;
+    node.timers = (node.timers + 1) % program.executor_count();
+  }
+  return false;
+}
+
+void FixForm(const Program& program, Node& node) {
+  if (TraitsOf(node.kind).has(Traits::kTimers) && !FindTimers(program, node))
+    node = Node();
+  const Traits& traits = TraitsOf(node.kind);
+
+  std::erase_if(node.inputs, [&](const Node& input) {
+    return traits.input_kind ? input.kind != *traits.input_kind
+                             : TraitsOf(input.kind).role != Traits::kFuture;
+  });
+  while (std::ssize(node.inputs) < traits.min_inputs) {
+    node.inputs.push_back({.kind = traits.input_kind.value_or(Kind::kReady)});
+  }
+  for (Node& input : node.inputs) input.borrows = false;
+
+  if (node.kind == Kind::kCall) node.form = Form::kCoroutine;
+  if (node.kind == Kind::kRetry) node.count = std::max(node.count, 1);
+  if (node.variant == Variant::kSort) {
+    node.steps.clear();
+    node.ending = Ending::kValue;
+  }
+  std::erase_if(node.steps, [&](const Node& step) {
+    const bool suspends =
+        step.kind == Kind::kResumeOn || step.kind == Kind::kSleep;
+    return TraitsOf(step.kind).role == Traits::kPart ||
+           (suspends && node.form != Form::kCoroutine);
+  });
+}
+
+void FixUse(const Node& body, Node& step) {
+  if (TraitsOf(step.kind).role != Traits::kFuture) {
+    step.use = Use::kDrop;
+    step.cancel = Cancel::kNo;
+    step.borrows = false;
+    if (step.kind != Kind::kGroup || step.variant == Variant::kUnwound)
+      step.deferred = false;
+    return;
+  }
+  const bool awaits = step.use == Use::kAwait || step.use == Use::kAwaitBare;
+  if (body.form == Form::kReturnsFuture && &step == &body.steps.back()) {
+    step.use = Use::kReturn;
+    step.deferred = false;
+  } else if (step.use == Use::kReturn ||
+             (awaits && body.form != Form::kCoroutine)) {
+    step.use = Use::kGet;
+  }
+  // Drover could not see that a worker is waiting to join the racing threads.
+  if (step.cancel == Cancel::kRaced &&
+      (body.kind != Kind::kThread || step.use != Use::kGet)) {
+    step.cancel = Cancel::kOnce;
+  }
+}
+
+// --- Waiting, cancelling and borrowing ---
+
+using ExecutorSet = std::bitset<16>;
+
+// Where a piece of code runs.
+struct Place {
+  // The executors whose thread or turn the code may be holding.
+  ExecutorSet holds = {};
+  // The executor that the code is a task of, if that is certain.
+  int executor = kNoExecutor;
+  bool may_block = true;
+};
+
+// Each Check function mends a subtree and returns the executors that it needs.
+// `doomed` says that a cancellation is sure to reach the node.
+class WaitRules {
+ public:
+  explicit WaitRules(const Program& program) : program_(program) {}
+
+  ExecutorSet CheckBody(Node& body, Place place, bool doomed) const {
+    ExecutorSet needs;
+    std::vector<ExecutorSet> step_needs;
+    std::vector<Place> places;
+    size_t last_move = 0;
+    for (Node& step : body.steps) {
+      FixUse(body, step);
+      const bool passes_on =
+          step.kind == Kind::kSleep || step.use == Use::kAwait ||
+          step.use == Use::kAwaitBare || step.use == Use::kReturn;
+      step_needs.push_back(
+          Check(step, place,
+                !step.deferred &&
+                    (step.cancel != Cancel::kNo || (doomed && passes_on))));
+      needs |= step_needs.back();
+      if (step.kind == Kind::kResumeOn) {
+        place = TaskOf(step.executor);
+        last_move = places.size();
+      }
+      places.push_back(place);
+    }
+
+    for (size_t i = 0; i < body.steps.size(); ++i) {
+      Node& step = body.steps[i];
+      // A coroutine may end at any co_await, and its groups then wait there.
+      if (step.kind == Kind::kGroup && i < last_move) step.deferred = false;
+      const Place& user = step.deferred ? place : places[i];
+      if (Blocks(step) && !MayBlockFor(user, step_needs[i])) {
+        if (!WaitsForOwnTurn(user, step)) RemoveWait(body, step);
+        step.borrows = false;
+      }
+      if (!MayBorrow(step)) step.borrows = false;
+      if (step.use == Use::kReturn) body.ending = Ending::kValue;
+    }
+    return needs;
+  }
+
+ private:
+  ExecutorSet Check(Node& node, const Place& place, bool doomed) const {
+    const Traits& traits = TraitsOf(node.kind);
+    if (node.variant == Variant::kEndless && node.kind != Kind::kWithTimeout &&
+        !doomed) {
+      node.variant = Variant::kDefault;
+    }
+    ExecutorSet needs;
+    if (traits.has(Traits::kExecutor)) needs |= Under(node.executor);
+    if (traits.has(Traits::kTimers)) needs |= Under(node.timers);
+
+    Place inner = place;
+    bool inputs_doomed = doomed;
+    switch (node.kind) {
+      case Kind::kWorkerIndex:
+        return {};
+      case Kind::kSchedule:
+        return needs | CheckBody(node, TaskOf(node.timers), doomed);
+      case Kind::kPeriodic:
+        // The coroutine that converts its result goes on where it was called.
+        return needs | place.holds |
+               CheckBody(node, TaskOf(node.timers), false);
+      case Kind::kCall:
+        return place.holds | CheckBody(node, CoroutineAt(place), doomed);
+      case Kind::kBlockingRegion:
+        return CheckBody(node, place, false);
+      case Kind::kBranch:
+        inner.executor = kNoExecutor;
+        return CheckBody(node, inner, false);
+      case Kind::kLoop:
+        // The items run on the caller's thread or on the executor's.
+        inner = {
+            .holds = place.holds | needs,
+            .may_block = place.may_block && TaskOf(node.executor).may_block};
+        return needs | CheckBody(node, inner, false);
+      case Kind::kSpawn:
+        return CheckBody(node, place, doomed);
+      case Kind::kGroup:
+        inner = TaskOf(node.executor);
+        inputs_doomed = node.count == 0 && !node.deferred &&
+                        (node.variant == Variant::kCancelled ||
+                         node.variant == Variant::kUnwound);
+        break;
+      case Kind::kWithTimeout:
+        inputs_doomed = doomed || node.variant != Variant::kEndless;
+        break;
+      case Kind::kRetry:
+        inner = CoroutineAt(place);
+        [[fallthrough]];
+      case Kind::kWhenAll:
+      case Kind::kInCompletionOrder:
+        // Each of these involves a coroutine, which goes on where it was
+        // called.
+        needs |= place.holds;
+        break;
+      default:
+        break;
+    }
+    for (Node& input : node.inputs) needs |= Check(input, inner, inputs_doomed);
+    if (traits.has(Traits::kSteps))
+      needs |= CheckBody(node, TaskOf(node.executor), doomed);
+    return needs;
+  }
+
+  // Returns `executor` together with those that it runs on.
+  ExecutorSet Under(int executor) const {
+    ExecutorSet set = IsStrand(executor)
+                          ? Under(program_.executor(executor).under)
+                          : ExecutorSet();
+    return set.set(static_cast<size_t>(executor));
+  }
+
+  bool IsStrand(int executor) const {
+    return program_.executor(executor).is == ExecutorSpec::kStrand;
+  }
+
+  Place TaskOf(int executor) const {
+    return {Under(executor), executor, !program_.MayRunInCaller(executor)};
+  }
+
+  static Place CoroutineAt(Place caller) {
+    if (caller.executor == kNoExecutor) caller.may_block = false;
+    return caller;
+  }
+
+  static bool Blocks(const Node& step) {
+    return step.kind == Kind::kGroup || step.kind == Kind::kLoop ||
+           step.use == Use::kGet;
+  }
+
+  bool MayBlockFor(const Place& place, const ExecutorSet& needs) const {
+    for (int held = 0; held < program_.executor_count(); ++held) {
+      for (int needed = 0; needed < program_.executor_count(); ++needed) {
+        if (place.holds[static_cast<size_t>(held)] &&
+            needs[static_cast<size_t>(needed)] &&
+            !MayHoldWhileBlockedFor(held, needed)) {
+          return false;
+        }
+      }
+    }
+    return place.may_block;
+  }
+
+  bool MayHoldWhileBlockedFor(int held, int needed) const {
+    // Any thread might have the turn of such a strand, and be waiting for room.
+    if (IsStrand(needed) && program_.MayRunInCaller(needed)) return false;
+    if (IsStrand(held) != IsStrand(needed)) return true;
+    return program_.executor(held).serial() ? needed > held : needed >= held;
+  }
+
+  // Whether `step` waits only for simple tasks of the strand or single-thread
+  // executor that it is on. Get refuses to, and the other waits run them.
+  static bool WaitsForOwnTurn(const Place& place, const Node& step) {
+    const auto is_simple = [](const Node& task) {
+      return task.form == Form::kPlain && task.steps.empty();
+    };
+    return place.may_block && step.executor == place.executor &&
+           (step.kind == Kind::kSubmit || step.kind == Kind::kGroup ||
+            step.kind == Kind::kLoop) &&
+           is_simple(step) &&
+           std::all_of(step.inputs.begin(), step.inputs.end(), is_simple);
+  }
+
+  static void RemoveWait(const Node& body, Node& step) {
+    if (step.use == Use::kGet) {
+      step.use = body.form == Form::kCoroutine ? Use::kAwait : Use::kDrop;
+    } else {
+      step = {.kind = Kind::kPause};
+    }
+  }
+
+  static bool MayBorrow(const Node& step) {
+    if (step.use == Use::kDrop || step.use == Use::kDetach) return false;
+    // Cancelling a Then or a combinator does not wait for its inputs.
+    return step.cancel == Cancel::kNo || step.inputs.empty();
+  }
+
+  const Program& program_;
+};
+
+void NumberNodes(std::vector<Node>& nodes, int& next) {
+  for (Node& node : nodes) {
+    node.id = next++;
+    NumberNodes(node.inputs, next);
+    NumberNodes(node.steps, next);
+    node.last_id = next - 1;
+  }
+}
+
+}  // namespace
+
+void MakeLegal(Program& program) {
+  FixExecutors(program);
+  std::erase_if(program.threads,
+                [](const Node& node) { return node.kind != Kind::kThread; });
+  ForEachNode(program, [&](Node& node) { FixForm(program, node); });
+  const WaitRules rules(program);
+  for (Node& thread : program.threads) rules.CheckBody(thread, Place(), false);
+  int next = 0;
+  NumberNodes(program.threads, next);
+}
+
+}  // namespace drover::random_test

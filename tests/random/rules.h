@@ -1,0 +1,28 @@
+// Which programs Drover promises to finish, according to docs/waiting.md.
+//
+// A thread only waits for the subtree of one of its own steps, so these rules
+// are enough to exclude a circle of waiters:
+//
+// - A worker blocks only for its own pool and later ones. The task of a strand
+//   blocks only for later strands, and the task of a single-thread executor
+//   only for later pools. co_await, Then and submitting go in any direction.
+// - Code that may run on an unknown thread never blocks. That is a task under
+//   CallerRuns, and a coroutine with no executor.
+// - Something endless appears only where a cancellation is sure to reach it.
+// - A task borrows only from a body that is sure to wait for it.
+
+#ifndef DROVER_TESTS_RANDOM_RULES_H_
+#define DROVER_TESTS_RANDOM_RULES_H_
+
+#include "tests/random/program.h"
+
+namespace drover::random_test {
+
+// Changes or removes whatever in `program` is ill-formed or breaks a rule, and
+// numbers the nodes. So the generator and the shrinker need not know the rules.
+// The first executor must not be a strand.
+void MakeLegal(Program& program);
+
+}  // namespace drover::random_test
+
+#endif  // DROVER_TESTS_RANDOM_RULES_H_
