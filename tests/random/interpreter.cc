@@ -285,8 +285,7 @@ class Activation {
 // Future<int>, and `Arguments` is what a continuation gets from its input.
 template <class Returned, class... Arguments>
 struct Callable {
-  Returned operator()(Arguments... arguments)
-      const {  // NOLINT(performance-unnecessary-value-param)
+  Returned operator()(const Arguments&... arguments) const {
     const Scope scope = capture.OnRun();
     const Node& node = capture.node();
     (interpreter->Read(node.inputs[0], Result(arguments)), ...);

@@ -56,8 +56,10 @@ bool MayShutDown(const Program& program, int pool) {
 }  // namespace
 
 void Fail(absl::string_view check, absl::string_view details) {
-  std::fputs(absl::StrCat(kFailurePrefix, check, ": ", details, "\n").c_str(),
-             stderr);
+  std::fputs(
+      absl::StrCat(std::string(kFailurePrefix), check, ": ", details, "\n")
+          .c_str(),
+      stderr);
   std::_Exit(EXIT_FAILURE);
 }
 

@@ -14,6 +14,7 @@
 #include <mutex>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -28,7 +29,7 @@
 namespace drover::random_test {
 
 // A failure is one line: this, the name of the check, a colon and the details.
-inline constexpr absl::string_view kFailurePrefix = "FAILED ";
+inline constexpr std::string_view kFailurePrefix = "FAILED ";
 
 [[noreturn]] void Fail(absl::string_view check, absl::string_view details);
 [[noreturn]] void Fail(absl::string_view check, const Node& node,
@@ -102,7 +103,7 @@ class Oracle {
   void OnRead(const Node& source, int value) const;
 
   // Notes a call of on_error.
-  void OnReport(const absl::Status& error);
+  void OnReport(const absl::Status& status);
 
   // --- Executors ---
 

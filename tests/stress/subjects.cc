@@ -39,6 +39,11 @@ struct AnyKeepAlive {
   int kind;
 };
 
+// Sheds within the time that a short test takes.
+struct ShedEarly : ShedByDelay {
+  ShedEarly() : ShedByDelay(absl::Microseconds(10), absl::Microseconds(50)) {}
+};
+
 constexpr std::array kExecutors = {
     "ThreadPool",       "ThreadPool<GrowFirst>",
     "CachedPool",       "FixedPool",
@@ -98,10 +103,8 @@ std::string PoolType::Describe() const {
 
 std::unique_ptr<Pool> PoolType::Make(const PoolOptions& options) const {
   if (sheds) {
-    return std::make_unique<
-        ThreadPool<AnyRejection, AnyKeepAlive, ShedByDelay>>(
-        options, AnyRejection{rejection}, AnyKeepAlive{keep_alive},
-        ShedByDelay(absl::Microseconds(10), absl::Microseconds(50)));
+    return std::make_unique<ThreadPool<AnyRejection, AnyKeepAlive, ShedEarly>>(
+        options, AnyRejection{rejection}, AnyKeepAlive{keep_alive});
   }
   return std::array{MakeWith<LockFreeQueue<Task>>, MakeWith<RingQueue<Task>>,
                     MakeWith<MutexQueue<Task>>, MakeWith<BoostQueue<Task>>,
