@@ -257,10 +257,8 @@ class Activation {
         returned_ = std::get<Future<int>>(std::move(started.future));
         return true;
       case Use::kDetach:
-#ifdef DROVER_NEW
         std::visit([](auto& future) { future = std::move(future).Detach(); },
                    started.future);
-#endif
         break;
       case Use::kDrop:
         started.future = Future<int>();

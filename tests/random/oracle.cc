@@ -181,14 +181,9 @@ void Oracle::CheckCounts(int executor, const PoolStats& stats) const {
   const int64_t outcomes = stats.completed + stats.rejected +
                            stats.ran_in_caller + stats.evicted + stats.expired +
                            stats.shed + stats.cancelled + stats.handed_back;
-#ifdef DROVER_NEW
-  const int64_t suspended = stats.suspended;
-#else
-  const int64_t suspended = 0;
-#endif
   if (stats.submitted == outcomes && stats.failed <= stats.completed &&
       stats.queued == 0 && stats.timers == 0 && stats.active == 0 &&
-      stats.blocked == 0 && suspended == 0) {
+      stats.blocked == 0 && stats.suspended == 0) {
     return;
   }
   Fail(
@@ -198,7 +193,7 @@ void Oracle::CheckCounts(int executor, const PoolStats& stats) const {
           "cancelled=%d queued=%d timers=%d active=%d blocked=%d suspended=%d",
           executor, stats.submitted, outcomes, stats.completed, stats.failed,
           stats.cancelled, stats.queued, stats.timers, stats.active,
-          stats.blocked, suspended));
+          stats.blocked, stats.suspended));
 }
 
 void Oracle::Finish() {
