@@ -57,7 +57,9 @@ struct FutureAwaiter {
                      /*must_succeed=*/false);
   }
   AwaitResult<T> await_resume() {
-    return {FutureAccess::Read(future, awaited.outcome), awaited};
+    ResultOf<T> result = FutureAccess::Read(future, awaited.outcome);
+    if (!result.ok()) core.NoteError(awaited.outcome);
+    return {std::move(result), awaited};
   }
 
   CoroutineCore& core;

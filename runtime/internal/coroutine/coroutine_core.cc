@@ -52,13 +52,19 @@ void CoroutineCore::AddHeld(FutureCore& future) {
 
 void CoroutineCore::ResumeAfter(Ref<FutureCore> input, bool must_succeed) {
   awaited_ = std::move(input);
-  input_kind_ = must_succeed ? InputKind::kMustSucceed : InputKind::kAwaited;
+  must_succeed_ = must_succeed;
 }
 
 void CoroutineCore::Finish(absl::Status status) {
   end_ = {std::move(status)};
   if (end_->status.ok()) return;
-  end_->sink = SinkFor(executor_, this_thread.running->metadata());
+  end_->sink = executor_ == nullptr && end_->status == last_error_.status
+                   ? last_error_.sink
+                   : SinkFor(executor_, RunScope::CurrentMetadata());
+}
+
+void CoroutineCore::NoteError(const Outcome& error) {
+  if (executor_ == nullptr && error.sink) last_error_ = error;
 }
 
 bool CoroutineCore::ListDependencies(Dependencies& dependencies,
@@ -205,14 +211,13 @@ void CoroutineCore::Proceed(SubmitMode mode) {
   word().StartWaiting();
   if (const Ref<FutureCore> input = std::move(awaited_)) {
     if (end_) input->Cancel(CancelMode::kWaitForInputs);
-    if (Await(input, input_kind_)) return;
+    if (Await(input)) return;
   }
   Continue(mode);
 }
 
 // Returns false if `input` was ready already, and has been dealt with.
-bool CoroutineCore::Await(const Ref<FutureCore>& input, InputKind kind) {
-  input_kind_ = kind;
+bool CoroutineCore::Await(const Ref<FutureCore>& input) {
   if (ListenTo(input, input_, *this)) return true;
   TakeInput(*input);
   return false;
@@ -220,19 +225,20 @@ bool CoroutineCore::Await(const Ref<FutureCore>& input, InputKind kind) {
 
 void CoroutineCore::TakeInput(FutureCore& input) {
   input_.Take();
-  if (input_kind_ != InputKind::kAwaited && !input.status().ok()) {
+  if (std::exchange(must_succeed_, false) && !input.status().ok()) {
     Abort(input.TakeOutcome());
   }
 }
 
 void CoroutineCore::OnReady(FutureCore& input) {
-  // An admission that succeeded has run the frame.
-  const bool ran = input_kind_ == InputKind::kAdmission && input.status().ok();
-  if (ran) {
-    input_.Take();
-    return Proceed(SubmitMode::kContinuation);
+  if (!std::exchange(admitting_, false)) {
+    TakeInput(input);
+    return Continue(SubmitMode::kContinuation);
   }
-  TakeInput(input);
+  input_.Take();
+  // An admission that succeeded has run the frame.
+  if (input.status().ok()) return Proceed(SubmitMode::kContinuation);
+  Abort(input.TakeOutcome());
   Continue(SubmitMode::kContinuation);
 }
 
@@ -250,7 +256,7 @@ void CoroutineCore::Continue(SubmitMode mode) {
   while (phase_ == Phase::kAborting) {
     const Ref<FutureCore> ended = held_.WhenNextEnds();
     if (!ended) phase_ = Phase::kAborted;
-    if (ended && Await(ended, InputKind::kAwaited)) return;
+    if (ended && Await(ended)) return;
   }
   Wake();
 }
@@ -262,7 +268,7 @@ void CoroutineCore::SeekAdmission(ExecutorCore& target, SubmitMode mode) {
   const auto admission = Ref<FutureCore>::Adopt(new Admission(*this));
   admission->set_metadata(target.NewMetadata());
   Task task = TaskAccess::ForFuture(admission.get());
-  input_kind_ = InputKind::kAdmission;
+  admitting_ = true;
   if (!ListenTo(admission, input_, *this)) return OnReady(*admission);
   target.Submit(task, mode).IgnoreError();  // OnReady gets it.
 }
@@ -294,6 +300,7 @@ void CoroutineCore::Wake() {
 void CoroutineCore::End() {
   Hold hold(job_);
   held_.Clear();
+  last_error_ = {};
   Outcome outcome = std::move(end_).value_or(Outcome());
   if (cancelled()) {
     if (!absl::IsCancelled(outcome.status)) outcome.ReportUnread();

@@ -45,6 +45,10 @@ class CoroutineCore : public FutureCore, private Listener {
   void ResumeOn(ExecutorCore& executor) { target_ = &executor; }
   void Finish(absl::Status status);
 
+  // The coroutine has read that error. If it has no executor and ends with the
+  // same error, that goes to the same handler.
+  void NoteError(const Outcome& error);
+
   bool cancelled() { return word().Load().cancelled(); }
 
   // Notes a future that the coroutine's code has made.
@@ -67,9 +71,6 @@ class CoroutineCore : public FutureCore, private Listener {
     kAborted,   // The frame is to be destroyed.
   };
 
-  // What the coroutine listens to, which decides what an error of that means.
-  enum class InputKind : uint8_t { kAwaited, kMustSucceed, kAdmission };
-
   static void Start(FutureCore& future);
   static void StartDeferred(FutureCore& future);
   static void ResumeInline(FutureCore& future);
@@ -81,7 +82,7 @@ class CoroutineCore : public FutureCore, private Listener {
 
   void Proceed(SubmitMode mode);
   void OnReady(FutureCore& input) final;
-  [[nodiscard]] bool Await(const Ref<FutureCore>& input, InputKind kind);
+  [[nodiscard]] bool Await(const Ref<FutureCore>& input);
   void TakeInput(FutureCore& input);
   void Continue(SubmitMode mode);
   void SeekAdmission(ExecutorCore& target, SubmitMode mode);
@@ -98,14 +99,17 @@ class CoroutineCore : public FutureCore, private Listener {
   bool counted_ = false;  // Whether it is a job of its own in the statistics.
 
   Phase phase_ = Phase::kRunning;
-  InputKind input_kind_ = InputKind::kAwaited;
+  bool admitting_ = false;  // Whether the input is its Admission.
   InputSlot input_;
   HeldFutures held_{word()};
 
   // What the latest suspension asked for.
   Ref<FutureCore> awaited_;
+  bool must_succeed_ = false;
   ExecutorCore* target_ = nullptr;
   std::optional<Outcome> end_;
+
+  Outcome last_error_;  // Kept only while it has no executor.
 };
 
 }  // namespace drover::internal
