@@ -36,7 +36,10 @@ void PeriodicTimer::EndRun(Outcome outcome) {
   settled_ = on_error_ == OnError::kStop;
   if (settled_) return Settle(std::move(outcome));
   const RunScope scope(this, RunScope::CurrentExecutor());
-  if (outcome.sink) host_->executor().Report(outcome.status);
+  if (!outcome.sink) return;
+  // The timer's own pool is told, unless that would lose a task's name.
+  if (outcome.sink->has_name()) return outcome.ReportUnread();
+  host_->executor().Report(outcome.status);
 }
 
 bool PeriodicTimer::AfterRun() {

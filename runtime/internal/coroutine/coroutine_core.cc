@@ -58,13 +58,15 @@ void CoroutineCore::ResumeAfter(Ref<FutureCore> input, bool must_succeed) {
 void CoroutineCore::Finish(absl::Status status) {
   end_ = {std::move(status)};
   if (end_->status.ok()) return;
-  end_->sink = executor_ == nullptr && end_->status == last_error_.status
+  end_->sink = end_->status == last_error_.status
                    ? last_error_.sink
                    : SinkFor(executor_, RunScope::CurrentMetadata());
 }
 
 void CoroutineCore::NoteError(const Outcome& error) {
-  if (executor_ == nullptr && error.sink) last_error_ = error;
+  if (error.sink && (executor_ == nullptr || error.sink->has_name())) {
+    last_error_ = error;
+  }
 }
 
 bool CoroutineCore::ListDependencies(Dependencies& dependencies,

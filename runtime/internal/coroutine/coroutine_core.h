@@ -45,8 +45,9 @@ class CoroutineCore : public FutureCore, private Listener {
   void ResumeOn(ExecutorCore& executor) { target_ = &executor; }
   void Finish(absl::Status status);
 
-  // The coroutine has read that error. If it has no executor and ends with the
-  // same error, that goes to the same handler.
+  // The coroutine has read that error. If it ends with the same one, that keeps
+  // the name of the task that failed, and has a handler even if the coroutine
+  // has no executor.
   void NoteError(const Outcome& error);
 
   bool cancelled() { return word().Load().cancelled(); }
@@ -109,7 +110,7 @@ class CoroutineCore : public FutureCore, private Listener {
   ExecutorCore* target_ = nullptr;
   std::optional<Outcome> end_;
 
-  Outcome last_error_;  // Kept only while it has no executor.
+  Outcome last_error_;  // For NoteError.
 };
 
 }  // namespace drover::internal
