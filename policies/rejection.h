@@ -47,9 +47,8 @@ class Overflow {
   // Waits until the task is accepted, the pool shuts down, or `timeout` passes,
   // which gives Refusal().
   //
-  // The pool's own workers and continuations never wait, since that could
-  // deadlock. Their task is accepted over the bound, or refused if the queue
-  // cannot grow.
+  // Where waiting could deadlock or delay a timer, the task is accepted over
+  // the bound instead. docs/waiting.md lists those cases.
   virtual absl::Status WaitForRoom(absl::Duration timeout) = 0;
 
   // Takes the task away. The pool counts it as rejected. Destroying it unrun

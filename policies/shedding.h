@@ -2,7 +2,7 @@
 //
 // A pool with a shedding policy asks it as each task's turn comes, on several
 // workers at once. A task that is shed fails with kResourceExhausted. Timers,
-// continuations and tasks of high priority are never shed.
+// continuations, resumptions and tasks of high priority are never shed.
 //
 // To time them, such a pool makes two allocations for each task. By default a
 // pool has no shedding policy.

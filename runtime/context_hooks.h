@@ -8,9 +8,9 @@
 //       }}});
 //
 // The context is captured where the work is asked for: in Execute, Submit,
-// Then, Spawn or Schedule, or where a coroutine suspends. It is installed for
-// each run, on whichever thread that is, and what was there before is then put
-// back.
+// Then, Spawn, Schedule, Join or a loop, or where a coroutine suspends. It is
+// installed for each run, on whichever thread that is, and what was there
+// before is then put back.
 
 #ifndef DROVER_RUNTIME_CONTEXT_HOOKS_H_
 #define DROVER_RUNTIME_CONTEXT_HOOKS_H_

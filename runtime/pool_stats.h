@@ -49,7 +49,7 @@ struct PoolStats {
   // of a stealing pool submitted. Above 1,024 it may be up to 2% short. Due
   // timers count a few hundred at a time, as workers get to them.
   int64_t peak_queued = 0;
-  int64_t spares_denied = 0;  // BlockingRegions beyond max_spare_threads.
+  int64_t spares_denied = 0;  // Requests beyond max_spare_threads.
 
   // Submissions that found no room, whatever the rejection policy then did.
   int64_t found_full = 0;

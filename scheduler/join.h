@@ -27,9 +27,9 @@ namespace drover {
 //
 // If branches throw, all still run, and the leftmost exception propagates.
 //
-// Branches are part of the task that calls Join: a pool never counts, refuses
-// or hands them back. While it waits for one, the caller runs nothing but that
-// branch's descendants.
+// Branches are part of the task that calls Join, and run in its context: a pool
+// never counts, refuses or hands them back. While it waits for one, the caller
+// runs nothing but that branch's descendants.
 template <class... Branches>
 [[gnu::always_inline]] inline auto Join(Branches&&... branches) {
   static_assert(sizeof...(Branches) >= 2, "Join() needs at least two branches");

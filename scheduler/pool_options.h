@@ -70,7 +70,8 @@ struct PoolOptions {
   int64_t max_timers = kUnset;
 
   // How many threads the pool may have beyond max_threads, to stand in for
-  // workers that are in a BlockingRegion. By default 256; always 0 on a
+  // workers that are in a BlockingRegion, or that wait for a time-out or a
+  // WhenAny. By default 256; always 0 on a
   // single-thread executor.
   int max_spare_threads = kUnset;
 

@@ -8,8 +8,9 @@
 // are never starved.
 //
 // By default it has AvailableCpus() threads, 65,536 tasks from outside may
-// wait, and further submitters Block. The workers' own submissions have no
-// bound. It takes ThreadPool's policies, except for growth.
+// wait, and further submitters Block. Under Block, a task that keeps submitting
+// is held near that bound too. Under other policies, the workers' own
+// submissions have no bound. It takes ThreadPool's policies, except for growth.
 
 #ifndef DROVER_SCHEDULER_WORK_STEALING_POOL_H_
 #define DROVER_SCHEDULER_WORK_STEALING_POOL_H_
