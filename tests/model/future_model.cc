@@ -1,122 +1,76 @@
 // The future's state machine, used as FutureCore uses it.
 
 #include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/future/watchers.h"
+#include "tests/model/engine.h"
 #include "tests/model/model.h"
-
-void drover::internal::NotifyWatcher(const FutureWord* /*word*/) {}
 
 namespace drover::model {
 namespace {
 
-using internal::FutureWord;
-using internal::kNever;
+// Reads another future as its listener.
+class Reader final : public Future {
+ public:
+  void Follow(Future& input) {
+    if (!input.Listen(*this)) OnReady(input);
+    input.DropRef();
+  }
+
+ private:
+  void OnReady(Future& input) override { Set(input.TakeResult()); }
+};
 
 // A worker, a canceller and a waiting worker race for one queued task. The
-// reader then waits, abandons the future, or leaves a continuation.
-struct Race : Model<Race, 4> {
-  void before() {
-    word.Enqueue(false);
-    word.AddRef();  // For the canceller, and for a second waiter.
-    word.AddRef();
-  }
+// reader waits, abandons the future, or leaves a listener.
+struct Race : Model<Race, 3> {
+  void before() { pool->Push(*task); }
 
   void thread(unsigned index) {
-    if (index == 0) Work();
-    if (index == 1) Cancel();
-    if (index == 2) Read();
-    if (index == 3) {
-      Wait();
-      DropRef();
+    if (index == 0) pool->RunNext();
+    if (index == 1) {
+      for_canceller->Cancel(CancelMode::kFailAtOnce);
+      for_canceller->DropRef();
     }
-  }
-
-  void Work() {
-    const FutureWord::Snapshot before = word.Dequeue(true);
-    if (before.queued()) ++rooms_freed;
-    before.queued() && !before.claimed() ? Settle() : DropRef();
-  }
-
-  void Cancel() {
-    const bool claimed = word.Cancel().claimed();
-    DropRef();  // The one that it came with.
-    claimed ? DropRef() : Settle();
+    if (index == 2) Read();
   }
 
   void Read() {
     const unsigned way = rl::rand(3);
     if (way == 0) {
-      const FutureWord::Snapshot seen = word.Load();
-      if (seen.queued() && !seen.claimed() && word.ClaimQueued(seen)) {
-        ++rooms_freed;
-        word.AddRef();
-        Settle();
-      }
-      Wait();
-      Consume();
+      pool->RunAwaited(*task);
+      RL_ASSERT(internal::SleepUntilReady(task->word, internal::kNever));
+      task->TakeResult();
+      task->DropRef();
     } else if (way == 1) {
-      if (word.MarkAbandoned().ready()) Consume();
+      task->Abandon();
     } else {
-      continuation.Set(1);
-      if (word.MarkListened().ready()) Consume();
+      auto* const reader = new Reader;
+      reader->Follow(*task);
+      reader->Abandon();
     }
-    DropRef();
   }
 
-  void Wait() {
-    for (FutureWord::Snapshot seen = word.Load(); !seen.ready();
-         seen = word.Load()) {
-      word.Sleep(seen, rl::rand(4) == 0 ? 1 : kNever);
-    }
-    RL_ASSERT(result.Get() == 1);
-  }
+  void after() { pool->DropRef(); }
 
-  // Uses up a reference.
-  void Settle() {
-    result.Set(result.Get() + 1);
-    const FutureWord::Snapshot before = word.MarkReady();
-    if (before.has_listener()) RL_ASSERT(continuation.Get() == 1);
-    if (!before.has_listener() && !before.abandoned()) return;
-    Consume();
-    DropRef();
-  }
-
-  void Consume() { consumed += result.Get(); }
-
-  void DropRef() {
-    RL_ASSERT(destroyed == 0);
-    if (!word.DropRef()) return;
-    ++destroyed;
-    result.Set(-1);
-  }
-
-  void after() {
-    RL_ASSERT(consumed == 1 && rooms_freed == 1 && destroyed == 1);
-  }
-
-  FutureWord word;
-  Cell result;
-  Cell continuation;
-  int consumed = 0;
-  int rooms_freed = 0;
-  int destroyed = 0;
+  Executor* pool = new Executor;
+  Future* task = new Future;
+  Future* for_canceller = task->Share();
 };
 
 // A periodic task is claimed and unclaimed until it is cancelled, and then
 // never starts again.
 struct Periodic : Model<Periodic, 2> {
-  void before() { word.AddRef(); }
-
   void thread(unsigned index) {
     if (index == 1) {
-      const bool running = word.Cancel().claimed();
+      const bool running = word.Cancel(CancelMode::kFailAtOnce).claimed();
       cancelled = true;
       if (!running) Settle();
       return;
     }
     for (int run = 0; run < 3; ++run) {
-      word.Enqueue(false);
+      word.Enqueue(&pool, /*takes_room=*/true);
       const bool was_cancelled = cancelled;
-      if (word.Dequeue(true).claimed()) return;
+      if (word.Dequeue(&pool, /*claim=*/true).value().claimed()) return;
       RL_ASSERT(!was_cancelled);
       callable.Set(run);
       if (!word.Unclaim()) return Settle();
@@ -130,6 +84,7 @@ struct Periodic : Model<Periodic, 2> {
 
   void after() { RL_ASSERT(word.Load().ready()); }
 
+  internal::ExecutorCore pool;
   FutureWord word;
   Cell callable;
   bool cancelled = false;
@@ -140,9 +95,7 @@ void CheckAll() {
                            {Fault::kRelax, "rmw", "Set"},
                            {Fault::kRelax, "load", "Load"},
                            {Fault::kRelax, "rmw", "DropRef"},
-                           {Fault::kSkipCompare, "rmw", "ClaimQueued"},
-                           {Fault::kSkipCompare, "rmw", "Sleep"},
-                           {Fault::kSkip, "wake all"}});
+                           {Fault::kSkipCompare, "rmw", "Dequeue"}});
   Check<Periodic>("a periodic task", {{Fault::kRelax, "rmw", "Update"},
                                       {Fault::kSkipCompare, "rmw", "Update"}});
 }

@@ -121,6 +121,7 @@ namespace drover::internal {
 bool FutexWait(const FutexWord& word, uint32_t expected, Nanos deadline) {
   rl::ctx().sched();
   if (word.latest() != expected) return true;
+  if (model::Mutated(model::Fault::kSkip, "sleep")) return false;
   model::Kernel::Thread& self =
       model::Kernel::current->threads.at(rl::thread_index());
   self.sleeps_on = &word;
@@ -130,7 +131,11 @@ bool FutexWait(const FutexWord& word, uint32_t expected, Nanos deadline) {
   return reason != rl::unpark_reason_timeout;
 }
 
-void FutexWakeOne(const FutexWord* word) { model::Kernel::Wake(word, 1); }
+void FutexWakeOne(const FutexWord* word) {
+  if (!model::Mutated(model::Fault::kSkip, "wake one")) {
+    model::Kernel::Wake(word, 1);
+  }
+}
 
 void FutexWakeAll(const FutexWord* word) {
   model::Kernel::Wake(word, model::Mutated(model::Fault::kSkip, "wake all")

@@ -16,6 +16,7 @@ enum class Fault : uint8_t {
   kRelax,        // The operation's order becomes relaxed.
   kReadZero,     // The load is dropped, and gives zero.
   kSkipCompare,  // The compare-and-swap always swaps.
+  kClearBits,    // The compare-and-swap leaves out the mutant's `bits`.
   kSkip,         // The fence, wake-up or check is dropped.
 };
 
@@ -23,6 +24,7 @@ struct Mutant {
   Fault fault = Fault::kNone;
   std::string_view operation = {};
   std::string_view function = {};
+  uint64_t bits = 0;
 };
 
 inline Mutant current_mutant;

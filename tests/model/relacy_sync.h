@@ -36,6 +36,23 @@ struct Site : rl::debug_info {
       : rl::debug_info(function, file, line) {}
 };
 
+// Fails a run that uses an object after its destructor. Relacy's own check
+// rests on a store that the compiler may drop as dead.
+class Lifetime {
+ public:
+  Lifetime() = default;
+  Lifetime(const Lifetime&) = delete;
+  Lifetime& operator=(const Lifetime&) = delete;
+  ~Lifetime() { mark_ = 0; }
+
+  void Check() const { RL_ASSERT(mark_ == kAlive); }
+
+ private:
+  static constexpr uint32_t kAlive = 0x5AFE'C0DE;
+
+  volatile uint32_t mark_ = kAlive;
+};
+
 template <class T>
 class Atomic {
   using Order = std::memory_order;
@@ -46,27 +63,31 @@ class Atomic {
 
   T load(Order order, Site site = {}) const {
     if (model::Mutated(model::Fault::kReadZero, "load", site.func_)) return T();
-    return Unpack(bits_.load(Pick(order, "load", site), site));
+    return Checked(bits_.load(Pick(order, "load", site), site));
   }
 
   void store(T value, Order order, Site site = {}) {
     bits_.store(Pack(value), Pick(order, "store", site), site);
+    lifetime_.Check();
   }
 
   T exchange(T value, Order order, Site site = {}) {
-    return Unpack(bits_.exchange(Pack(value), Pick(order, "rmw", site), site));
+    return Checked(bits_.exchange(Pack(value), Pick(order, "rmw", site), site));
   }
   T fetch_add(T value, Order order, Site site = {}) {
-    return Unpack(bits_.fetch_add(Pack(value), Pick(order, "rmw", site), site));
+    return Checked(
+        bits_.fetch_add(Pack(value), Pick(order, "rmw", site), site));
   }
   T fetch_sub(T value, Order order, Site site = {}) {
-    return Unpack(bits_.fetch_sub(Pack(value), Pick(order, "rmw", site), site));
+    return Checked(
+        bits_.fetch_sub(Pack(value), Pick(order, "rmw", site), site));
   }
   T fetch_or(T value, Order order, Site site = {}) {
-    return Unpack(bits_.fetch_or(Pack(value), Pick(order, "rmw", site), site));
+    return Checked(bits_.fetch_or(Pack(value), Pick(order, "rmw", site), site));
   }
   T fetch_and(T value, Order order, Site site = {}) {
-    return Unpack(bits_.fetch_and(Pack(value), Pick(order, "rmw", site), site));
+    return Checked(
+        bits_.fetch_and(Pack(value), Pick(order, "rmw", site), site));
   }
 
   bool compare_exchange_strong(T& expected, T value, Order order,
@@ -75,10 +96,14 @@ class Atomic {
       exchange(value, order, site);
       return true;
     }
+    Bits wanted = Pack(value);
+    if (model::Mutated(model::Fault::kClearBits, "rmw", site.func_)) {
+      wanted &= static_cast<Bits>(~model::current_mutant.bits);
+    }
     Bits seen = Pack(expected);
     const bool swapped = bits_.compare_exchange_strong(
-        seen, Pack(value), Pick(order, "rmw", site), site);
-    expected = Unpack(seen);
+        seen, wanted, Pick(order, "rmw", site), site);
+    expected = Checked(seen);
     return swapped;
   }
 
@@ -110,6 +135,12 @@ class Atomic {
     }
   }
 
+  // The check comes after an operation, since other threads run at its start.
+  T Checked(Bits bits) const {
+    lifetime_.Check();
+    return Unpack(bits);
+  }
+
   static rl::memory_order Pick(Order order, const char* operation, Site site) {
     if (model::Mutated(model::Fault::kRelax, operation, site.func_)) {
       return rl::mo_relaxed;
@@ -129,6 +160,7 @@ class Atomic {
   }
 
   rl::atomic<Bits> bits_;
+  Lifetime lifetime_;
 };
 
 class Mutex {
