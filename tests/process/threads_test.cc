@@ -12,10 +12,13 @@
 #include <concepts>
 #include <csignal>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/strings/match.h"
 #include "drover/runtime/internal/affinity.h"
 #include "drover/runtime/internal/clock.h"
 #include "tests/support/executor_suite.h"
@@ -145,6 +148,48 @@ EXECUTOR_TEST(ForkedChildFailsFastAndJoinsNothing) {
   EXPECT_EQ(status, 0);
   gate.Open();
   EXPECT_OK(pool->Submit(Nothing).Get());
+}
+
+// Runs `body` in a forked child, and returns whether it gave true.
+bool SucceedsInChild(absl::FunctionRef<bool()> body) {
+  const pid_t child = fork();
+  if (child == 0) _exit(body() ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+EXECUTOR_TEST(ForkedChildIsRefusedByItsParentsStrands) {
+  Gate gate;
+  const auto pool = subject.MakeQueued(1);
+  const Strand busy(*pool);
+  const Strand idle(*pool);
+  Occupy(busy, gate, 1);
+  EXPECT_TRUE(SucceedsInChild([&] {
+    const auto refuses = [](const Strand& strand) {
+      return absl::StrContains(strand.Execute(Nothing).message(), "forked") &&
+             !strand.Submit(Nothing).Get().ok();
+    };
+    return refuses(busy) && refuses(idle);
+  }));
+  gate.Open();
+  EXPECT_OK(busy.Submit(Nothing).Get());
+}
+
+// A lock that all strands shared could be held at the moment of the fork.
+TEST(Fork, ChildMayUseNewStrandsWhileItsParentMakesOthers) {
+  if (kSanitized) GTEST_SKIP() << "the sanitizers' own locks may be held too";
+  FixedPool<> pool(1);
+  Future<void> maker = pool.Submit([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) const Strand strand(pool);
+  });
+  for (int i = 0; i < 50; ++i) {
+    EXPECT_TRUE(SucceedsInChild([] {
+      FixedPool<> own(1);
+      return Strand(own).Submit(Nothing).Get().ok();
+    }));
+  }
+  maker.Cancel();
 }
 
 bool IsBlocked(int signal) {

@@ -21,6 +21,10 @@ void Misuse(ScheduledPool<>& pool, Future<int> future) {
   ParallelReduce(pool, 0, 1, 0, add, no_value);  // expect: `map` that returns
   ParallelReduce(pool, v, 0, add, [] {});  // expect: `map` that takes an item
   ParallelSort(pool, v, no_value);         // expect: takes two items
+
+  std::vector<bool> bits;
+  ParallelFor(pool, bits, [](auto&&) {});  // expect: use a std::vector<char>
+  Future<absl::Status> status;             // expect: a Future of a Status
 }
 
 }  // namespace drover

@@ -1,0 +1,148 @@
+// A wait costs no more than its size, and a drain that stands still says why.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "drover/drover.h"
+#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/task/drain_monitor.h"
+#include "drover/runtime/internal/task/outcome.h"
+#include "tests/support/heap.h"
+#include "tests/support/testing.h"
+
+namespace drover::testing {
+namespace {
+
+// A waiter allocates for each future that it watches, so one that looks at all
+// the others again for each of them shows in the count.
+void ExpectLinearAllocations(void (*work)(const Executor&, int size)) {
+  const auto count = [&](int size) {
+    FixedPool<> pool(1);
+    const int64_t before = AllocationCount();
+    EXPECT_OK(pool.Submit([&] { work(pool, size); }).Get());
+    return AllocationCount() - before;
+  };
+  EXPECT_LT(count(1'000), 20 * count(100));
+}
+
+std::vector<Future<void>> SubmitMany(const Executor& executor, int size) {
+  std::vector<Future<void>> futures(static_cast<size_t>(size));
+  for (Future<void>& future : futures) future = executor.Submit(Nothing);
+  return futures;
+}
+
+Future<void> AwaitEach(std::vector<Future<void>> futures) {
+  for (Future<void>& future : futures) co_await future;
+}
+
+void Nest(const Executor& pool, int depth) {
+  if (depth == 0) return;
+  TaskGroup group(pool);
+  group.Spawn([&] { Nest(pool, depth - 1); });
+  group.Spawn(Nothing);
+  EXPECT_OK(group.Wait());
+}
+
+TEST(LinearCost, OfReadingInCompletionOrder) {
+  ExpectLinearAllocations([](const Executor& pool, int size) {
+    for (auto& next : InCompletionOrder(SubmitMany(pool, size))) {
+      EXPECT_OK(next.Get().status());
+    }
+  });
+}
+
+TEST(LinearCost, OfWhenAllOverAStrand) {
+  ExpectLinearAllocations([](const Executor& pool, int size) {
+    EXPECT_OK(WhenAll(SubmitMany(Strand(pool), size)).Get().status());
+  });
+}
+
+TEST(LinearCost, OfAThenChain) {
+  ExpectLinearAllocations([](const Executor& pool, int size) {
+    Future<void> last = pool.Submit(Nothing);
+    for (int i = 0; i < size; ++i) last = std::move(last).Then(pool, Nothing);
+    EXPECT_OK(last.Get());
+  });
+}
+
+TEST(LinearCost, OfACoroutineThatAwaitsManyTasks) {
+  ExpectLinearAllocations([](const Executor& pool, int size) {
+    EXPECT_OK(AwaitEach(SubmitMany(pool, size)).Get());
+  });
+}
+
+TEST(LinearCost, OfSpawningAtTheLimit) {
+  ExpectLinearAllocations([](const Executor& pool, int size) {
+    TaskGroup group(pool, {.max_in_flight = size / 2});
+    for (int i = 0; i < size; ++i) {
+      group.Spawn([&] { return pool.Submit(Nothing); });
+    }
+    EXPECT_OK(group.Wait());
+  });
+}
+
+TEST(LinearCost, OfNestedGroups) { ExpectLinearAllocations(Nest); }
+
+class DrainMonitorTest : public ::testing::Test {
+ protected:
+  static constexpr internal::Nanos kSecond = 1'000'000'000;
+
+  struct Sink final : internal::ErrorSink {
+    void Report(const absl::Status& error) override { errors.push_back(error); }
+    std::vector<absl::Status> errors;
+  };
+
+  internal::Nanos Check(int64_t progress, internal::Nanos now) {
+    return monitor_.Check(progress, now, sink_,
+                          [] { return std::string("what is left"); });
+  }
+
+  Sink sink_;
+  internal::DrainMonitor monitor_;
+};
+
+TEST_F(DrainMonitorTest, ReportsOnceAfterTenSecondsWithoutProgress) {
+  EXPECT_EQ(Check(0, 50 * kSecond), 60 * kSecond);
+  EXPECT_EQ(Check(0, 60 * kSecond - 1), 60 * kSecond);
+  EXPECT_TRUE(sink_.errors.empty());
+  EXPECT_EQ(Check(0, 60 * kSecond), internal::kNever);
+  EXPECT_EQ(Check(1, 100 * kSecond), internal::kNever);
+  EXPECT_EQ(Check(1, 200 * kSecond), internal::kNever);
+  ASSERT_EQ(sink_.errors.size(), 1);
+  EXPECT_EQ(CodeOf(sink_.errors[0]), Code::kDeadlineExceeded);
+  EXPECT_THAT(MessageOf(sink_.errors[0]), HasSubstr("what is left"));
+}
+
+TEST_F(DrainMonitorTest, ProgressStartsTheTenSecondsAgain) {
+  for (int64_t step = 1; step <= 3; ++step) {
+    EXPECT_EQ(Check(step, step * 20 * kSecond), (step * 20 + 10) * kSecond);
+  }
+  EXPECT_TRUE(sink_.errors.empty());
+}
+
+TEST(StalledDrain, NamesTheJobThatItWaitsFor) {
+  Errors errors;
+  Gate reported;
+  Promise<void> reply;
+  FixedPool<> pool(1,
+                   {.name = "rpc", .on_error = [&](const absl::Status& error) {
+                      errors.Add(MessageOf(error));
+                      reported.Open();
+                    }});
+  Future<void> job =
+      pool.Submit([&] { return reply.GetFuture(); }, {.name = "lookup"});
+  pool.Shutdown();
+  reported.Pass();
+  reply.Set();
+  EXPECT_OK(pool.AwaitTermination(kForever));
+  EXPECT_OK(job.Get());
+  EXPECT_THAT(errors.items(),
+              ElementsAre(::testing::AllOf(HasSubstr("\"rpc\""),
+                                           HasSubstr("\"lookup\""))));
+}
+
+}  // namespace
+}  // namespace drover::testing
