@@ -25,7 +25,7 @@ void ExpectLinearAllocations(void (*work)(const Executor&, int size)) {
     EXPECT_OK(pool.Submit([&] { work(pool, size); }).Get());
     return AllocationCount() - before;
   };
-  EXPECT_LT(count(1'000), 20 * count(100));
+  EXPECT_LT(count(4'000), 20 * count(400));
 }
 
 std::vector<Future<void>> SubmitMany(const Executor& executor, int size) {
