@@ -94,7 +94,7 @@ class Log {
   }
 
   // A task that adds `item`.
-  auto Adder(T item) {
+  auto Adder(const T& item) {
     return [this, item] { Add(item); };
   }
 

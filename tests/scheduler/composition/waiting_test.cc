@@ -243,7 +243,7 @@ TEST_P(EveryParallelPool, ChainsOfGetsAndGroupsTakeBoundedStack) {
   for (const int spares : {0, PoolOptions::kUnset}) {
     PoolOptions options = SmallStacks();
     options.max_spare_threads = spares;
-    options.queue_capacity = 2 * kLinks;
+    options.queue_capacity = int64_t{2} * kLinks;
     Rig rig(GetParam(), 1, options);
     EXPECT_OK(
         rig.executor.Submit([&] { ExpectChainsFit(rig.executor); }).Get());
