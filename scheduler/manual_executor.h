@@ -12,7 +12,7 @@
 // RunUntilIdle, where a task that waits for a timer moves it on to that timer.
 //
 // Tasks may be submitted from any thread, but one thread at a time runs them.
-// Destroy it on the thread that made it.
+// Make it outside any executor's task, and destroy it on the same thread.
 
 #ifndef DROVER_SCHEDULER_MANUAL_EXECUTOR_H_
 #define DROVER_SCHEDULER_MANUAL_EXECUTOR_H_

@@ -38,8 +38,9 @@ class TimeoutCombinator final : public Combinator {
   explicit TimeoutCombinator(absl::Duration timeout)
       : Combinator(OnCancel::kGiveUp), timeout_(timeout) {}
 
-  // The timer's task takes no time, so a waiting worker may run it.
-  bool IsOptional(size_t index) const override { return index != kTimer; }
+  Need NeedFor(size_t input) const override {
+    return input == kTimer ? Need::kTrivial : Need::kOptional;
+  }
 
   void OnInput(size_t index, FutureCore& input) override {
     FutureCore* const output = Claim(0);

@@ -117,6 +117,7 @@ Ref<FutureCore> PoolCore::RunOnSpareThread(FutureCore& future,
     return {};
   }
   auto stand_in = Ref<FutureCore>::Adopt(new StandIn(*this, future));
+  stand_in->Abandon();  // The waiter only watches it, and may leave first.
   Task task = TaskAccess::ForFuture(stand_in.get());
   const absl::StatusOr<bool> hired =
       crew_.Hire({.ceiling = PoolOptions::kMaxThreads,

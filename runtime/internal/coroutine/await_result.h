@@ -93,6 +93,13 @@ struct ErrorFinder {
   std::vector<absl::Status>& errors;
 };
 
+template <class Result>
+std::vector<absl::Status> ErrorsIn(const Result& result) {
+  std::vector<absl::Status> errors;
+  ErrorFinder{errors}(result);
+  return errors;
+}
+
 // An absl::StatusOr<T> in every way. Only the members that a temporary can be
 // seen through are repeated here.
 template <class T>
@@ -102,7 +109,7 @@ class AwaitResult : public absl::StatusOr<T> {
  public:
   AwaitResult(Base result, AwaitedOutcome& awaited) : Base(std::move(result)) {
     if (!awaited.outcome.sink) return;
-    ErrorFinder{awaited.errors}(static_cast<const Base&>(*this));
+    awaited.errors = ErrorsIn<Base>(*this);
     error_.TieTo(awaited);
   }
   AwaitResult(const AwaitResult&) = default;
@@ -115,9 +122,7 @@ class AwaitResult : public absl::StatusOr<T> {
     if (!error_.unseen()) return;
     // A move to a plain StatusOr calls nothing here, but takes the errors.
     const auto& awaited = static_cast<AwaitedOutcome&>(error_.awaiters());
-    std::vector<absl::Status> errors;
-    ErrorFinder{errors}(static_cast<const Base&>(*this));
-    if (errors == awaited.errors) awaited.outcome.ReportUnread();
+    if (ErrorsIn<Base>(*this) == awaited.errors) awaited.outcome.ReportUnread();
   }
 
   // The status says nothing about errors inside the value.
@@ -194,6 +199,10 @@ class AwaitResult<void> {
   }
   friend std::ostream& operator<<(std::ostream& out, const AwaitResult& self) {
     return out << self.See();
+  }
+  template <class Sink>
+  friend void AbslStringify(Sink& sink, const AwaitResult& self) {
+    sink.Append(self.ToString());
   }
 
  private:

@@ -5,6 +5,7 @@
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_AWAITERS_H_
 
 #include <coroutine>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -56,10 +57,19 @@ struct FutureAwaiter {
     core.ResumeAfter(Ref<FutureCore>::Share(FutureAccess::Peek(future)),
                      /*must_succeed=*/false);
   }
-  AwaitResult<T> await_resume() {
+  auto await_resume() {
     ResultOf<T> result = FutureAccess::Read(future, awaited.outcome);
-    if (!result.ok()) core.NoteError(awaited.outcome);
-    return {std::move(result), awaited};
+    if (!result.ok()) {
+      core.NoteError(awaited.outcome);
+    } else if (awaited.outcome.sink) {
+      core.NoteInnerErrors(awaited.outcome.sink, ErrorsIn(result));
+    }
+    // A StatusOr<std::any> would take an AwaitResult for its value.
+    if constexpr (std::is_constructible_v<T, AwaitResult<T>>) {
+      return result;
+    } else {
+      return AwaitResult<T>(std::move(result), awaited);
+    }
   }
 
   CoroutineCore& core;
@@ -130,6 +140,9 @@ struct CoroutinePromise : PromiseBase<T> {
     if (!result.ok()) {
       this->status_ = std::move(result).status();
     } else {
+      if (this->core_->has_inner_errors()) {
+        this->core_->NoteReturned(ErrorsIn(result));
+      }
       ValueIn<T>(*this->core_).emplace(*std::move(result));
     }
   }

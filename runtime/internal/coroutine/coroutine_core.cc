@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "drover/runtime/context_hooks.h"
@@ -57,7 +58,10 @@ void CoroutineCore::ResumeAfter(Ref<FutureCore> input, bool must_succeed) {
 
 void CoroutineCore::Finish(absl::Status status) {
   end_ = {std::move(status)};
-  if (end_->status.ok()) return;
+  if (end_->status.ok()) {
+    if (inner_ && inner_->returned) end_->sink = std::move(inner_->sink);
+    return;
+  }
   end_->sink = end_->status == last_error_.status
                    ? last_error_.sink
                    : SinkFor(executor_, RunScope::CurrentMetadata());
@@ -69,6 +73,17 @@ void CoroutineCore::NoteError(const Outcome& error) {
   }
 }
 
+void CoroutineCore::NoteInnerErrors(Ref<ErrorSink> sink,
+                                    std::vector<absl::Status> errors) {
+  inner_ = std::make_unique<InnerErrors>();
+  inner_->sink = std::move(sink);
+  inner_->errors = std::move(errors);
+}
+
+void CoroutineCore::NoteReturned(const std::vector<absl::Status>& errors) {
+  inner_->returned = errors == inner_->errors;
+}
+
 bool CoroutineCore::ListDependencies(Dependencies& dependencies,
                                      uint64_t& /*cursor*/) {
   input_.AddTo(dependencies);
@@ -77,7 +92,10 @@ bool CoroutineCore::ListDependencies(Dependencies& dependencies,
 
 void CoroutineCore::ListInputsToCancel(Inputs& inputs, CancelMode /*mode*/) {
   input_.AddTo(inputs);
-  held_.ListToCancel(inputs);
+  // A frame that is running may be halfway through starting its latest future.
+  // Proceed sets this flag and then looks for a cancellation, so one of the two
+  // sees to the held futures.
+  if (word().Load().waiting()) held_.ListToCancel(inputs);
 }
 
 // --- Running the frame ---
@@ -210,8 +228,9 @@ void CoroutineCore::Register() {
 
 void CoroutineCore::Proceed(SubmitMode mode) {
   if (!frame_) return End();
-  word().StartWaiting();
+  const bool was_cancelled = word().StartWaiting().cancelled();
   if (const Ref<FutureCore> input = std::move(awaited_)) {
+    if (was_cancelled || end_) held_.CancelAll();
     if (end_) input->Cancel(CancelMode::kWaitForInputs);
     if (Await(input)) return;
   }
@@ -303,6 +322,7 @@ void CoroutineCore::End() {
   Hold hold(job_);
   held_.Clear();
   last_error_ = {};
+  inner_.reset();
   Outcome outcome = std::move(end_).value_or(Outcome());
   if (cancelled()) {
     if (!absl::IsCancelled(outcome.status)) outcome.ReportUnread();

@@ -21,7 +21,9 @@
 
 #include <coroutine>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/coroutine/held_futures.h"
@@ -50,6 +52,12 @@ class CoroutineCore : public FutureCore, private Listener {
   // has no executor.
   void NoteError(const Outcome& error);
 
+  // The coroutine has read a value with `errors` inside, as WhenAll gives. If
+  // it returns one with the same errors, they are still reported if unread.
+  void NoteInnerErrors(Ref<ErrorSink> sink, std::vector<absl::Status> errors);
+  bool has_inner_errors() const { return inner_ != nullptr; }
+  void NoteReturned(const std::vector<absl::Status>& errors);
+
   bool cancelled() { return word().Load().cancelled(); }
 
   // Notes a future that the coroutine's code has made.
@@ -70,6 +78,12 @@ class CoroutineCore : public FutureCore, private Listener {
     kRunning,
     kAborting,  // It waits for the futures that it holds.
     kAborted,   // The frame is to be destroyed.
+  };
+
+  struct InnerErrors {
+    Ref<ErrorSink> sink;
+    std::vector<absl::Status> errors;
+    bool returned = false;
   };
 
   static void Start(FutureCore& future);
@@ -111,6 +125,7 @@ class CoroutineCore : public FutureCore, private Listener {
   std::optional<Outcome> end_;
 
   Outcome last_error_;  // For NoteError.
+  std::unique_ptr<InnerErrors> inner_;
 };
 
 }  // namespace drover::internal

@@ -79,9 +79,8 @@ void HeldFutures::ListToCancel(FutureCore::Inputs& inputs) {
 // The latest first, so that no running task ends and makes way for a later one.
 void HeldFutures::CancelAll() {
   FutureCore::Inputs futures;
-  for (ListToCancel(futures); !futures.empty(); futures.pop_back()) {
-    futures.back()->Cancel(CancelMode::kWaitForInputs);
-  }
+  ListToCancel(futures);
+  FutureCore::CancelTogether(std::move(futures));
 }
 
 Ref<FutureCore> HeldFutures::WhenNextEnds() {

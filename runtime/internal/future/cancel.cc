@@ -36,6 +36,19 @@ namespace {
 
 [[gnu::flatten]] bool FutureCore::Cancel(CancelMode mode) {
   Inputs stack;
+  return CancelBefore(stack, mode);
+}
+
+void FutureCore::CancelTogether(Inputs futures) {
+  if (futures.empty()) return;
+  const Ref<FutureCore> last = std::move(futures.back());
+  futures.pop_back();
+  last->CancelBefore(futures, CancelMode::kWaitForInputs);
+}
+
+// Cancels this future, and then those on `stack`.
+bool FutureCore::CancelBefore(Inputs& stack, CancelMode mode) {
+  Inputs left_waiting;
   // The entries from this index up are below a future that has started.
   size_t waiting_from = mode == CancelMode::kWaitForInputs ? 0 : SIZE_MAX;
 
@@ -69,12 +82,16 @@ namespace {
       if (before.ClaimedByCancel(mode)) {
         if (before.queued()) FreeRoomOf(*future);
         reference.release()->Fail({CancelledBeforeStart()});
+      } else if (!before.claimed()) {
+        left_waiting.push_back(std::move(reference));
       }
     }
-    if (stack.empty()) return prevented;
+    if (stack.empty()) break;
     popped = std::move(stack.back());
     stack.pop_back();
   }
+  for (const Ref<FutureCore>& future : left_waiting) future->AfterCancel();
+  return prevented;
 }
 
 }  // namespace drover::internal

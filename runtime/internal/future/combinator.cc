@@ -8,6 +8,27 @@
 
 namespace drover::internal {
 
+// The one dependency of several outputs, and never ready. Through it a waiter
+// comes to each input once, and needs it whichever output is ready first.
+class Combinator::SharedDependency final : public FutureCore {
+ public:
+  explicit SharedDependency(Combinator& combinator)
+      : combinator_(Ref<Combinator>::Share(&combinator)) {
+    DropRef();  // It has no producer.
+  }
+
+  bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override {
+    return combinator_->ListDependencies(dependencies, cursor);
+  }
+
+ private:
+  const Ref<Combinator> combinator_;
+};
+
+Ref<FutureCore> Combinator::NewSharedDependency() {
+  return Ref<FutureCore>::Adopt(new SharedDependency(*this));
+}
+
 void Combinator::Listen(const FutureCore::Inputs& inputs) {
   inputs_ = std::vector<InputListener>(inputs.size());
   users_ += inputs.size();
@@ -44,12 +65,15 @@ void Combinator::ReleaseOutputs() {
 }
 
 FutureCore* Combinator::Claim(size_t output) {
-  FutureCore* const future = outputs_[output];
-  const FutureWord::Snapshot before = future->word().StopWaiting(true);
+  return Claim(*outputs_[output]);
+}
+
+FutureCore* Combinator::Claim(FutureCore& output) {
+  const FutureWord::Snapshot before = output.word().StopWaiting(true);
   if (before.claimed()) return nullptr;
-  future->AddRef();
-  if (!before.cancelled()) return future;
-  future->Fail({CancelledBeforeStart()});
+  output.AddRef();
+  if (!before.cancelled()) return &output;
+  output.Fail({CancelledBeforeStart()});
   return nullptr;
 }
 
@@ -74,7 +98,7 @@ bool Combinator::ListDependencies(FutureCore::Dependencies& dependencies,
   for (; index < inputs_.size() &&
          dependencies.size() - before < FutureCore::kDependencyBatch;
        ++index) {
-    inputs_[index].slot.AddTo(dependencies, IsOptional(index));
+    inputs_[index].slot.AddTo(dependencies, NeedFor(index));
     if (from_first && dependencies.size() == before) {
       // Relaxed, and it may go back: it only spares later waits this search.
       first_pending_input_.store(index + 1, std::memory_order_relaxed);
@@ -96,21 +120,35 @@ void Combinator::OnOutputCancelled(FutureCore::Inputs& inputs,
   ReleaseOutputs();
 }
 
-// Each caller has changed an output before it looks at the others, so the last
-// of them finds that none is wanted. A cancelled output that waits must not be
-// kept waiting for the sake of outputs whose futures were dropped.
-bool Combinator::TakeRightToCancelInputs() {
+// Inputs that go on for another output's sake might never be ready, so a
+// cancelled output does not wait for them.
+void Combinator::FailIfInputsGoOn(FutureCore& output) {
+  if (!TryUseOutputs()) return;
+  if (IsAnyOutputWanted()) Claim(output);
+  CancelInputsIfUnwanted();
+  ReleaseOutputs();
+}
+
+// A cancelled output that waits must not be kept waiting for the sake of
+// outputs whose futures were dropped.
+bool Combinator::IsAnyOutputWanted() {
   const bool waits = cancel_waits_;
   for (size_t i = first_wanted_output_; i < outputs_.size(); ++i) {
     const FutureWord::Snapshot state = outputs_[i]->word().Load();
     if (!state.claimed() && !state.cancelled() &&
         !(waits && state.abandoned())) {
       first_wanted_output_ = i;
-      return false;
+      return true;
     }
   }
   first_wanted_output_ = outputs_.size();
-  return !inputs_cancelled_.exchange(true);
+  return false;
+}
+
+// Each caller has changed an output before it looks at the others, so the last
+// of them finds that none is wanted.
+bool Combinator::TakeRightToCancelInputs() {
+  return !IsAnyOutputWanted() && !inputs_cancelled_.exchange(true);
 }
 
 void Combinator::CancelInputsIfUnwanted() {

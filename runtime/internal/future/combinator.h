@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "drover/runtime/future.h"
@@ -27,7 +28,8 @@ class Combinator : public RefCounted<Combinator> {
   template <class T>
   std::vector<Future<T>> Start(const FutureCore::Inputs& inputs, size_t count) {
     std::vector<Future<T>> futures(count);
-    for (Future<T>& future : futures) future = NewOutput<T>();
+    const Ref<FutureCore> shared = NewSharedDependency();
+    for (Future<T>& future : futures) future = NewOutput<T>(shared);
     Listen(inputs);
     for (Future<T>& future : futures) FutureAccess::NoteStarted(future);
     return futures;
@@ -36,7 +38,7 @@ class Combinator : public RefCounted<Combinator> {
   // The same for one output.
   template <class T>
   Future<T> Start(const FutureCore::Inputs& inputs) {
-    Future<T> future = NewOutput<T>();
+    Future<T> future = NewOutput<T>({});
     Listen(inputs);
     FutureAccess::NoteStarted(future);
     return future;
@@ -52,8 +54,7 @@ class Combinator : public RefCounted<Combinator> {
   // Called once for each input, on any threads at once.
   virtual void OnInput(size_t index, FutureCore& input) = 0;
 
-  // Whether an output may become ready before that input is.
-  virtual bool IsOptional(size_t /*index*/) const { return true; }
+  virtual Need NeedFor(size_t /*input*/) const { return Need::kOptional; }
 
   // Each output that returns, with a reference, is the caller's to settle and
   // publish. They return null if there is none, or if it was cancelled.
@@ -70,12 +71,15 @@ class Combinator : public RefCounted<Combinator> {
   template <class T>
   class Output final : public WithValueStorage<FutureCore, T> {
    public:
-    explicit Output(Combinator& combinator)
-        : combinator_(Ref<Combinator>::Share(&combinator)) {}
+    Output(Combinator& combinator, Ref<FutureCore> shared)
+        : combinator_(Ref<Combinator>::Share(&combinator)),
+          shared_(std::move(shared)) {}
 
     bool ListDependencies(FutureCore::Dependencies& dependencies,
                           uint64_t& cursor) override {
-      return combinator_->ListDependencies(dependencies, cursor);
+      if (!shared_) return combinator_->ListDependencies(dependencies, cursor);
+      dependencies.push_back({shared_});
+      return false;
     }
 
     void ListInputsToCancel(FutureCore::Inputs& inputs,
@@ -84,8 +88,13 @@ class Combinator : public RefCounted<Combinator> {
     }
 
    private:
+    void AfterCancel() override { combinator_->FailIfInputsGoOn(*this); }
+
     const Ref<Combinator> combinator_;
+    const Ref<FutureCore> shared_;  // Null for an only output.
   };
+
+  class SharedDependency;
 
   struct InputListener final : Listener {
     void OnReady(FutureCore& input) override;
@@ -95,18 +104,22 @@ class Combinator : public RefCounted<Combinator> {
   };
 
   template <class T>
-  Future<T> NewOutput() {
-    auto* const output = new Output<T>(*this);
+  Future<T> NewOutput(const Ref<FutureCore>& shared) {
+    auto* const output = new Output<T>(*this, shared);
     if (on_cancel_ == OnCancel::kMayWait) output->word().StartWaiting();
     outputs_.push_back(output);
     return FutureAccess::Adopt<T>(output);
   }
 
+  Ref<FutureCore> NewSharedDependency();
   void Listen(const FutureCore::Inputs& inputs);
   bool ListDependencies(FutureCore::Dependencies& dependencies,
                         uint64_t& cursor);
   void OnOutputCancelled(FutureCore::Inputs& inputs, CancelMode mode);
+  void FailIfInputsGoOn(FutureCore& output);
+  bool IsAnyOutputWanted();
   bool TakeRightToCancelInputs();
+  static FutureCore* Claim(FutureCore& output);
 
   // The outputs stay alive from the first of these calls to the second.
   bool TryUseOutputs();

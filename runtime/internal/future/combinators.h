@@ -67,7 +67,7 @@ class AllCombinator final : public Combinator {
         gather_(gather) {}
 
  private:
-  bool IsOptional(size_t /*index*/) const override { return false; }
+  Need NeedFor(size_t /*input*/) const override { return Need::kRequired; }
 
   void OnInput(size_t index, FutureCore& input) override {
     ready_[index] = Ref<FutureCore>::Share(&input);
@@ -110,10 +110,12 @@ class AnyCombinator final : public Combinator {
     if (!succeeded && !any_failed_.exchange(true)) {
       first_error_ = input.TakeOutcome();
     }
-    FutureCore* const output =
-        succeeded || --yet_to_fail_ == 0 ? Claim(0) : nullptr;
+    const bool all_failed = !succeeded && --yet_to_fail_ == 0;
+    FutureCore* const output = succeeded || all_failed ? Claim(0) : nullptr;
     if (output == nullptr) {
-      input.TakeOutcome();  // It is passed over, and not reported.
+      // An error is passed over for a value, which a cancelled output lacks.
+      if (!is_cancelled()) input.TakeOutcome();
+      if (all_failed) std::exchange(first_error_, {}).ReportUnread();
       return input.DiscardResult();
     }
     CancelInputs();

@@ -63,6 +63,8 @@ class DependencyWaiter {
         DelegateNext();
       } else if (!optional_.empty()) {
         Visit(PopLast(optional_));
+      } else if (!spare_ && delegated_.empty() && !postponed_.empty()) {
+        Visit(PopLast(postponed_));
       } else if (!TakeAlarm()) {
         Sleep();
       }
@@ -202,16 +204,21 @@ class DependencyWaiter {
     node.has_unlisted_dependencies =
         item.future->ListDependencies(dependencies_, node.cursor);
     if (node.has_unlisted_dependencies) {
-      // The rest of a list of optional futures comes after those in hand.
-      const bool optional = item.optional || (!dependencies_.empty() &&
-                                              dependencies_.back().optional);
-      (optional ? optional_ : required_).push_back(item);
+      const bool optional = dependencies_.empty()
+                                ? item.optional
+                                : IsOptional(dependencies_.back(), item);
+      (optional ? postponed_ : required_).push_back(item);
     }
     while (!dependencies_.empty()) {
       Dependency next = PopLast(dependencies_);
-      Schedule({std::move(next.future), item.future,
-                item.optional || next.optional});
+      const bool optional = IsOptional(next, item);
+      Schedule({std::move(next.future), item.future, optional});
     }
+  }
+
+  static bool IsOptional(const Dependency& dependency, const Item& parent) {
+    return dependency.need == Need::kOptional ||
+           (dependency.need == Need::kRequired && parent.optional);
   }
 
   // A strand's task cannot be run directly, since earlier ones come first. The
@@ -251,7 +258,7 @@ class DependencyWaiter {
       delegated_.pop_front();
       const auto found = nodes_.find(item.future.get());
       if (item.needed() && item.future->IsQueuedOn(pool_) &&
-          (found == nodes_.end() || UpdateTurn(found->second, item))) {
+          found != nodes_.end() && UpdateTurn(found->second, item)) {
         return item;
       }
     }
@@ -322,7 +329,8 @@ class DependencyWaiter {
     const auto interrupt = [this] { watches_.Interrupt(); };
     const bool escapable = std::exchange(no_spare_, false);
     const bool real_time = pool_ != nullptr && pool_->real_time();
-    const IndexLoan loan;
+    if (!loan_) loan_.emplace();
+    IndexLoan::Renew();
     const ScopedWait wait(describe, escapable ? this_thread.board : nullptr,
                           interrupt);
     watches_.Sleep([&] { return wait.deadlocked(); },
@@ -360,10 +368,15 @@ class DependencyWaiter {
   const bool may_run_ = pool_ != nullptr && !breaks_order_ &&
                         (pool_->serial() || !StackIsHalfUsed());
   absl::Status error_;
+  // It lasts from the first sleep on, so that firing a timer needs no index.
+  std::optional<IndexLoan> loan_;
 
   // The futures to visit, the last first.
   std::vector<Item> required_;
   std::vector<Item> optional_;
+  // Those with more optional dependencies to list. That is put off while there
+  // is a task in hand, or each of n waits for one of n inputs would visit all.
+  std::vector<Item> postponed_;
   FutureCore::Dependencies dependencies_;  // Kept only for its memory.
 
   std::unordered_map<FutureCore*, Node> nodes_;

@@ -57,10 +57,17 @@ enum class RunResult : uint8_t {
   kNotCounted,  // It is a job, which is counted when it ends, or no user task.
 };
 
+// How much one future needs another that it is waiting for.
+enum class Need : uint8_t {
+  kRequired,
+  kOptional,  // The first may become ready without it.
+  kTrivial,   // Its task takes no time, so it is always worth running.
+};
+
 // A future that another one is waiting for, as a waiting worker sees it.
 struct Dependency {
   Ref<FutureCore> future;
-  bool optional = false;  // Whether the other may become ready without it.
+  Need need = Need::kRequired;
 };
 
 class FutureCore {
@@ -94,6 +101,9 @@ class FutureCore {
   // Cancels this future and all that it waits for. Returns whether that kept
   // the task from starting, or the coroutine from going on. See cancel.cc.
   bool Cancel(CancelMode mode = CancelMode::kFailAtOnce);
+
+  // Cancels `futures` in one walk with kWaitForInputs, the last first.
+  static void CancelTogether(Inputs futures);
 
   // Has `listener` called when the future is ready. Returns false instead if it
   // already is.
@@ -205,6 +215,9 @@ class FutureCore {
   // The future is being cancelled. There is no order with anything else.
   virtual void RequestStop() {}
 
+  // A walk that left this future waiting for its inputs has reached its end.
+  virtual void AfterCancel() {}
+
   // Unlinks the task from whatever would have started it.
   virtual void Unlink() {}
 
@@ -222,6 +235,7 @@ class FutureCore {
  private:
   static void NotifyReader(FutureCore& future);
 
+  bool CancelBefore(Inputs& stack, CancelMode mode);
   bool PastDeadline(const ExecutorCore* host) const;
 
   FutureWord word_;

@@ -26,9 +26,9 @@ Ref<FutureCore> InputSlot::Take() {
   return input;
 }
 
-void InputSlot::AddTo(FutureCore::Dependencies& dependencies, bool optional) {
+void InputSlot::AddTo(FutureCore::Dependencies& dependencies, Need need) {
   if (Ref<FutureCore> input = Peek()) {
-    dependencies.push_back({std::move(input), optional});
+    dependencies.push_back({std::move(input), need});
   }
 }
 

@@ -18,7 +18,8 @@ class InputSlot {
   Ref<FutureCore> Take();
 
   // These add the input, if there is one.
-  void AddTo(FutureCore::Dependencies& dependencies, bool optional = false);
+  void AddTo(FutureCore::Dependencies& dependencies,
+             Need need = Need::kRequired);
   void AddTo(FutureCore::Inputs& inputs);
 
  private:

@@ -194,10 +194,14 @@ class IndexLease {
 // because what it waits for may need one.
 class IndexLoan {
  public:
-  IndexLoan() { ForEachLease(&IndexLease::Lend); }
+  IndexLoan() { Renew(); }
   IndexLoan(const IndexLoan&) = delete;
   IndexLoan& operator=(const IndexLoan&) = delete;
   ~IndexLoan() { ForEachLease(&IndexLease::Reclaim); }
+
+  // A task that the thread runs during a loan takes back the index that it asks
+  // for. This lends that again.
+  static void Renew() { ForEachLease(&IndexLease::Lend); }
 
  private:
   static void ForEachLease(void (IndexLease::*call)()) {

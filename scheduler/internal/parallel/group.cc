@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/console.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
+#include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/os/stack.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
@@ -53,6 +54,43 @@ void GroupTask::OnReady(FutureCore& /*self*/) {
   Ref<Group>::Adopt(group_)->Finish(*this);
 }
 
+// Stands for the group among the futures that a coroutine holds. Cancelling it
+// cancels the tasks. It is ready once those have ended, or the group is closed.
+class Group::HeldByCoroutine final : public FutureCore {
+ public:
+  explicit HeldByCoroutine(Group& group) {
+    word().Claim();
+    group_.Set(Ref<FutureCore>::Share(&group));
+  }
+
+  bool ListDependencies(Dependencies& dependencies,
+                        uint64_t& /*cursor*/) override {
+    group_.AddTo(dependencies);
+    return false;
+  }
+
+  // The last task counts itself and then looks for the flag, and a canceller
+  // sets the flag and then counts. So at least one of them calls End.
+  void OnLastTaskFinished() {
+    if (word().Load().cancelled()) End();
+  }
+
+  void End() {
+    if (const Ref<FutureCore> group = group_.Take()) Publish();
+  }
+
+ private:
+  void RequestStop() override {
+    const Ref<FutureCore> open = group_.Peek();
+    if (!open) return;
+    auto& group = static_cast<Group&>(*open);
+    group.CancelTasks();
+    if (group.CountUnfinished() == 0) End();
+  }
+
+  InputSlot group_;
+};
+
 Group::Group(const Executor& executor, const TaskGroupOptions& options)
     : executor_(CoreOf(executor)),
       max_in_flight_(options.max_in_flight),
@@ -71,12 +109,22 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options)
   } else {
     executor_ref_ = Ref<ExecutorCore>::Share(executor_);
   }
+  if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) {
+    held_by_maker_ = Ref<HeldByCoroutine>::Adopt(new HeldByCoroutine(*this));
+    NoteStarted(*held_by_maker_);
+  }
   if (!nested_in_) return;
   {
     const FutureWord::Lock lock(nested_in_->word());
     nested_in_->nested_.PushBack(*this);
   }
   nested_in_->word().NotifyChanged();
+}
+
+// This may be the last reference to each of a long line of parents.
+Group::~Group() {
+  if (!parent_) return;
+  CallNested([](FutureCore& parent) { parent.DropRef(); }, *parent_.release());
 }
 
 // --- Spawning ---
@@ -140,9 +188,10 @@ void Group::Finish(GroupTask& task) {
   // spawned after Wait has returned.
   if (!task.status().ok()) RecordError(task.TakeOutcome());
   if (task.launched_) LaunchHeldTasks();
-  if (++finished_ == added_ || max_in_flight_ != kUnbounded) {
-    word().NotifyChanged();
-  }
+  const int64_t finished = ++finished_;
+  const bool last = finished == added_;
+  if (last || max_in_flight_ != kUnbounded) word().NotifyChanged();
+  if (last && held_by_maker_) held_by_maker_->OnLastTaskFinished();
 }
 
 void Group::RecordError(Outcome error) {
@@ -223,6 +272,7 @@ void Group::Close() {
     const FutureWord::Lock lock(maker->word());
     maker->nested_.Remove(*this);
   }
+  if (held_by_maker_) held_by_maker_->End();
   Publish();
 }
 

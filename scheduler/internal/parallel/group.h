@@ -36,6 +36,7 @@ namespace drover::internal {
 class Group final : public FutureCore, public ListLink<Group> {
  public:
   Group(const Executor& executor, const TaskGroupOptions& options);
+  ~Group() override;
 
   // Takes both references to a new task.
   void Add(GroupTask& task);
@@ -56,6 +57,8 @@ class Group final : public FutureCore, public ListLink<Group> {
   }
 
  private:
+  class HeldByCoroutine;
+
   // In this order, a task that ends meanwhile cannot hide one that it spawned.
   int64_t CountUnfinished() const {
     const int64_t finished = finished_;
@@ -83,6 +86,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   const int64_t maker_step_;
   const int maker_exceptions_;  // How many were in flight.
   Ref<GroupTask> nested_in_;
+  Ref<HeldByCoroutine> held_by_maker_;  // Null unless that is a coroutine.
 
   // One of these keeps the executor alive. The parent is preferred, since all
   // workers share the executor's count.

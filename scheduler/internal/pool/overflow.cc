@@ -19,10 +19,14 @@ namespace drover::internal {
 
 namespace {
 
-// How many more tasks this thread may put over a bound without asking again,
+// How many more tasks this thread may put over one bound without asking again,
 // after it was found in a cycle of waits. The search is too slow to do for
 // each.
-constinit thread_local int deadlock_allowance = 0;
+struct Allowance {
+  const CapacityLimit* limit = nullptr;
+  int tasks = 0;
+};
+constinit thread_local Allowance deadlock_allowance;
 
 // Behind a long queue, coming back for each place would cost the workers a
 // system call every few tasks. So a submitter first stays away, for less time
@@ -39,8 +43,8 @@ void StayAway(int64_t ahead, Nanos deadline) {
 
 bool CapacityLimit::WaitForRoom(absl::FunctionRef<bool()> done,
                                 const RoomWait& wait) {
-  if (deadlock_allowance > 0) {
-    --deadlock_allowance;
+  if (deadlock_allowance.limit == this && deadlock_allowance.tasks > 0) {
+    --deadlock_allowance.tasks;
     return false;
   }
   const FreshNesting nesting;
@@ -70,7 +74,7 @@ bool CapacityLimit::WaitForRoom(absl::FunctionRef<bool()> done,
         until);
     if (finished) return true;
     if (listed.deadlocked()) {
-      deadlock_allowance = kOverBoundAllowance;
+      deadlock_allowance = {this, kOverBoundAllowance};
       return false;
     }
     if (Now() >= wait.deadline) return true;

@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <iterator>
 #include <optional>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 
 namespace drover::internal {
 
 int WorkerIndices::Lease::Take() {
+  Reclaim();
   if (!taken_ && (slot_ == nullptr || !slot_->TryTake())) {
     indices_.AwaitFreed([this] {
       return (slot_ = indices_.TryTakeAny(preferred_)) != nullptr;
@@ -19,14 +21,15 @@ int WorkerIndices::Lease::Take() {
 }
 
 void WorkerIndices::Lease::Lend() {
-  if (!taken_) return;
+  if (!taken_ || std::exchange(lent_, true)) return;
   slot_->holder = nullptr;
   indices_.freed_.NotifyAll();
 }
 
 // The task may have kept the number, so no other index will do.
 void WorkerIndices::Lease::Reclaim() {
-  if (taken_) indices_.AwaitFreed([this] { return slot_->TryTake(); });
+  if (!std::exchange(lent_, false)) return;
+  indices_.AwaitFreed([this] { return slot_->TryTake(); });
 }
 
 std::optional<int> WorkerIndices::Get() {

@@ -39,7 +39,7 @@ class WorkerIndices {
     void Release() {
       if (taken_) [[unlikely]] {
         Lend();
-        taken_ = false;
+        taken_ = lent_ = false;
       }
     }
 
@@ -54,6 +54,7 @@ class WorkerIndices {
     const int preferred_;
     Slot* slot_ = nullptr;  // The one that it had last.
     bool taken_ = false;
+    bool lent_ = false;  // Only if it is taken.
   };
 
   WorkerIndices(const ExecutorCore& pool, const Settings& settings)

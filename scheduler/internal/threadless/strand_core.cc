@@ -180,6 +180,7 @@ absl::Status StrandCore::SeekAdmission(Task& first, SubmitMode mode,
       Ref<Admission>::Adopt(new Admission(*this, mode == SubmitMode::kPost));
   Task task = TaskAccess::ForFuture(admission.get());
   Push(first);
+  front_awaits_ = admission.get();
   BecomeBusy();
   lock.unlock();
   turn_->admission.Set(Ref<FutureCore>::Share(admission.get()));
@@ -190,15 +191,17 @@ absl::Status StrandCore::SeekAdmission(Task& first, SubmitMode mode,
       task, mode == SubmitMode::kExecute ? SubmitMode::kContinuation : mode);
   // The caller hears of a refusal itself. The tasks that came meanwhile fail
   // with the admission.
-  const bool refused = !status.ok() && Withdraw(first);
+  const bool refused = !status.ok() && Withdraw(first, *admission);
   if (task) DropTask(task, {status, SinkFor(this)});
   admission->WatchForFailure();
   return refused ? Refuse(first, status, mode) : absl::OkStatus();
 }
 
-// Takes back the task that made the strand busy, unless it has been cancelled.
-bool StrandCore::Withdraw(Task& first) {
+// Takes back the task that made the strand busy, unless it has been cancelled,
+// handed back, or run by a rejection policy.
+bool StrandCore::Withdraw(Task& first, const Admission& admission) {
   const MutexLock lock(mutex_);
+  if (front_awaits_ != &admission) return false;
   FutureCore* const future = TaskAccess::FutureOf(tasks_.front());
   if (future != nullptr && !future->word().Dequeue(this, /*claim=*/false)) {
     return false;
@@ -279,6 +282,7 @@ void StrandCore::RunTasks() {
   for (;;) {
     std::unique_lock lock(mutex_);
     if (tasks_.empty()) return;
+    front_awaits_ = nullptr;
     Task task = Pop(0);
     lock.unlock();
     const bool ran = Run(task);
@@ -319,6 +323,7 @@ Ref<StrandCore> StrandCore::BecomeIdle() {
 // Takes the stale entries too.
 std::deque<Task> StrandCore::TakeTasksIf(
     absl::FunctionRef<bool(const Task&)> wanted) {
+  front_awaits_ = nullptr;
   std::deque<Task> taken;
   for (Task& task : std::exchange(tasks_, {})) {
     const bool take = wanted(task) || IsStale(task, this);

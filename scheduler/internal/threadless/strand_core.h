@@ -63,7 +63,7 @@ class StrandCore final : public ThreadlessExecutor {
 
   absl::Status SeekAdmission(Task& first, SubmitMode mode,
                              std::unique_lock<Mutex>& lock);
-  bool Withdraw(Task& first);
+  bool Withdraw(Task& first, const Admission& admission);
   void OnAdmissionFailed(const Outcome& reason);
   bool TryStartTurn();
   void RunTasks();
@@ -83,6 +83,9 @@ class StrandCore final : public ThreadlessExecutor {
 
   // Those left since they were last cleared out. Guarded by `mutex_`.
   size_t stale_entries_ = 0;
+  // The admission that the first task asked for, for as long as that task is in
+  // the list. Guarded by `mutex_`.
+  const Admission* front_awaits_ = nullptr;
 };
 
 }  // namespace drover::internal

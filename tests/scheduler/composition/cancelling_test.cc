@@ -354,5 +354,71 @@ TEST_P(EverySite, SiblingsErrorCancelsANestedCoroutine) {
   EXPECT_TRUE(never.stop_token().stop_requested());
 }
 
+Future<void> AwaitEach(std::vector<Future<Completion<void>>> completions) {
+  for (auto& completion : completions) (co_await completion).IgnoreError();
+}
+
+TEST(Cancelling, EndsACoroutineThatAwaitsOneOfSeveralCompletions) {
+  std::array<Promise<void>, 2> promises;
+  std::vector<Future<void>> inputs;
+  inputs.reserve(promises.size());
+  for (Promise<void>& promise : promises) inputs.push_back(promise.GetFuture());
+  Future<void> each = AwaitEach(InCompletionOrder(std::move(inputs)));
+  each.Cancel();
+  ASSERT_TRUE(each.IsReady());
+  EXPECT_TRUE(absl::IsCancelled(each.Get()));
+}
+
+// The local is declared after the group, and so is destroyed before it.
+Future<void> LendToGroup(Borrowers& borrowers, Future<void> never) {
+  TaskGroup group(borrowers.pool);
+  const std::shared_ptr<void> local = borrowers.MakeLocal();
+  group.Spawn([&borrowers](const std::stop_token& stop) {
+    borrowers.gates[0].Pass();
+    EXPECT_TRUE(stop.stop_requested());
+    EXPECT_TRUE(borrowers.local_alive);
+  });
+  (co_await never).IgnoreError();
+}
+
+TEST_P(EverySite, CancelledFrameOutlivesTheTasksOfItsGroup) {
+  Borrowers borrowers;
+  Promise<void> never;
+  Rig rig(GetParam(), 1);
+  Future<void> job = rig.executor.Submit(
+      [&] { return LendToGroup(borrowers, never.GetFuture()); });
+  borrowers.gates[0].AwaitArrivals(1);
+  rig.AwaitSuspended(1);
+  job.Cancel();
+  Flush(rig);
+  EXPECT_TRUE(borrowers.local_alive);
+  borrowers.gates[0].Open();
+  EXPECT_TRUE(absl::IsCancelled(job.Get()));
+  EXPECT_FALSE(borrowers.local_alive);
+}
+
+Future<void> StartTimersForEver(ScheduledExecutor timers,
+                                std::atomic<bool>& started) {
+  for (;;) {
+    Future<void> timer = timers.Schedule(absl::Hours(1), Nothing);
+    started = true;
+    timer.Cancel();
+    co_await ResumeOn(timers);
+  }
+}
+
+TEST(Cancelling, MayRaceWithACoroutineThatIsStartingATimer) {
+  ScheduledPool<> pool(1);
+  for (int round = 0; round < 200; ++round) {
+    std::atomic<bool> started = false;
+    Future<void> job =
+        pool.Submit([&] { return StartTimersForEver(pool, started); });
+    while (!started) std::this_thread::yield();
+    job.Cancel();
+    EXPECT_TRUE(absl::IsCancelled(job.Get()));
+    EXPECT_EQ(pool.Stats().timers, 0);
+  }
+}
+
 }  // namespace
 }  // namespace drover::testing

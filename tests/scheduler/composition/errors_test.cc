@@ -1,6 +1,7 @@
 // An error that no code looked at is reported once, with its task's name, and
 // one that was looked at is not reported.
 
+#include <any>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -312,6 +313,30 @@ TEST(ReadyFuture, OfAnErrorHasFailed) {
   EXPECT_EQ(status_or.Get().status(), FailWithDisk());
   EXPECT_OK(MakeReadyFuture(absl::OkStatus()).Get());
   EXPECT_EQ(MakeReadyFuture(absl::StatusOr<int>(3)).Get().value(), 3);
+}
+
+TEST_P(EveryPool, CancelledWhenAnyReportsItsInputsErrors) {
+  Gate gate;
+  Rig rig(GetParam(), 1);
+  std::vector<Future<void>> inputs;
+  inputs.push_back(rig.executor.Submit([&] {
+    gate.Pass();
+    return FailWithDisk();
+  }));
+  Future<void> any = WhenAny(std::move(inputs));
+  gate.AwaitArrivals(1);
+  any.Cancel();
+  gate.Open();
+  EXPECT_EQ(rig.Drain().size(), 1);
+}
+
+Future<bool> AwaitsAValue(Future<std::any> future) {
+  const absl::StatusOr<std::any> result = co_await future;
+  co_return result.ok();
+}
+
+TEST(AwaitedResult, IsNotTakenForAValueOfAnyType) {
+  EXPECT_FALSE(*AwaitsAValue(MakeFailedFuture<std::any>(FailWithDisk())).Get());
 }
 
 }  // namespace

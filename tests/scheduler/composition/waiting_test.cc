@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <stop_token>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -327,6 +328,51 @@ TEST(LongStrand, OneWorkerMayWaitForAllItsTasks) {
   gate.Open();
   EXPECT_OK(waiter.Get());
   EXPECT_EQ(ran, kTasks);
+}
+
+TEST_P(EveryParallelPool, WorkerNeedsAnInputAfterTheFirstCompletionIsReady) {
+  std::array<Promise<void>, 2> promises;
+  Gate gate;
+  Rig rig(GetParam(), 1);
+  Future<void> waiter = rig.executor.Submit([&] {
+    std::vector<Future<void>> inputs;
+    inputs.push_back(promises[0].GetFuture());
+    inputs.push_back(promises[1].GetFuture().Then(rig.executor, Nothing));
+    auto all = WhenAll(InCompletionOrder(std::move(inputs)));
+    gate.Pass();
+    return all.Get().status();
+  });
+  gate.AwaitArrivals(1);
+  gate.Open();
+  for (Promise<void>& promise : promises) {
+    // The test passes in any order. This makes the worker's sleep likely.
+    absl::SleepFor(absl::Milliseconds(2));
+    promise.Set();
+  }
+  EXPECT_OK(waiter.Get());
+}
+
+TEST(Waiting, InnerTimeoutFiresWhileTheSpareThreadIsBusy) {
+  ScheduledPool<> pool(1);
+  Future<void> waiter = pool.Submit([&] {
+    Future<void> inner =
+        WithTimeout(pool, pool.Submit(AwaitStop), absl::Milliseconds(5));
+    return WithTimeout(pool, std::move(inner), absl::Hours(1)).Get();
+  });
+  EXPECT_TRUE(absl::IsDeadlineExceeded(waiter.Get()));
+}
+
+TEST(Waiting, TimeoutFiresWhileTheWorkersIndexIsLent) {
+  ScheduledPool<> pool(1);
+  Future<void> waiter = pool.Submit([&] {
+    EXPECT_EQ(pool.WorkerIndex(), 0);
+    Future<void> slow = pool.Submit([&](const std::stop_token& stop) {
+      EXPECT_EQ(pool.WorkerIndex(), 0);
+      AwaitStop(stop);
+    });
+    return WithTimeout(pool, std::move(slow), absl::Milliseconds(5)).Get();
+  });
+  EXPECT_TRUE(absl::IsDeadlineExceeded(waiter.Get()));
 }
 
 }  // namespace
