@@ -54,6 +54,7 @@ TEST(KeepFresh, GetsThroughADay) {
     // Cancelling in the middle of a refresh leaves nothing behind.
     executor.AdvanceBy(absl::Seconds(1));
     EXPECT_TRUE(job.Cancel());
+    executor.RunUntilIdle();  // The retries end on their executor.
     EXPECT_TRUE(job.IsReady());
     EXPECT_EQ(executor.Stats().timers, 0);
   }

@@ -58,8 +58,10 @@ void Round::Run() {
     subject_.pool->AwaitTermination(absl::InfiniteDuration()).IgnoreError();
   }
   subject_.pool.reset();
+  // The strand counts those of its own tasks that ShutdownNow returned.
+  const int64_t from_pool = handed_back_ - strand_.Stats().handed_back;
   const std::string problem = ledger_.Audit(
-      Stats(), {handed_back_, may_be_withheld_, unlisted_, strand_runs_});
+      Stats(), {from_pool, may_be_withheld_, unlisted_, strand_runs_});
   if (!problem.empty()) Fail(problem);
 }
 

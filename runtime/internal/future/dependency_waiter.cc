@@ -53,6 +53,10 @@ class DependencyWaiter {
   }
 
   absl::Status Run(FutureCore& root) {
+    if (pool_ == nullptr && this_thread.running == nullptr) {
+      WatchOnly(root);
+      return absl::OkStatus();
+    }
     Visit({Ref<FutureCore>::Share(&root)});
     while (error_.ok() && !done_()) {
       if (!required_.empty()) {
@@ -103,6 +107,18 @@ class DependencyWaiter {
     return item;
   }
 
+  // For a thread that can run nothing, and so need not look below the root. It
+  // allocates nothing, so its wait cannot fail.
+  void WatchOnly(FutureCore& root) {
+    Node watch;
+    while (watches_.Add(watch, root.word())) {
+      while (!done_() && watches_.Take() == nullptr) Sleep();
+      if (watch.active()) break;
+    }
+    watches_.TryRemove(watch, root.word());
+    watches_.Drain();
+  }
+
   void Schedule(Item item) {
     (item.optional ? optional_ : required_).push_back(std::move(item));
   }
@@ -143,7 +159,7 @@ class DependencyWaiter {
       }
       node->has_unlisted_dependencies = true;
     }
-    if (pool_ != nullptr || this_thread.running != nullptr) Examine(*node);
+    Examine(*node);
   }
 
   // A strand's turn is needed only while one of the tree's tasks is behind it.

@@ -131,6 +131,7 @@ Group::~Group() {
 
 void Group::Add(GroupTask& task) {
   constexpr int64_t kPruneEvery = 256;
+  if ((added_ + 1) % kPruneEvery == 0) tasks_.Prune(CountUnfinished());
   task.group_ = Ref<Group>::Share(this).release();
   task.set_metadata(executor_->NewMetadata());
   static_cast<void>(task.Listen(task));  // A new task is not ready.
@@ -139,7 +140,7 @@ void Group::Add(GroupTask& task) {
     RunTasksUntil(
         [this] { return CountUnfinished() < max_in_flight_ || cancelled(); });
   }
-  if (++added_ % kPruneEvery == 0) tasks_.Prune(CountUnfinished());
+  ++added_;
   if (limited && HoldBack(task)) return;
   Launch(task, SubmitMode::kExecute);
 }

@@ -48,16 +48,31 @@ void TaskRegistry::Prune(int64_t unfinished) {
 }
 
 void TaskRegistry::TakeStack() {
+  ListTaken();
   if (stack_.load(std::memory_order_seq_cst) == nullptr) return;
-  GroupTask* const newest = stack_.exchange(nullptr);
+  taken_ = stack_.exchange(nullptr);
+  ListTaken();
+}
+
+// Drops the tasks that are ready, so that after the last it allocates nothing.
+void TaskRegistry::ListTaken() {
   size_t count = 0;
-  for (const GroupTask* task = newest; task; task = task->next_added_) ++count;
+  for (GroupTask** link = &taken_; *link != nullptr;) {
+    if ((*link)->IsReady()) {
+      GroupTask* const ready = *link;
+      *link = ready->next_added_;
+      ready->DropRef();
+    } else {
+      link = &(*link)->next_added_;
+      ++count;
+    }
+  }
   list_.resize(list_.size() + count);
   next_sequence_ += count;
   uint64_t sequence = next_sequence_;
   auto entry = list_.rbegin();
-  for (GroupTask* task = newest; task; task = task->next_added_) {
-    *entry++ = {--sequence, Ref<FutureCore>::Adopt(task)};
+  for (; taken_ != nullptr; taken_ = taken_->next_added_) {
+    *entry++ = {--sequence, Ref<FutureCore>::Adopt(taken_)};
   }
 }
 

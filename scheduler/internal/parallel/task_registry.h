@@ -43,11 +43,15 @@ class TaskRegistry {
     Ref<FutureCore> task;
   };
 
-  void TakeStack();  // Needs `mutex_`.
+  // These need `mutex_`.
+  void TakeStack();
+  void ListTaken();
 
   Atomic<GroupTask*> stack_{nullptr};
 
   Mutex mutex_;
+  // Those on their way from the stack to the list, if that could not grow.
+  GroupTask* taken_ = nullptr;
   std::vector<Entry> list_;
   size_t first_unfinished_ = 0;  // The tasks before it in `list_` are ready.
   uint64_t next_sequence_ = 0;
