@@ -76,6 +76,7 @@ absl::StatusOr<bool> Crew::Hire(Opening opening) {
   }
   Worker& worker = TakeVacantWorker();
   worker.hired_at = Now();
+  if (state() != PoolState::kRunning) hired_while_draining_ = true;
   ++hiring_;
   UpdateVacancy();
   const int number = next_number_;

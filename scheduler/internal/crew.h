@@ -106,6 +106,7 @@ class Crew {
   int peak_threads() const { return peak_.load(std::memory_order_relaxed); }
 
   int64_t threads_started() const { return started_.load(); }
+  bool hired_while_draining() const { return hired_while_draining_.load(); }
   const std::vector<int>& affinity() const { return spec_.affinity; }
 
  private:
@@ -136,6 +137,7 @@ class Crew {
   Atomic<Worker*> workers_{nullptr};
   Atomic<PoolState> state_{PoolState::kRunning};
   Atomic<bool> halted_{false};
+  Atomic<bool> hired_while_draining_{false};
   Atomic<int> threads_{0};
   Atomic<int> peak_{0};
   Atomic<int64_t> started_{0};

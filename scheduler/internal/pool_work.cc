@@ -248,7 +248,8 @@ inline bool PoolCore::TryRetireSurplus(Worker& worker) {
              [max](const Census& census) { return census.threads > max; });
 }
 
-// A draining pool keeps its threads until all is done, or a job of many small
+// A draining pool lets its idle threads go, as the JDK's does. Once it has had
+// to start one again it keeps them until all is done, or a job of many small
 // loops would start a thread for each. The last worker to go idle sees that no
 // other is busy, and wakes the rest as it leaves.
 bool PoolCore::TryRetireIdle() {
@@ -257,7 +258,8 @@ bool PoolCore::TryRetireIdle() {
     if (census.waiting() >= 0) return false;
     if (census.threads > kept && census.threads > 1) return true;
     const bool drained =
-        census.closed && census.unfinished == 0 && CountBusy() <= 0;
+        census.closed && (!crew_.hired_while_draining() ||
+                          (census.unfinished == 0 && CountBusy() <= 0));
     return (drained || census.threads > kept) && CountHolds() == 0;
   });
 }
