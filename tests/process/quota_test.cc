@@ -72,13 +72,13 @@ TEST_F(PoolQuota, IsReadOnceAndOnlyByAPoolThatNeedsIt) {
 }  // namespace
 }  // namespace drover::testing
 
-extern "C" FILE* fopen64(const char* path, const char* mode) {
+extern "C" FILE* fopen64(const char* filename, const char* modes) {
   static const auto real =
       reinterpret_cast<decltype(&fopen64)>(dlsym(RTLD_NEXT, "fopen64"));
-  return real(drover::testing::Redirect(path).c_str(), mode);
+  return real(drover::testing::Redirect(filename).c_str(), modes);
 }
 
 // Some builds of the C++ library call this one instead.
-extern "C" FILE* fopen(const char* path, const char* mode) {
-  return fopen64(path, mode);
+extern "C" FILE* fopen(const char* filename, const char* modes) {
+  return fopen64(filename, modes);
 }

@@ -35,9 +35,8 @@ class UnseenError {
 
   // Copying a result counts as seeing it.
   UnseenError(const UnseenError& other) { other.MarkSeen(); }
-  UnseenError& operator=(
-      const UnseenError& other) {  // NOLINT: self-assignment.
-    other.MarkSeen();
+  UnseenError& operator=(const UnseenError& other) {
+    if (this != &other) other.MarkSeen();
     return *this;
   }
   ~UnseenError() { MarkSeen(); }
