@@ -191,9 +191,20 @@ class Activation {
   std::optional<Future<int>>& returned() { return returned_; }
 
  private:
+  // A coroutine whose task ShutdownNow has handed back has no executor, which
+  // rules.cc cannot foresee. It goes on on any thread, where it must not block.
+  bool MustNotBlockIn(const Node& step) const {
+    if (body_.form != Form::kCoroutine || frame_.has_home()) return false;
+    if (step.kind == Kind::kJoin || step.kind == Kind::kBlockingRegion) {
+      return ThisThread().worker_of != kNoExecutor;
+    }
+    return step.use == Use::kGet || step.kind == Kind::kGroup ||
+           step.kind == Kind::kLoop;
+  }
+
   void Begin(const Node& step, Started& started) {
     Scope scope = frame_.ScopeOfSteps();
-    if (MustNotSubmit(scope)) return;
+    if (MustNotSubmit(scope) || MustNotBlockIn(step)) return;
     started.node = &step;
     if (body_.kind != Kind::kThread &&
         (step.use == Use::kGet || step.kind == Kind::kGroup ||
