@@ -77,6 +77,14 @@ class EventCount {
     if (Disarm()) FutexWakeOne(&word_);
   }
 
+  // NotifyAll, for those in line. They may be asleep while NotifyOne has the
+  // event disarmed, and the one that it woke may not share their condition.
+  void NotifyLine() {
+    if (in_line_.load(std::memory_order_seq_cst) == 0) return;
+    word_.fetch_add(2 * kArmed, std::memory_order_seq_cst);
+    FutexWakeAll(&word_);
+  }
+
  private:
   // The bits above this one count notifications.
   static constexpr uint32_t kArmed = 1;

@@ -57,7 +57,7 @@ class CapacityLimit {
   // To be called after a sequentially consistent change that lets one waiter,
   // or all of them, get an answer.
   void NotifyOne() { room_.NotifyOne(); }
-  void NotifyAll() { room_.NotifyAll(); }
+  void NotifyAll() { room_.NotifyLine(); }
 
   const absl::Status& refusal() const { return refusal_; }
 
