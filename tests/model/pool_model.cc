@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstddef>
 #include <optional>
 
 #include "drover/queues/lock_free_queue.h"
@@ -157,6 +158,28 @@ struct BlockedSubmitters : Model<BlockedSubmitters, 3> {
   Cell slot;
 };
 
+// Two submitters wait for room that never comes. The first is found deadlocked
+// just after a wake-up that was no use to either, and then lets the second go.
+struct DeadlockedSubmitter : Model<DeadlockedSubmitter, 3> {
+  void thread(unsigned index) {
+    if (index == 2) {
+      room.NotifyOne();
+      return Release(0);
+    }
+    room.AwaitInLine([&] { return released[index].load(kSeqCst); }, kNever);
+    if (index == 0) Release(1);
+  }
+
+  void Release(size_t submitter) {
+    released[submitter].store(true, kSeqCst);
+    if (Mutated(Fault::kSkip, "wake a disarmed line")) return room.NotifyAll();
+    room.NotifyLine();
+  }
+
+  EventCount room;
+  std::array<Atomic<bool>, 2> released = {false, false};
+};
+
 void CheckAll() {
   Check<Parking>("parking", {{Fault::kSkip, "look before sleeping"},
                              {Fault::kSkip, "last searcher's look"},
@@ -170,6 +193,8 @@ void CheckAll() {
                            {{Fault::kRelax, "rmw", "Release"},
                             {Fault::kRelax, "load", "TryAdmit"},
                             {Fault::kRelax, "load", "Disarm"}});
+  Check<DeadlockedSubmitter>("deadlocked submitter",
+                             {{Fault::kSkip, "wake a disarmed line"}});
 }
 
 }  // namespace
