@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <utility>
 #include <vector>
@@ -60,9 +61,10 @@ void HeldFutures::Add(FutureCore& future, bool note_hooks) {
     return std::swap(entries_.back(), entry);
   }
   if (entries_.size() > prune_at_) {
-    const auto rest = std::ranges::partition(entries_, &Entry::held);
-    std::ranges::move(rest, std::back_inserter(pruned));
-    entries_.erase(rest.begin(), rest.end());
+    const auto rest = std::partition(entries_.begin(), entries_.end(),
+                                     std::mem_fn(&Entry::held));
+    std::move(rest, entries_.end(), std::back_inserter(pruned));
+    entries_.erase(rest, entries_.end());
     prune_at_ = 2 * entries_.size();
   }
   entries_.push_back(std::move(entry));

@@ -21,11 +21,11 @@ bool DeadlineIndex::Add(FutureCore& task, Nanos deadline) {
   Allocating([&] {
     if (heap_.size() >= std::max(prune_at_, kLeastToPrune)) {
       pruned.reserve(heap_.size());
-      const auto gone = std::ranges::partition(heap_, [&](const Entry& entry) {
-        return entry.task->IsQueuedOn(&home_);
-      });
-      std::ranges::move(gone, std::back_inserter(pruned));
-      heap_.erase(gone.begin(), gone.end());
+      const auto gone = std::partition(
+          heap_.begin(), heap_.end(),
+          [&](const Entry& entry) { return entry.task->IsQueuedOn(&home_); });
+      std::move(gone, heap_.end(), std::back_inserter(pruned));
+      heap_.erase(gone, heap_.end());
       std::ranges::make_heap(heap_, std::greater(), &Entry::deadline);
       prune_at_ = 2 * heap_.size();
     }
