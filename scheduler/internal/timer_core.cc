@@ -67,11 +67,10 @@ AdmitResult TimerCore::TryArm(Timer& timer, bool over_bound, Nanos now) {
     const bool closed = state() != PoolState::kRunning;
     if (!Accepts(closed) || (closed && timer.periodic())) return closed_error_;
     if (disposing_ && timer.deadline() > now) return CancelledBeforeStart();
-    if (crew_.threads() == 0 ||
-        (!over_bound && unfinished_timers_ >= settings_.max_timers())) {
+    if (crew_.threads() == 0 || (!over_bound && IsFullLocked())) {
       return std::nullopt;
     }
-    if (unfinished_timers_++ == 0) AddRef();
+    if (counted_timers_++ == 0) AddRef();
     timer.AttachTo(*this);
     wheel_.Insert(timer, now);
     PublishNextDeadline();
@@ -114,10 +113,19 @@ bool TimerCore::Move(Timer& timer, Nanos deadline, Nanos now) {
 
 void TimerCore::Forget(Timer& timer) {
   if (fork_.forked()) return;
+  // Only cancelling finds a timer still in the wheel. A worker that has run any
+  // other leaves the lock to whoever is sorting the next ones.
+  const bool without_lock = OnOwnWorker() && !timer.word().Load().cancelled();
+  if (without_lock) {
+    ++finished_timers_;
+    timer_limit_.NotifyOne();
+    // Either OnShutdown will see the increment, or this sees the shutdown.
+    if (state() == PoolState::kRunning) return;
+  }
   // All under the lock: after it, the last timer may take the pool with it.
   Ref<TimerCore> last;
   const MutexLock lock(mutex_);
-  if (--unfinished_timers_ == 0) last = Ref<TimerCore>::Adopt(this);
+  last = Uncount(without_lock ? 0 : 1);
   timer_limit_.NotifyOne();
   if (!timer.linked()) return;
   wheel_.Remove(timer);
@@ -130,6 +138,15 @@ void TimerCore::Forget(Timer& timer) {
   if (watcher_may_retire) idle_.WakeAll();
 }
 
+// Takes `timers` and the finished ones off the count. If that leaves none,
+// returns the reference that they shared.
+Ref<TimerCore> TimerCore::Uncount(int64_t timers) {
+  if (finished_timers_ != 0) timers += finished_timers_.exchange(0);
+  counted_timers_ -= timers;
+  return timers > 0 && counted_timers_ == 0 ? Ref<TimerCore>::Adopt(this)
+                                            : Ref<TimerCore>();
+}
+
 bool TimerCore::RunNext(Worker& worker) {
   if (AnyDue()) {
     // As a searcher, it will call on another worker if it leaves work behind.
@@ -138,9 +155,13 @@ bool TimerCore::RunNext(Worker& worker) {
     // queue most of a crowd before running any, and fall ever further behind.
     // A queue with priorities must see every timer, to put the urgent first.
     constexpr int64_t kEnoughWaiting = 256;
-    if (admission_.census().waiting() < kEnoughWaiting || run_queue_.empty() ||
-        run_queue_.queue().ranks()) {
+    if (run_queue_.empty() || run_queue_.queue().ranks()) {
+      const MutexLock lock(mutex_);
       QueueDueTimers(Now());
+    } else if (admission_.census().waiting() < kEnoughWaiting) {
+      // Running a task is of more use than waiting for the lock.
+      const std::unique_lock lock(mutex_, std::try_to_lock);
+      if (lock) QueueDueTimers(Now());
     }
   }
   return PoolCore::RunNext(worker);
@@ -155,16 +176,19 @@ bool TimerCore::AnyDue() const {
 void TimerCore::QueueAllDueTimers() {
   const Nanos now = Now();
   for (bool more = true; more;) {
-    more = QueueDueTimers(now);
+    {
+      const MutexLock lock(mutex_);
+      more = QueueDueTimers(now);
+    }
     Announce();
   }
 }
 
 // Queues one batch of the timers that are due at `now`, and returns whether
-// another call may find more. The caller must announce them.
+// another call may find more. The caller holds `mutex_`, and must announce
+// the timers.
 bool TimerCore::QueueDueTimers(Nanos now) {
   constexpr int kBatch = 64;  // Bounds how long the lock is held.
-  const MutexLock lock(mutex_);
   bool had_memory = true;
   for (int i = 0; i < kBatch && had_memory; ++i) {
     auto* const timer = static_cast<Timer*>(wheel_.TryPopDue(now));
@@ -220,6 +244,8 @@ bool TimerCore::TryRetireIdle() {
 void TimerCore::OnShutdown() {
   timer_limit_.NotifyAll();
   CancelIf([](const Timer& timer) { return timer.periodic(); });
+  const MutexLock lock(mutex_);
+  Uncount(0);  // The caller has a reference too.
 }
 
 void TimerCore::OnDispose() {
@@ -292,7 +318,11 @@ AdmitResult TimerCore::TimerLimit::TryEnter(Task& task, bool over_bound) {
 
 bool TimerCore::IsFull() const {
   const MutexLock lock(mutex_);
-  return unfinished_timers_ >= settings_.max_timers();
+  return IsFullLocked();
+}
+
+bool TimerCore::IsFullLocked() const {
+  return counted_timers_ - finished_timers_ >= settings_.max_timers();
 }
 
 // The oldest timer is the one that is due first.

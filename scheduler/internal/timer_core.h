@@ -71,10 +71,12 @@ class TimerCore final : public PoolCore, public TimerHost {
   void AddStats(PoolStats& stats) const override;
 
   bool IsFull() const;
+  bool IsFullLocked() const;
   bool AnyDue() const;
   bool Unwatched() const { return next_deadline_ < watched_; }
 
   AdmitResult TryArm(Timer& timer, bool over_bound, Nanos now);
+  Ref<TimerCore> Uncount(int64_t timers);
   void QueueAllDueTimers();
   bool QueueDueTimers(Nanos now);
   void CancelIf(absl::FunctionRef<bool(const Timer&)> doomed);
@@ -88,10 +90,13 @@ class TimerCore final : public PoolCore, public TimerHost {
 
   mutable Mutex mutex_;
   Worker* watcher_ = nullptr;
-  int64_t unfinished_timers_ = 0;  // They share one reference to the pool.
-  int64_t cancelled_ = 0;          // While in the wheel.
+  int64_t counted_timers_ = 0;  // They share one reference to the pool.
+  int64_t cancelled_ = 0;       // While in the wheel.
   bool disposing_ = false;
   TimerWheel wheel_;
+
+  // Timers that have finished but are still in `counted_timers_`.
+  alignas(kFalseSharingRange) Atomic<int64_t> finished_timers_{0};
 
   TimerLimit timer_limit_{*this};
 };

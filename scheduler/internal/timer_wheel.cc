@@ -31,6 +31,9 @@ TimerLink* Unlink(TimerLink& link) {
 // A timer that reaches this level is due within about 64 microseconds.
 constexpr size_t kImminentLevel = 2;
 
+// A slot of this level or above has at least a second in which to cascade.
+constexpr size_t kDistantLevel = 6;
+
 // A node is in the middle of a timer, with its future before it and its
 // callable after. Fetching those early spares the owner a cache miss under its
 // lock. A prefetch never faults, so a node that stands alone is safe too.
@@ -50,8 +53,11 @@ void TimerWheel::Insert(TimerNode& node, Nanos now) {
   AdvanceCursor(std::min(now, node.deadline_));
   const Nanos deadline = std::clamp(node.deadline_, cursor_, kNever - 1);
   node.deadline_ = deadline;
-  const size_t slot = SlotFor(LevelFor(deadline), deadline);
-  TimerLink& head = AddToSlot(slot, kInsertionLane, deadline);
+  const size_t level = LevelFor(deadline);
+  const size_t slot = SlotFor(level, deadline);
+  TimerLink& head = AddToSlot(
+      slot, level < kDistantLevel ? HashedLane(deadline) : kInsertionLane,
+      deadline);
   Link(node, *head.previous, head);
   ++size_;
   if (deadline < next_deadline_) {
@@ -219,7 +225,7 @@ TimerNode& TimerWheel::EarliestInLanes(size_t slot, uint32_t bits,
 }
 
 // Fibonacci hashing spreads even deadlines that are all round numbers.
-inline size_t TimerWheel::CascadeLane(Nanos deadline) {
+inline size_t TimerWheel::HashedLane(Nanos deadline) {
   const uint64_t hash =
       static_cast<uint64_t>(deadline) * 0x9E3779B97F4A7C15 >> 32;
   return hash * kInsertionLane >> 32;
@@ -292,7 +298,7 @@ int TimerWheel::Cascade(size_t slot, int limit) {
     if (level_below == kImminentLevel) PrefetchTimerOf(node);
     const TimerLink* const emptied = Unlink(node);
     TimerLink& head = AddToSlot(SlotFor(level_below, node.deadline_),
-                                CascadeLane(node.deadline_), node.deadline_);
+                                HashedLane(node.deadline_), node.deadline_);
     Link(node, head, *head.next);
     if (emptied != nullptr) MarkEmpty(*emptied);
   }

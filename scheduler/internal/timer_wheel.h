@@ -15,11 +15,11 @@
 // enters the slot before it. A timer moves at most once for each level, and one
 // that is cancelled early not at all.
 //
-// A slot keeps its timers in several lists, called lanes. Those that cascaded
-// into it are spread by a hash of the deadline: nearly every timer of a crowd
-// misses the cache, and taking the lanes in turn lets those misses overlap.
-// Those that were inserted into it share the last lane, where neighbours tend
-// to be close in memory, which makes cancelling cheaper.
+// A slot keeps its timers in several lists, called lanes, and spreads them by a
+// hash of the deadline. Nearly every timer of a crowd misses the cache, and
+// taking the lanes in turn lets those misses overlap. A distant slot has time
+// to spare, so the timers that are inserted into it share the last lane. There
+// neighbours tend to be close in memory, which makes cancelling cheaper.
 //
 // Invariant: timers with equal deadlines are in order of insertion when the
 // levels are read from the highest down, a slot's lanes from first to last, and
@@ -166,8 +166,8 @@ class TimerWheel {
   // equal deadlines in different lanes, it may return either.
   TimerNode& EarliestInLanes(size_t slot, uint32_t bits, int64_t limit) const;
 
-  // Which of a slot's lanes a timer cascades into.
-  static size_t CascadeLane(Nanos deadline);
+  // One of the lanes before the insertion lane.
+  static size_t HashedLane(Nanos deadline);
 
   // Counts a timer into the `nth` lane of `slot`, and returns that lane's head.
   // The caller must link the timer there.

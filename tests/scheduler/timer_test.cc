@@ -344,6 +344,30 @@ TEST_P(RealTimers, RejectionPolicyAppliesAtMaxTimers) {
   EXPECT_TRUE(first.Cancel());
 }
 
+TEST_P(RealTimers, TimerThatHasRunMakesRoomForTheNext) {
+  pool_ = Make<Abort>({.max_timers = 1});
+  for (int i = 0; i < 100; ++i) ASSERT_OK(pool_->Schedule(kNow, Nothing).Get());
+
+  std::atomic<int> ran = 0;
+  pool_ = Make({.max_timers = 1});
+  for (int i = 0; i < 1'000; ++i) pool_->Schedule(kNow, [&] { ++ran; });
+  pool_.reset();
+  EXPECT_EQ(ran, 1'000);
+}
+
+TEST_P(RealTimers, PoolIsFreedIfItsLastTimerEndsAroundShutdown) {
+  for (int i = 0; i < 200; ++i) {
+    std::atomic<bool> freed = false;
+    pool_ = Make({.on_error = [capture = OnDestruction([&] { freed = true; })](
+                                  const absl::Status& /*error*/) {}});
+    Future<void> timer = pool_->Schedule(kNow, Nothing);
+    if (i % 2 == 0) timer.WaitFor(kForever);
+    pool_.reset();
+    EXPECT_OK(timer.Get());
+    EXPECT_TRUE(freed);
+  }
+}
+
 TEST_P(RealTimers, LastThreadStaysForItsTimers) {
   pool_ = Make<ExpireAll>({.keep_alive = absl::Microseconds(20)});
   for (int i = 0; i < 100; ++i) {

@@ -75,6 +75,10 @@ class Mutex {
     const JitterAround jitter;
     mutex_.lock();
   }
+  bool try_lock() {
+    const JitterAround jitter;
+    return mutex_.try_lock();
+  }
   void unlock() {
     const JitterAround jitter;
     mutex_.unlock();
