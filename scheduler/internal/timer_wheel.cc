@@ -67,6 +67,9 @@ void TimerWheel::Insert(TimerNode& node, Nanos now) {
 }
 
 void TimerWheel::Remove(TimerNode& node) {
+  // Time-outs tend to be cancelled in the order in which they were set, and
+  // removing the next timer will write to the one after it.
+  __builtin_prefetch(node.next->next, /*rw=*/1);
   const TimerLink* const emptied = Unlink(node);
   node.next = nullptr;
   --size_;
