@@ -18,14 +18,32 @@ foreach(header drover.h ${headers})
   configure_file(${header} include/drover/${header} COPYONLY)
 endforeach()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS runtime/*.cc scheduler/*.cc)
-add_library(drover ${sources})
+if(WIN32)
+  set(back_end windows)
+elseif(APPLE)
+  set(back_end macos|posix)
+elseif(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  set(back_end linux|posix)
+else()
+  message(FATAL_ERROR "Drover has back ends for Linux, macOS and Windows, but not for ${CMAKE_SYSTEM_NAME}")
+endif()
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" runtime/*.cc scheduler/*.cc)
+set(back_end_sources ${sources})
+list(FILTER sources EXCLUDE REGEX "^runtime/internal/os/.*/")
+list(FILTER back_end_sources INCLUDE REGEX "^runtime/internal/os/(${back_end})/")
+
+# A DLL could not share the thread_local variables that the headers use.
+if(WIN32)
+  set(BUILD_SHARED_LIBS OFF)
+endif()
+add_library(drover ${sources} ${back_end_sources})
 add_library(drover::drover ALIAS drover)
 target_compile_features(drover PUBLIC cxx_std_20)
 target_include_directories(drover PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>")
 target_link_libraries(drover PUBLIC
   Threads::Threads absl::any_invocable absl::cleanup absl::cord absl::function_ref
-  absl::status absl::statusor absl::str_format absl::strings absl::time)
+  absl::status absl::statusor absl::str_format absl::strings absl::time
+  $<$<PLATFORM_ID:Windows>:synchronization>)
 
 # A project that builds its own Abseil could not export a target that links it.
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)

@@ -21,8 +21,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "drover/runtime/internal/affinity.h"
-#include "drover/runtime/internal/cpu_usage.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/cpu_usage.h"
 
 namespace drover::bench {
 

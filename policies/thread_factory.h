@@ -34,8 +34,12 @@ namespace drover {
 // What is not set here is as it was on the thread that made the pool, when it
 // did so. That includes the signal mask and the floating-point environment.
 struct ThreadOptions {
-  size_t stack_size = 0;           // In bytes; 0 for the system's default.
-  std::vector<int> affinity = {};  // The CPUs that workers may run on.
+  // In bytes. With 0 it follows `ulimit -s` under glibc, and is otherwise 8 MiB
+  // (4 in 32-bit code).
+  size_t stack_size = 0;
+
+  // The CPUs that workers may run on, and their niceness. macOS has neither.
+  std::vector<int> affinity = {};
   std::optional<int> niceness = {};
 
   // Run on each worker, before its first task and after its last. An exception

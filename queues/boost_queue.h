@@ -1,5 +1,5 @@
-// A Queue (queue.h) on boost::lockfree::queue. It has a target of its own,
-// //queues:boost_queue, so that only its users depend on Boost.
+// A Queue (queue.h) on boost::lockfree::queue. With Bazel, depend on
+// //queues:boost_queue and on your own Boost.Lockfree.
 //
 // Boost's queue holds only trivially copyable items, so each item here lives on
 // the heap; and it keeps its nodes until it is destroyed, so memory does not
@@ -20,6 +20,10 @@
 #include <new>
 #include <optional>
 #include <utility>
+
+#if !__has_include(<boost/lockfree/queue.hpp>)
+#include "BoostQueue needs Boost.Lockfree: add it to the dependencies of your own target"
+#endif
 
 #include <boost/lockfree/queue.hpp>
 

@@ -30,6 +30,7 @@
 
 #include "drover/queues/internal/slot.h"
 #include "drover/runtime/internal/backoff.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/unbounded.h"  // IWYU pragma: export
 
@@ -164,7 +165,7 @@ class LockFreeQueue {
     return claim.block != nullptr ? claim : KeepClaimingToPop(/*lost=*/true);
   }
 
-  [[gnu::noinline]] Claim KeepClaimingToPush(bool lost) {
+  DROVER_NOINLINE Claim KeepClaimingToPush(bool lost) {
     for (internal::Backoff backoff;;) {
       if (lost) backoff.Contended();
       const uint64_t word = tail_.word.load(std::memory_order_seq_cst);
@@ -181,7 +182,7 @@ class LockFreeQueue {
     }
   }
 
-  [[gnu::noinline]] Claim KeepClaimingToPop(bool lost) {
+  DROVER_NOINLINE Claim KeepClaimingToPop(bool lost) {
     for (internal::Backoff backoff;;) {
       if (lost) backoff.Contended();
       const uint64_t word = head_.word.load(std::memory_order_seq_cst);

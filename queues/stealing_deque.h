@@ -34,7 +34,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "drover/runtime/internal/fence.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/fence.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover {
@@ -151,7 +152,7 @@ class StealingDeque {
   }
 
   // Races the thieves for the only item, and leaves the deque empty.
-  [[gnu::cold]] bool PopLast(int64_t index, int64_t top) {
+  DROVER_COLD bool PopLast(int64_t index, int64_t top) {
     const bool won =
         top == index &&
         top_.compare_exchange_strong(top, top + 1, std::memory_order_seq_cst);

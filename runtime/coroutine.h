@@ -31,6 +31,9 @@
 //
 // Take parameters by value: what a reference refers to may be gone after the
 // first suspension.
+//
+// Before release 13, g++ miscompiles coroutines, so with it writing one is an
+// error. docs/building.md has the ways out.
 
 #ifndef DROVER_RUNTIME_COROUTINE_H_
 #define DROVER_RUNTIME_COROUTINE_H_
@@ -38,6 +41,7 @@
 #include "drover/runtime/internal/standard.h"
 
 #include <coroutine>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -61,10 +65,33 @@ inline internal::ReturnIfErrorAwaitable ReturnIfError(absl::Status status) {
   return {std::move(status)};
 }
 
+namespace internal {
+
+// A parameter of the library's own coroutines. They put no temporary
+// aggregate or lambda in a co_await expression, so any compiler will do.
+struct SafeCoroutine {};
+
+template <class... Args>
+inline constexpr bool kCoroutineIsAllowed =
+#ifdef DROVER_ALLOW_UNSAFE_COROUTINES
+    true;
+#else
+    !DROVER_COMPILER_MISCOMPILES_COROUTINES ||
+    (std::is_same_v<Args, SafeCoroutine> || ...);
+#endif
+
+}  // namespace internal
 }  // namespace drover
 
 template <class T, class... Args>
 struct std::coroutine_traits<drover::Future<T>, Args...> {
+  static_assert(drover::internal::kCoroutineIsAllowed<Args...>,
+                "g++ before 13 miscompiles coroutines: it destroys a lambda's "
+                "captures and an aggregate's members twice in a co_await "
+                "expression. Use g++ 13 or later, or clang; or use Then(); or "
+                "define DROVER_ALLOW_UNSAFE_COROUTINES, and give every such "
+                "temporary a name first");
+
   using promise_type = drover::internal::CoroutinePromise<T>;
 };
 

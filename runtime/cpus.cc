@@ -1,12 +1,12 @@
 #include "drover/runtime/cpus.h"
 
-#include "drover/runtime/internal/affinity.h"
-#include "drover/runtime/internal/cgroup.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/cpu_quota.h"
 
 namespace drover {
 
 int AvailableCpus() {
-  return internal::CapByCpuQuota(internal::AffinityCount(), "");
+  return internal::CapByCpuQuota(internal::AffinityCount());
 }
 
 }  // namespace drover

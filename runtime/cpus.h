@@ -6,10 +6,11 @@
 namespace drover {
 
 // How many threads the process can keep running: the CPUs that the calling
-// thread may use, or the control group's CPU quota (v1 or v2), rounded up, if
-// that is less. At least 1.
+// thread may use, or the CPU quota, rounded up, if that is less. At least 1.
+// The quota is the control group's (v1 or v2) on Linux, and the job object's on
+// Windows.
 //
-// Reads a few files on every call, since both can change.
+// Asks the system on every call, since both can change.
 int AvailableCpus();
 
 }  // namespace drover

@@ -13,24 +13,25 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/compiler.h"
 
 namespace drover {
 namespace exceptions {
 
 constexpr absl::string_view kPayloadUrl = "drover/exception";
 
-struct [[gnu::visibility("default")]] Payload {
+struct DROVER_VISIBLE Payload {
   char text[24] = "see drover::ExceptionOf";
   std::exception_ptr exception = std::current_exception();
 };
 
-struct [[gnu::visibility("default")]] LivePayloads {
+struct DROVER_VISIBLE LivePayloads {
   std::mutex mutex;
   std::map<const char*, const Payload*> by_text;
 };
 
 // Visible, so that all shared objects in a process have one table.
-[[gnu::visibility("default")]] inline LivePayloads& Live() {
+DROVER_VISIBLE inline LivePayloads& Live() {
   static auto* const live = new LivePayloads;
   return *live;
 }

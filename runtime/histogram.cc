@@ -20,7 +20,8 @@ size_t Histogram::BucketOf(int64_t nanos) {
 }
 
 absl::Duration Histogram::UpperBound(size_t bucket) {
-  return absl::Nanoseconds((4 + bucket % 4) << (4 + bucket / 4));
+  return absl::Nanoseconds(static_cast<int64_t>(4 + bucket % 4)
+                           << (4 + bucket / 4));
 }
 
 int64_t Histogram::count() const {

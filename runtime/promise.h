@@ -12,7 +12,6 @@
 #ifndef DROVER_RUNTIME_PROMISE_H_
 #define DROVER_RUNTIME_PROMISE_H_
 
-#include <stop_token>
 #include <type_traits>
 #include <utility>
 
@@ -21,6 +20,7 @@
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/stop_token.h"
 
 namespace drover {
 

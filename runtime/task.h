@@ -21,13 +21,13 @@
 #include <cstdint>
 #include <cstring>
 #include <new>
-#include <stop_token>
 #include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/stop_token.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/task_options.h"
 

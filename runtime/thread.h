@@ -6,10 +6,7 @@
 
 #include "drover/runtime/internal/standard.h"
 
-#include <pthread.h>
-
 #include <cfenv>
-#include <csignal>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -19,6 +16,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "drover/runtime/internal/os/platform.h"
 
 namespace drover {
 
@@ -32,18 +30,23 @@ struct ThreadSpec {
   std::string prefix = "drover";
   int number = 0;
 
-  size_t stack_size = 0;           // In bytes; 0 for the system's default.
+  size_t stack_size = 0;           // In bytes; 0 for the default.
   std::vector<int> affinity = {};  // CPU numbers; empty for the starter's.
   int niceness = 0;
-  int scheduling_policy = SCHED_OTHER;
+
+  // On Linux, a policy such as SCHED_FIFO and its priority. On macOS, a quality
+  // of service and its relative priority. Windows has only the thread priority,
+  // which a niceness other than zero overrides.
+  int scheduling_policy = 0;
   int scheduling_priority = 0;
 
-  // How late the kernel may end a timed sleep, to batch wake-ups.
+  // How late Linux may end a timed sleep, to batch wake-ups.
   int timer_slack_ns = 50'000;
 
   // The signals that the thread blocks, from its first instruction. If this is
-  // empty, the thread blocks those that its starter does.
-  std::optional<sigset_t> signal_mask = {};
+  // empty, the thread blocks those that its starter does. It is a sigset_t,
+  // except on Windows, which has no signal masks.
+  std::optional<internal::SignalMask> signal_mask = {};
 
   // The rounding mode, flush-to-zero and the like. If this is empty, the thread
   // has its starter's.
@@ -51,7 +54,8 @@ struct ThreadSpec {
 };
 
 // Every signal that can be blocked, except those that a fault, abort() or a
-// profiler sends. This is meant for ThreadOptions::blocked_signals.
+// profiler sends. This is meant for ThreadOptions::blocked_signals. There are
+// none on Windows.
 std::vector<int> AsynchronousSignals();
 
 class Thread {
@@ -76,9 +80,9 @@ class Thread {
   void Join();
 
  private:
-  explicit Thread(pthread_t handle) : handle_(handle) {}
+  explicit Thread(internal::ThreadHandle handle) : handle_(handle) {}
 
-  std::optional<pthread_t> handle_;
+  std::optional<internal::ThreadHandle> handle_;
 };
 
 }  // namespace drover

@@ -1,5 +1,5 @@
-// Any Drover executor as an Asio executor. It has a target of its own,
-// //scheduler:asio, so that only its users depend on Boost.
+// Any Drover executor as an Asio executor. With Bazel, depend on
+// //scheduler:asio and on your own Boost.Asio.
 //
 //   drover::AsioContext workers(pool);
 //   boost::asio::post(workers, Work);
@@ -17,6 +17,10 @@
 #define DROVER_SCHEDULER_ASIO_H_
 
 #include <utility>
+
+#if !__has_include(<boost/asio/execution.hpp>)
+#include "AsioContext needs Boost.Asio: add it to the dependencies of your own target"
+#endif
 
 #include <boost/asio/execution.hpp>
 #include <boost/asio/execution_context.hpp>

@@ -13,6 +13,7 @@
 
 #include <type_traits>
 
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/scheduler/internal/join_frame.h"
 
 namespace drover {
@@ -31,7 +32,7 @@ namespace drover {
 // never counts, refuses or hands them back. While it waits for one, the caller
 // runs nothing but that branch's descendants.
 template <class... Branches>
-[[gnu::always_inline]] inline auto Join(Branches&&... branches) {
+DROVER_ALWAYS_INLINE auto Join(Branches&&... branches) {
   static_assert(sizeof...(Branches) >= 2, "Join() needs at least two branches");
   static_assert((std::is_invocable_v<Branches&> && ...),
                 "Join() needs callables that take no arguments");

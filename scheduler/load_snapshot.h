@@ -22,6 +22,10 @@ struct LoadSnapshot {
   absl::Duration cpu_wait = {};  // Ready to run, but without a CPU.
   int64_t preemptions = 0;       // Involuntary context switches.
 
+  // Only Linux counts those two, and not under gVisor. Without them they stay
+  // zero, and waiting for a CPU looks like blocking.
+  bool has_cpu_wait = true;
+
   // The work that each has done, in the same order every time.
   std::vector<int64_t> work_by_thread = {};
 

@@ -126,8 +126,8 @@ class Pool {
   // What the busy workers are running, the longest first.
   std::vector<RunningTask> Snapshot() const;
 
-  // For Diagnose. It reads two files in /proc for each thread, and gives
-  // kUnavailable if it cannot.
+  // For Diagnose. It asks the system about each thread, and gives kUnavailable
+  // if the system does not say.
   absl::StatusOr<LoadSnapshot> MeasureLoad() const;
 
  protected:

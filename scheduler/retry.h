@@ -62,8 +62,8 @@ Future<T> Attempt(absl::AnyInvocable<Future<T>()>& attempt) {
 }
 
 template <class T>
-Future<T> Retry(ScheduledExecutor timers, RetryOptions options,
-                absl::AnyInvocable<Future<T>()> attempt) {
+Future<T> Retry(SafeCoroutine /*tag*/, ScheduledExecutor timers,
+                RetryOptions options, absl::AnyInvocable<Future<T>()> attempt) {
   co_await ReturnIfError(options.Validate());
   absl::Duration pause = std::min(options.backoff, options.max_backoff);
   for (int attempts = 1;; ++attempts) {
@@ -100,7 +100,7 @@ auto Retry(ScheduledExecutor timers, RetryOptions options, F attempt) {
   static_assert(internal::IsFuture<Returned>,
                 "Retry() needs a callable that returns a Future");
   return internal::Retry<typename Returned::value_type>(
-      std::move(timers), std::move(options), std::move(attempt));
+      {}, std::move(timers), std::move(options), std::move(attempt));
 }
 
 }  // namespace drover

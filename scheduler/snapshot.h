@@ -17,7 +17,7 @@ struct RunningTask {
 
   std::string name;   // From its TaskOptions, or empty.
   int worker = 0;     // Its WorkerIndex.
-  int thread_id = 0;  // As ps, top and gdb show it.
+  int thread_id = 0;  // As debuggers and the system's tools show it.
 
   // Exact for a task that has options or was sampled, as all are that come
   // slowly. For another, it counts from when a snapshot first saw the task.

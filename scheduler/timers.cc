@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/os/clock.h"
 
 namespace drover {
 

@@ -1,7 +1,5 @@
 #include "drover/scheduler/trace.h"
 
-#include <unistd.h>
-
 #include <deque>
 #include <mutex>
 #include <string>
@@ -9,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/string_view.h"
+#include "drover/runtime/internal/os/process.h"
 #include "drover/scheduler/internal/text.h"
 
 namespace drover {
@@ -44,7 +43,7 @@ std::string Trace::ToJson() const {
   std::string json = absl::StrFormat(
       R"({"otherData": {"overwritten": %d}, "traceEvents": [)", overwritten_);
   lock.unlock();
-  const int process = getpid();
+  const int process = internal::ProcessId();
   const char* separator = "\n";
   for (const Event& event : events) {
     absl::StrAppendFormat(

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "drover/runtime/internal/fence.h"
+#include "drover/runtime/internal/os/fence.h"
 #include "drover/scheduler/internal/stealing_core.h"
 
 namespace drover::internal {

@@ -1,6 +1,7 @@
 #ifndef DROVER_QUEUES_INTERNAL_SLOT_H_
 #define DROVER_QUEUES_INTERNAL_SLOT_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <new>
@@ -15,9 +16,9 @@ namespace drover::internal {
 // Room for one item, with the sequence word that tells who may use it. A
 // slot that is a whole cache line long is aligned to one.
 template <class T>
-class alignas(T) alignas(sizeof(T) + sizeof(uint64_t) == kCacheLine
-                             ? kCacheLine
-                             : alignof(uint64_t)) Slot {
+class alignas(std::max({alignof(T), alignof(Atomic<uint64_t>),
+                        sizeof(T) + sizeof(uint64_t) == kCacheLine ? kCacheLine
+                                                                   : 1})) Slot {
  public:
   static_assert(std::is_nothrow_move_constructible_v<T>,
                 "a claimed slot cannot be given back, so moving an item must "

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
@@ -13,13 +14,13 @@ class Backoff {
  public:
   // After losing a race. The winner is left alone with the cache line for long
   // enough to get some use out of it: a few microseconds.
-  [[gnu::noinline]] void Contended() {
+  DROVER_NOINLINE void Contended() {
     Pause(std::min(kFirstContendedStep + step_, kLastStep));
     step_ = std::min(step_ + 1, kLastStep);
   }
 
   // While another thread is in the middle of a short operation.
-  [[gnu::noinline]] void Wait() {
+  DROVER_NOINLINE void Wait() {
     if (step_ > kLastStep) return YieldThread();
     Pause(step_++);
   }

@@ -2,7 +2,7 @@
 #define DROVER_RUNTIME_INTERNAL_DEADLINE_H_
 
 #include "absl/time/time.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 
 namespace drover::internal {
 

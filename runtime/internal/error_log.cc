@@ -10,9 +10,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/console.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/task_options.h"
 
 namespace drover::internal {

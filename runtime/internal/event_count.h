@@ -16,8 +16,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/futex.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/futex.h"
 
 namespace drover::internal {
 

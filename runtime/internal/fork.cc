@@ -1,10 +1,9 @@
 #include "drover/runtime/internal/fork.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstdint>
 
+#include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
@@ -17,8 +16,8 @@ struct alignas(kFalseSharingRange) Forks {
 
 const std::atomic<uint32_t>* CountForks() {
   static constinit Forks forks;
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { ++forks.count; });
+  [[maybe_unused]] static const bool registered =
+      CallInForkedChildren([] { ++forks.count; });
   return &forks.count;
 }
 

@@ -28,9 +28,9 @@
 #include <optional>
 #include <utility>
 
-#include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/futex.h"
 #include "drover/runtime/internal/intrusive_list.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/futex.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {

@@ -8,12 +8,12 @@
 #include <exception>
 #include <functional>
 #include <new>
-#include <stop_token>
 #include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "drover/runtime/internal/stop_token.h"
 
 namespace drover::internal {
 

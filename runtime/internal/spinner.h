@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "drover/runtime/internal/affinity.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {

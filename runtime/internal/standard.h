@@ -3,9 +3,13 @@
 #ifndef DROVER_RUNTIME_INTERNAL_STANDARD_H_
 #define DROVER_RUNTIME_INTERNAL_STANDARD_H_
 
-#if __cplusplus < 202002L
+#include "drover/runtime/internal/os/compiler.h"  // IWYU pragma: export
+
 // A missing file stops the compiler, where #error would let it go on for pages.
+#if DROVER_CPLUSPLUS < 202002L
 #include "Drover needs C++20: compile with -std=c++20 or later"
+#elif defined(min) || defined(max)
+#include "Drover cannot work beside the min and max macros: define NOMINMAX"
 #endif
 
 #endif  // DROVER_RUNTIME_INTERNAL_STANDARD_H_

@@ -13,10 +13,11 @@
 #ifdef DROVER_SYNC_HEADER
 #include DROVER_SYNC_HEADER
 #else
-#include <sched.h>
-
 #include <atomic>
 #include <mutex>
+#include <thread>
+
+#include "drover/runtime/internal/os/processor.h"
 
 namespace drover::internal {
 
@@ -28,17 +29,12 @@ using MutexLock = std::lock_guard<Mutex>;
 inline constexpr size_t kCacheLine = 64;
 
 // One step of a busy wait.
-inline void CpuRelax() {
-#if defined(__x86_64__) || defined(__i386__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");
-#endif
-}
+inline void CpuRelax() { SpinHint(); }
 
-inline void YieldThread() { sched_yield(); }
+inline void YieldThread() { std::this_thread::yield(); }
 
-// Orders this thread's accesses for a thread that calls HeavyFence (fence.h).
+// Orders this thread's accesses for a thread that calls HeavyFence
+// (os/fence.h).
 inline void LightFence() {
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }

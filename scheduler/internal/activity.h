@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/scheduler/snapshot.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <csignal>
 #include <functional>
 #include <limits>
 #include <mutex>
@@ -12,10 +11,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/futex.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/futex.h"
+#include "drover/runtime/internal/os/thread.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
@@ -37,7 +37,7 @@ ThreadSpec SpecFor(Preset preset, const PoolOptions& options) {
   if (!options.thread.affinity.empty()) spec.affinity = options.thread.affinity;
   spec.niceness = options.thread.niceness.value_or(spec.niceness);
   for (const int signal : options.thread.blocked_signals) {
-    sigaddset(&*spec.signal_mask, signal);
+    AddSignal(*spec.signal_mask, signal);
   }
   if (HasTimers(preset)) spec.timer_slack_ns = 1;
   return spec;

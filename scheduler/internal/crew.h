@@ -23,9 +23,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/pool_stats.h"
@@ -123,8 +124,7 @@ class Crew {
   void UpdateVacancy();
 
   // Never reset: the thread is the crew's to its very end.
-  [[gnu::visibility(
-      "default")]] static inline constinit thread_local const Crew* this_crew_ =
+  DROVER_VISIBLE static inline constinit thread_local const Crew* this_crew_ =
       nullptr;
 
   Employer& employer_;

@@ -6,8 +6,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/drain_monitor.h"
 #include "drover/runtime/internal/task/job_list.h"
 #include "drover/runtime/internal/task/task_access.h"

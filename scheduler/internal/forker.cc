@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/backoff.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/internal/task/wait_graph.h"
 #include "drover/scheduler/internal/pool_core.h"

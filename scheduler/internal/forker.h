@@ -21,6 +21,7 @@
 #include "drover/queues/stealing_deque.h"
 #include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -117,10 +118,9 @@ class Forker {
 // Both are null except on the workers of a stealing pool. The second is set
 // instead of the first if the pool has context hooks, so that on other pools
 // Join has nothing more to test.
-[[gnu::visibility(
-    "default")]] inline constinit thread_local Forker* this_forker = nullptr;
-[[gnu::visibility("default")]] inline constinit thread_local Forker*
-    this_forker_with_context = nullptr;
+DROVER_VISIBLE inline constinit thread_local Forker* this_forker = nullptr;
+DROVER_VISIBLE inline constinit thread_local Forker* this_forker_with_context =
+    nullptr;
 
 }  // namespace drover::internal
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <variant>
 
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/scheduler/internal/forker.h"
 
 namespace drover::internal {
@@ -19,7 +20,7 @@ using BranchResult =
                        std::remove_cvref_t<std::invoke_result_t<F&>>>;
 
 template <class F>
-[[gnu::always_inline]] inline BranchResult<F> CallBranch(F& f) {
+DROVER_ALWAYS_INLINE BranchResult<F> CallBranch(F& f) {
   if constexpr (std::is_void_v<std::invoke_result_t<F&>>) {
     f();
     return {};
@@ -55,7 +56,7 @@ class JoinFrame final : public Branch {
   }
 
   // One of these two must follow Run.
-  [[gnu::noinline]] Result Take() {
+  DROVER_NOINLINE Result Take() {
     Outcome outcome = std::move(outcome_);
     Discard();
     if (outcome.index() == 1) std::rethrow_exception(*std::get_if<1>(&outcome));
@@ -75,7 +76,7 @@ class JoinFrame final : public Branch {
 // Calls `first` while `frame` is on offer at `place`, if there is one. If it
 // throws, sees the frame's branch through before the stack under it unwinds.
 template <class A, class B>
-[[gnu::always_inline]] inline BranchResult<A> CallFirst(
+DROVER_ALWAYS_INLINE BranchResult<A> CallFirst(
     A& first, [[maybe_unused]] JoinFrame<B>& frame,
     [[maybe_unused]] Forker* forker, [[maybe_unused]] Forker::Place place) {
 #ifdef __cpp_exceptions
@@ -96,8 +97,8 @@ template <class A, class B>
 }
 
 template <class A, class B>
-[[gnu::always_inline]] inline std::tuple<BranchResult<A>, BranchResult<B>>
-JoinAll(A& first, B& second) {
+DROVER_ALWAYS_INLINE std::tuple<BranchResult<A>, BranchResult<B>> JoinAll(
+    A& first, B& second) {
   JoinFrame<B> frame(second);
   Forker* forker = this_forker;
   BranchContextPtr context;

@@ -14,18 +14,24 @@ namespace drover::internal {
 void Meter::Totals::Add(const Reading& before, const Reading& after) {
   const Nanos was_awake = after.awake - before.awake;
   const Nanos ran = after.usage.running - before.usage.running;
-  const bool slept = before.usage.sleeping || after.usage.sleeping ||
-                     after.usage.sleeps != before.usage.sleeps;
   busy_time += was_awake;
   cpu_time += ran;
-  cpu_wait += slept ? after.usage.runnable - before.usage.runnable
-                    : std::max<Nanos>(was_awake - ran, 0);
-  preemptions += after.usage.preemptions - before.usage.preemptions;
+  if (!after.usage.scheduler) {
+    has_cpu_wait = false;
+    return;
+  }
+  const SchedulerCounts from =
+      before.usage.scheduler.value_or(SchedulerCounts());
+  const SchedulerCounts& to = *after.usage.scheduler;
+  const bool slept = from.sleeping || to.sleeping || to.sleeps != from.sleeps;
+  cpu_wait +=
+      slept ? to.runnable - from.runnable : std::max<Nanos>(was_awake - ran, 0);
+  preemptions += to.preemptions - from.preemptions;
 }
 
-void Meter::Start(int thread_id) {
+void Meter::Start() {
   const MutexLock lock(mutex_);
-  thread_id_ = thread_id;
+  thread_ = ProbeThisThread();
   last_ = {time_awake(), {}};
   Wake(Now());
 }
@@ -34,12 +40,12 @@ void Meter::Stop(const Atomic<bool>& wanted) {
   const MutexLock lock(mutex_);
   Sleep(Now());
   if (wanted.load()) Allocating([this] { Update(); });
-  thread_id_ = 0;
+  thread_.reset();
 }
 
 std::optional<Meter::Totals> Meter::Read() {
   const MutexLock lock(mutex_);
-  if (thread_id_ != 0 && !Update()) return std::nullopt;
+  if (thread_ && !Update()) return std::nullopt;
   return totals_;
 }
 
@@ -49,7 +55,7 @@ Nanos Meter::time_awake() const {
 }
 
 bool Meter::Update() {
-  const std::optional<ThreadUsage> usage = UsageOfThread(thread_id_);
+  const std::optional<ThreadUsage> usage = UsageOfThread(*thread_);
   if (!usage) return false;
   const Reading now = {time_awake(), *usage};
   totals_.Add(last_, now);

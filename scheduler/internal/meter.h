@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/cpu_usage.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/cpu_usage.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/scheduler/internal/tally.h"
 
@@ -29,9 +29,11 @@ class Meter {
     Nanos cpu_time = 0;
     Nanos cpu_wait = 0;
     int64_t preemptions = 0;
+    bool has_cpu_wait = true;
   };
 
-  void Start(int thread_id);
+  // On the worker's thread.
+  void Start();
 
   // The kernel's counts die with the thread, so they are kept if `wanted`,
   // which a reader sets before its first call to Read.
@@ -42,7 +44,7 @@ class Meter {
   void Wake(Nanos now) { awake_.Add(-now); }
   void Sleep(Nanos now) { awake_.Add(now); }
 
-  // Nothing if the kernel does not say.
+  // Nothing if the system does not say.
   std::optional<Totals> Read();
 
  private:
@@ -52,7 +54,7 @@ class Meter {
   Tally awake_;
 
   Mutex mutex_;
-  int thread_id_ = 0;  // Zero between threads.
+  std::optional<ThreadProbe> thread_;  // Empty between threads.
   Reading last_ = {};
   Totals totals_;
 };

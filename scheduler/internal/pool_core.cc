@@ -11,9 +11,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/cgroup.h"
 #include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/cpu_quota.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -189,7 +189,7 @@ int PoolCore::parallelism() const {
   const Limits limits = settings_.limits();
   if (limits.core == limits.max) return limits.max;
   // Reading the quota takes several files, so a pool does it on first use only.
-  if (cpus_within_quota_ == 0) cpus_within_quota_ = CapByCpuQuota(cpus_, "");
+  if (cpus_within_quota_ == 0) cpus_within_quota_ = CapByCpuQuota(cpus_);
   return std::clamp<int>(cpus_within_quota_, limits.core, limits.max);
 }
 

@@ -12,9 +12,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "drover/runtime/internal/cgroup.h"
-#include "drover/runtime/internal/cpu_usage.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/cpu_quota.h"
+#include "drover/runtime/internal/os/cpu_usage.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/scheduler/internal/pool_core.h"
 #include "drover/scheduler/trace.h"
@@ -60,18 +60,14 @@ std::vector<RunningTask> PoolCore::Snapshot() const {
 
 absl::StatusOr<LoadSnapshot> PoolCore::MeasureLoad() {
   if (fork_.forked()) return ForkedError();
-  const auto unreadable = [this](absl::string_view file) {
-    return ErrorAbout(absl::StatusCode::kUnavailable,
-                      absl::StrCat("cannot be measured without ", file));
-  };
   const std::optional<IdleTime> idle = IdleTimeOf(crew_.affinity());
-  if (!idle) return unreadable("/proc/stat");
+  const int cpus =
+      idle ? idle->cpus : static_cast<int>(crew_.affinity().size());
   const PoolOptions options = settings_.current();
   const int64_t capacity = options.queue_capacity;
   LoadSnapshot load = {
-      .cpus = CapByCpuQuota(idle->cpus, ""),
+      .cpus = CapByCpuQuota(cpus),
       .process_cpu_time = absl::Nanoseconds(ProcessCpuTime()),
-      .idle_cpu_time = absl::Nanoseconds(idle->total),
       .threads_can_change = !serial(),
       .capacity_can_change = blueprint_.queue_grows,
       .grows_before_full = blueprint_.should_grow(
@@ -81,11 +77,18 @@ absl::StatusOr<LoadSnapshot> PoolCore::MeasureLoad() {
   };
   load.stats = Stats();
   load.time = absl::Nanoseconds(Now());
+  // Where the system does not say, other processes are taken to use no CPU.
+  load.idle_cpu_time = idle ? absl::Nanoseconds(idle->total)
+                            : cpus * load.time - load.process_cpu_time;
 
   measured_ = true;
   for (Worker* worker = crew_.workers(); worker; worker = worker->next) {
     const std::optional<Meter::Totals> totals = worker->meter.Read();
-    if (!totals) return unreadable("schedstat and status in /proc/self/task");
+    if (!totals) {
+      return ErrorAbout(absl::StatusCode::kUnavailable,
+                        "cannot be measured without its threads' CPU clocks");
+    }
+    load.has_cpu_wait &= totals->has_cpu_wait;
     load.busy_time += absl::Nanoseconds(totals->busy_time);
     load.cpu_time += absl::Nanoseconds(totals->cpu_time);
     load.cpu_wait += absl::Nanoseconds(totals->cpu_wait);

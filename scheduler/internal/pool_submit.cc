@@ -9,6 +9,7 @@
 #include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -40,7 +41,7 @@ inline Verdict PoolCore::Judge(const Census& census, Limits limits) const {
   return has_room ? Verdict::kAdmit : Verdict::kFull;
 }
 
-[[gnu::noinline]] Verdict PoolCore::TryAdmit(Limits limits) {
+DROVER_NOINLINE Verdict PoolCore::TryAdmit(Limits limits) {
   return admission_.TryAdmit(
       [&](const Census& census) { return Judge(census, limits); });
 }
@@ -54,7 +55,7 @@ inline bool PoolCore::AdmitPlainly() {
   }) || TryAdmit(limits) == Verdict::kAdmit;
 }
 
-[[gnu::flatten]] absl::Status PoolCore::Submit(Task& task, SubmitMode mode) {
+DROVER_FLATTEN absl::Status PoolCore::Submit(Task& task, SubmitMode mode) {
   if (!task) [[unlikely]] {
     return EmptyTaskError();
   }
@@ -77,7 +78,7 @@ inline bool PoolCore::AdmitPlainly() {
   return status;
 }
 
-[[gnu::noinline]] void PoolCore::Prepare(Task& task, SubmitMode mode) {
+DROVER_NOINLINE void PoolCore::Prepare(Task& task, SubmitMode mode) {
   EnsureMetadata(task, *this);
   TaskMetadata* const metadata = TaskAccess::MetadataOf(task);
   if (metadata == nullptr || !blueprint_.should_shed) return;
@@ -129,7 +130,7 @@ absl::Status PoolCore::EnqueueLocally(Worker& worker, Task& task) {
 // A stealing worker's own submissions pass no admission. So under Block, a task
 // that keeps producing counts the pool's tasks now and then, and waits while
 // there are too many for the other workers to take from its queue.
-[[gnu::noinline]] void PoolCore::HoldBackProducer(Worker& worker) {
+DROVER_NOINLINE void PoolCore::HoldBackProducer(Worker& worker) {
   worker.over_bound = 0;
   const auto has_room = [&] {
     const Limits limits = settings_.limits();
@@ -140,19 +141,19 @@ absl::Status PoolCore::EnqueueLocally(Worker& worker, Task& task) {
   task_limit_.WaitForRoom(has_room, {});
 }
 
-[[gnu::noinline]] absl::Status PoolCore::PushError(
+DROVER_NOINLINE absl::Status PoolCore::PushError(
     const RunQueue& run_queue) const {
   return run_queue.queue().closed() ? closed_error_ : no_memory_error_;
 }
 
-[[gnu::noinline]] void PoolCore::ReleaseUnrun() {
+DROVER_NOINLINE void PoolCore::ReleaseUnrun() {
   admission_.Release();
   task_limit_.NotifyOne();
   // A worker may have stayed for this task.
   if (state() != PoolState::kRunning) idle_.WakeAll();
 }
 
-[[gnu::noinline]] void PoolCore::WakeOrHire() {
+DROVER_NOINLINE void PoolCore::WakeOrHire() {
   if (idle_.WakeOne()) return;
   HireIdle({.ceiling = settings_.limits().core,
             .if_tasks_wait = !has_unadmitted_work()});
@@ -166,8 +167,8 @@ bool PoolCore::HireIdle(Crew::Opening opening) {
   return hired.value_or(false);
 }
 
-[[gnu::noinline]] absl::Status PoolCore::Enter(CapacityLimit& limit, Task& task,
-                                               SubmitMode mode) {
+DROVER_NOINLINE absl::Status PoolCore::Enter(CapacityLimit& limit, Task& task,
+                                             SubmitMode mode) {
   // Users' code runs from here on, and may destroy the pool object.
   const auto keep_alive = Ref<PoolCore>::Share(this);
   AdmitResult result = fork_.forked()
@@ -262,9 +263,9 @@ std::optional<RoomWait> PoolCore::PlanWait(const CapacityLimit& limit,
   return wait;
 }
 
-[[gnu::noinline]] void PoolCore::RefuseTask(Task& task,
-                                            const absl::Status& reason,
-                                            SubmitMode mode) {
+DROVER_NOINLINE void PoolCore::RefuseTask(Task& task,
+                                          const absl::Status& reason,
+                                          SubmitMode mode) {
   if (mode != SubmitMode::kProbe) {
     ++(absl::IsCancelled(reason) ? counters_.cancelled : counters_.rejected);
   }

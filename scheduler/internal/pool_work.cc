@@ -1,8 +1,6 @@
 // PoolCore: what a worker does. idle_set.h has the rules that it follows when
 // there is nothing to do.
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -11,10 +9,12 @@
 #include <utility>
 
 #include "drover/runtime/internal/backoff.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/spinner.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -32,9 +32,9 @@ void PoolCore::Work(Worker& worker) {
   this_thread.executor = this;
   this_worker = &worker;
   worker.pool = this;
-  worker.thread_id = gettid();
+  worker.thread_id = ThisThreadId();
   worker.activity.SetThread(worker.index, worker.thread_id);
-  worker.meter.Start(worker.thread_id);
+  worker.meter.Start();
   worker.steps.Add(1);
   worker.spinner = Spinner();
   worker.idle_since = kNever;
@@ -79,7 +79,7 @@ void PoolCore::Work(Worker& worker) {
 
 bool PoolCore::RunNext(Worker& worker) { return RunFrom(worker, run_queue_); }
 
-[[gnu::flatten]] bool PoolCore::RunFrom(Worker& worker, RunQueue& run_queue) {
+DROVER_FLATTEN bool PoolCore::RunFrom(Worker& worker, RunQueue& run_queue) {
   std::optional<Task> task = run_queue.Pop();
   if (!task) return false;
   StopSearching(worker);
@@ -140,8 +140,8 @@ void PoolCore::RunClaimed(Worker& worker, FutureCore& future, bool local,
   future.Complete();
 }
 
-[[gnu::noinline]] void PoolCore::RunResumed(Worker& worker, FutureCore& job,
-                                            bool takes_room, Sample sample) {
+DROVER_NOINLINE void PoolCore::RunResumed(Worker& worker, FutureCore& job,
+                                          bool takes_room, Sample sample) {
   const int64_t jobs = job.resumes_a_job() ? 1 : 0;
   const TaskMetadata* const metadata = job.metadata();
   const auto run = [&] { return job.Run(this, /*counted=*/true); };
@@ -164,10 +164,9 @@ void PoolCore::ReleaseResumption(Worker& worker) {
   Release(worker, /*local=*/false);
 }
 
-[[gnu::noinline]] void PoolCore::DropClaimed(Worker& worker, FutureCore& future,
-                                             bool local,
-                                             Atomic<int64_t>& counter,
-                                             const absl::Status& reason) {
+DROVER_NOINLINE void PoolCore::DropClaimed(Worker& worker, FutureCore& future,
+                                           bool local, Atomic<int64_t>& counter,
+                                           const absl::Status& reason) {
   // The thread is not free while it runs on_drop.
   worker.helping.Add(1);
   future.Settle({reason});
@@ -177,7 +176,7 @@ void PoolCore::ReleaseResumption(Worker& worker) {
   future.Publish();
 }
 
-[[gnu::noinline]] bool PoolCore::ShouldShed(const TaskMetadata& metadata) {
+DROVER_NOINLINE bool PoolCore::ShouldShed(const TaskMetadata& metadata) {
   if (metadata.sheddable_since == kNever || !blueprint_.should_shed)
     return false;
   const Nanos now = Now();
@@ -229,7 +228,7 @@ void PoolCore::StopSearching(Worker& worker) {
 // If each worker woke only the next, the last of a burst of long tasks would
 // start after that many wake-ups in a row. Workers that are still busy show
 // that the tasks are long, and then each step wakes four for every one of them.
-[[gnu::noinline]] void PoolCore::WakeHelp() {
+DROVER_NOINLINE void PoolCore::WakeHelp() {
   WakeOrHire();
   const int64_t busy = CountBusy();
   if (busy < 2) return;

@@ -1,10 +1,6 @@
 #include "drover/scheduler/internal/preset.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <climits>
-#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -18,7 +14,9 @@
 #include "absl/time/time.h"
 #include "drover/policies/thread_factory.h"
 #include "drover/runtime/cpus.h"
-#include "drover/runtime/internal/affinity.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/platform.h"
+#include "drover/runtime/internal/os/thread.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/pool_options.h"
 
@@ -92,41 +90,30 @@ std::string CheckThreadCounts(Preset preset, int core, int max) {
   return "";
 }
 
-std::string CheckBlockedSignal(int signal) {
-  const auto problem = [signal](absl::string_view cause) {
-    return absl::StrCat("thread.blocked_signals (", signal, ") ", cause);
-  };
-  switch (signal) {
-    case SIGKILL:
-    case SIGSTOP:
-      return problem("is SIGKILL or SIGSTOP, which no thread can block");
-    case SIGBUS:
-    case SIGFPE:
-    case SIGILL:
-    case SIGSEGV:
-      return problem("reports a fault, which is undefined if it is blocked");
-    default:
-      sigset_t set;
-      sigemptyset(&set);
-      return sigaddset(&set, signal) == 0
-                 ? ""
-                 : problem("is not a signal that a program may use");
-  }
+std::string NotOnThisPlatform(absl::string_view field) {
+  return absl::StrCat(field, " cannot be set on ", kPlatform.name,
+                      ", whose threads have none");
 }
 
 std::string CheckThread(const ThreadOptions& thread) {
-  if (thread.stack_size != 0 &&
-      thread.stack_size < static_cast<size_t>(PTHREAD_STACK_MIN)) {
+  if (thread.stack_size != 0 && thread.stack_size < MinStackBytes()) {
     return absl::StrCat("thread.stack_size (", thread.stack_size,
-                        ") must be 0 or at least ", PTHREAD_STACK_MIN);
+                        ") must be 0 or at least ", MinStackBytes());
+  }
+  if (!thread.affinity.empty() && !kPlatform.threads_have_affinity) {
+    return NotOnThisPlatform("thread.affinity");
+  }
+  if (thread.niceness && !kPlatform.threads_have_niceness) {
+    return NotOnThisPlatform("thread.niceness");
   }
   for (const int cpu : thread.affinity) {
     std::string problem = OutOfRange("thread.affinity", cpu, 0, kMaxCpus - 1);
     if (!problem.empty()) return problem;
   }
   for (const int signal : thread.blocked_signals) {
-    std::string problem = CheckBlockedSignal(signal);
-    if (!problem.empty()) return problem;
+    if (const char* const cause = WhyNotBlockable(signal)) {
+      return absl::StrCat("thread.blocked_signals (", signal, ") ", cause);
+    }
   }
   return OutOfRange("thread.niceness", thread.niceness.value_or(0), -20, 19);
 }

@@ -18,7 +18,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"

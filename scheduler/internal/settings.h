@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "absl/status/status.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/blueprint.h"

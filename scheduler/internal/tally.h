@@ -10,7 +10,7 @@
 
 #include "absl/time/time.h"
 #include "drover/runtime/histogram.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {

@@ -4,8 +4,8 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/scheduler/internal/timer_wheel.h"
 #include "drover/scheduler/timer_options.h"

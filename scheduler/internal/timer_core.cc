@@ -13,7 +13,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"
@@ -44,7 +45,7 @@ Nanos TimerCore::Jitter(Nanos most) {
   return std::uniform_int_distribution<Nanos>(0, most)(random);
 }
 
-[[gnu::flatten]] void TimerCore::Arm(Timer& timer, Nanos now) {
+DROVER_FLATTEN void TimerCore::Arm(Timer& timer, Nanos now) {
   if (const AdmitResult armed = TryArm(timer, /*over_bound=*/false, now);
       armed && armed->ok()) [[likely]] {
     return;

@@ -21,7 +21,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/pool/overflow.h"

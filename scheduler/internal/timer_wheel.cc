@@ -9,7 +9,9 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/processor.h"
 
 namespace drover::internal {
 namespace {
@@ -37,13 +39,11 @@ constexpr size_t kDistantLevel = 6;
 // A node is in the middle of a timer, with its future before it and its
 // callable after. Fetching those early spares the owner a cache miss under its
 // lock. A prefetch never faults, so a node that stands alone is safe too.
-//
-// This must be inlined, or GCC finds that it has no effect and drops the call.
-[[gnu::always_inline]] inline void PrefetchTimerOf(const TimerNode& node) {
+DROVER_ALWAYS_INLINE void PrefetchTimerOf(const TimerNode& node) {
   const auto address = reinterpret_cast<uintptr_t>(&node);
-  for (const uintptr_t near : {address - 56, address + 40}) {
+  for (const uintptr_t line : {address - 56, address + 40}) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(near), /*rw=*/1);
+    Prefetch(reinterpret_cast<const void*>(line));
   }
 }
 
@@ -69,7 +69,7 @@ void TimerWheel::Insert(TimerNode& node, Nanos now) {
 void TimerWheel::Remove(TimerNode& node) {
   // Time-outs tend to be cancelled in the order in which they were set, and
   // removing the next timer will write to the one after it.
-  __builtin_prefetch(node.next->next, /*rw=*/1);
+  Prefetch(node.next->next);
   const TimerLink* const emptied = Unlink(node);
   node.next = nullptr;
   --size_;
@@ -234,9 +234,8 @@ inline size_t TimerWheel::HashedLane(Nanos deadline) {
   return hash * kInsertionLane >> 32;
 }
 
-[[gnu::always_inline]] inline TimerLink& TimerWheel::AddToSlot(size_t slot,
-                                                               size_t nth,
-                                                               Nanos deadline) {
+DROVER_ALWAYS_INLINE TimerLink& TimerWheel::AddToSlot(size_t slot, size_t nth,
+                                                      Nanos deadline) {
   Level& level = levels_[slot / kSlots];
   const uint64_t bit = uint64_t{1} << slot % kSlots;
   Slot& state = slots_[slot];
@@ -297,7 +296,7 @@ int TimerWheel::Cascade(size_t slot, int limit) {
     auto& node =
         static_cast<TimerNode&>(*heads_[FirstLane(slot, turns)].previous);
     turns &= turns - 1;
-    __builtin_prefetch(node.previous);  // For this lane's next turn.
+    Prefetch(node.previous);  // For this lane's next turn.
     if (level_below == kImminentLevel) PrefetchTimerOf(node);
     const TimerLink* const emptied = Unlink(node);
     TimerLink& head = AddToSlot(SlotFor(level_below, node.deadline_),

@@ -40,7 +40,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 
 namespace drover::internal {
 

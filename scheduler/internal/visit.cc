@@ -1,10 +1,9 @@
 #include "drover/scheduler/internal/visit.h"
 
-#include <pthread.h>
-
 #include <atomic>
 
 #include "drover/runtime/internal/backoff.h"
+#include "drover/runtime/internal/os/process.h"
 
 namespace drover::internal {
 
@@ -20,18 +19,6 @@ void Visit::AwaitOthers(const void* pool) {
 }
 
 Visit::Record& Visit::Register() {
-  // A key's destructor runs after those of thread_local objects, which may
-  // submit, and runs again if the key is set again.
-  static const pthread_key_t key = [] {
-    pthread_key_t created = {};
-    pthread_key_create(&created, [](void* record) {
-      own_record_ = nullptr;
-      static_cast<Record*>(record)->taken.store(false,
-                                                std::memory_order_release);
-    });
-    return created;
-  }();
-
   Record* record = records_.load(std::memory_order_acquire);
   while (record != nullptr &&
          (record->taken.load(std::memory_order_relaxed) ||
@@ -40,12 +27,16 @@ Visit::Record& Visit::Register() {
   }
   if (record == nullptr) {
     record = new Record;
+    record->run = [](ThreadExitHook& hook) {
+      own_record_ = nullptr;
+      static_cast<Record&>(hook).taken.store(false, std::memory_order_release);
+    };
     record->next = records_.load(std::memory_order_relaxed);
     while (!records_.compare_exchange_weak(record->next, record,
                                            std::memory_order_acq_rel)) {
     }
   }
-  pthread_setspecific(key, record);
+  SetThreadExitHook(*record);
   return *(own_record_ = record);
 }
 

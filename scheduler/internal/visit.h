@@ -15,12 +15,14 @@
 
 #include <atomic>
 
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
 
 // Visible, so that all shared objects in a process have one list.
-class [[gnu::visibility("default")]] Visit {
+class DROVER_VISIBLE Visit {
  public:
   explicit Visit(const void* pool)
       : record_(own_record_ != nullptr ? *own_record_ : Register()),
@@ -39,7 +41,7 @@ class [[gnu::visibility("default")]] Visit {
  private:
   // Records form a list that only grows, and pass from dead threads to new
   // ones.
-  struct alignas(kFalseSharingRange) Record {
+  struct alignas(kFalseSharingRange) Record : ThreadExitHook {
     Atomic<const void*> pool{nullptr};
     Atomic<bool> taken{true};
     Record* next = nullptr;

@@ -3,9 +3,10 @@
 
 #include <cstdint>
 
-#include "drover/runtime/internal/clock.h"
-#include "drover/runtime/internal/futex.h"
 #include "drover/runtime/internal/idle_set.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/futex.h"
 #include "drover/runtime/internal/spinner.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/job_list.h"
@@ -73,8 +74,7 @@ struct Worker {
 };
 
 // The calling thread's worker, while it may run tasks.
-[[gnu::visibility(
-    "default")]] inline constinit thread_local Worker* this_worker = nullptr;
+DROVER_VISIBLE inline constinit thread_local Worker* this_worker = nullptr;
 
 }  // namespace drover::internal
 

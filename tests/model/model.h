@@ -13,10 +13,10 @@
 #include <sstream>
 #include <string>
 
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/console.h"
-#include "drover/runtime/internal/fence.h"
-#include "drover/runtime/internal/futex.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/fence.h"
+#include "drover/runtime/internal/os/futex.h"
 #include "tests/model/mutant.h"
 
 namespace drover::model {

@@ -1,5 +1,5 @@
-// When a pool reads the CPU quota. This program replaces the functions with
-// which streams open files, so that the library finds a made-up control group.
+// What the library reads from /proc. This program replaces the functions with
+// which streams open files, so that it finds made-up ones.
 
 #include <dlfcn.h>
 
@@ -9,10 +9,12 @@
 #include <fstream>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "drover/drover.h"
-#include "drover/runtime/internal/affinity.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/cpu_usage.h"
 #include "tests/support/testing.h"
 
 namespace drover::testing {
@@ -23,6 +25,10 @@ std::atomic<int> quota_reads = 0;
 std::string FakeFolder() { return ::testing::TempDir() + "/fake_cgroup/"; }
 
 std::string Redirect(absl::string_view path) {
+  // As under gVisor.
+  if (absl::EndsWith(path, "/schedstat")) return "/nonexistent";
+  if (path == "/proc/stat") return FakeFolder() + "stat";
+
   if (path == "/proc/self/mountinfo") {
     ++quota_reads;
   } else if (path != "/proc/self/cgroup") {
@@ -67,6 +73,29 @@ TEST_F(PoolQuota, IsReadOnceAndOnlyByAPoolThatNeedsIt) {
   EXPECT_EQ(quota_reads, 0);
   for (int i = 0; i < 3; ++i) EXPECT_EQ(ParallelismOf(cached), 1);
   EXPECT_EQ(quota_reads, 1);
+}
+
+TEST_F(PoolQuota, LoadIsMeasuredWithoutSchedulerStatistics) {
+  SetQuota(1);
+  std::ofstream(FakeFolder() + "stat") << "cpu 0 0 0 0 0\ncpu0 0 0 0 0 0\n";
+  FixedPool<> pool(1);
+  const LoadSnapshot before = pool.MeasureLoad().value();
+  EXPECT_OK(
+      pool.Submit([] {
+            const internal::ThreadProbe self = internal::ProbeThisThread();
+            AwaitTrue([&] {
+              return internal::UsageOfThread(self).value().running > 5'000'000;
+            });
+          })
+          .Get());
+  const LoadSnapshot after = pool.MeasureLoad().value();
+  EXPECT_FALSE(after.has_cpu_wait);
+  EXPECT_EQ(after.cpus, 1);
+  EXPECT_GT(after.cpu_time, absl::Milliseconds(5));
+  EXPECT_EQ(after.cpu_wait, absl::ZeroDuration());
+  EXPECT_EQ(after.idle_cpu_time + after.process_cpu_time,
+            internal::AffinityCount() * after.time);
+  EXPECT_OK(Diagnose(pool.options(), before, after).status());
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 // Workers as the operating system sees them, and faults from that side.
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,8 +21,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
-#include "drover/runtime/internal/affinity.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/cpu_usage.h"
 #include "tests/support/executor_suite.h"
 
 namespace drover::testing {
@@ -330,6 +333,31 @@ EXECUTOR_TEST(WorkersTakeTheirThreadOptions) {
                   EXPECT_GE(size, kStack);
                 })
                 .Get());
+}
+
+EXECUTOR_TEST(WorkersHaveTheCreatorsSchedulingClass) {
+  std::jthread([&] {
+    const auto policy = [] { return syscall(SYS_sched_getscheduler, 0); };
+    const auto normal = subject.Make(1);
+    const sched_param priority = {};
+    ASSERT_EQ(pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority), 0);
+    EXPECT_EQ(normal->Submit(policy).Get().value(), SCHED_OTHER);
+    EXPECT_EQ(subject.Make(1)->Submit(policy).Get().value(), SCHED_BATCH);
+  }).join();
+}
+
+TEST(CpuUsage, KernelSaysWhetherAThreadSleeps) {
+  Gate gate;
+  FixedPool<> pool(1);
+  const auto counts = [](internal::ThreadProbe thread) {
+    return internal::UsageOfThread(thread).value().scheduler.value();
+  };
+  const auto worker = pool.Submit(internal::ProbeThisThread).Get().value();
+  Occupy(pool, gate, 1);
+  AwaitTrue(
+      [&] { return counts(worker).sleeping && counts(worker).sleeps > 0; });
+  EXPECT_FALSE(counts(internal::ProbeThisThread()).sleeping);
+  gate.Open();
 }
 
 TEST(ThreadOptions, OneThatCannotBeAppliedIsReported) {

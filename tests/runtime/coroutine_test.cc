@@ -195,5 +195,24 @@ TEST(Coroutine, DeepChainsTakeConstantStack) {
   EXPECT_EQ(DescendAndBlock(100).Get().value(), 100);
 }
 
+// With g++ 12, each of these temporaries is destroyed twice.
+TEST(Coroutine, TemporariesInAnAwaitAreDestroyedOnce) {
+  if (DROVER_COMPILER_MISCOMPILES_COROUTINES)
+    GTEST_SKIP() << "This needs a sound compiler.";
+  const auto shared = std::make_shared<int>();
+  const auto work = [](Executor pool,
+                       std::shared_ptr<int> data) -> Future<void> {
+    co_await pool.Submit([data] { ++*data; });
+    co_await pool.Submit([data] { ++*data; },
+                         {.name = "a name too long to be kept inline"});
+  };
+  {
+    FixedPool<> pool(2);
+    EXPECT_OK(work(pool, shared).Get());
+  }
+  EXPECT_EQ(*shared, 2);
+  EXPECT_EQ(shared.use_count(), 1);
+}
+
 }  // namespace
 }  // namespace drover::testing

@@ -1,7 +1,5 @@
 // Futures and chains of them.
 
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -15,6 +13,7 @@
 
 #include "absl/strings/cord.h"
 #include "drover/drover.h"
+#include "drover/runtime/internal/os/process.h"
 #include "tests/support/testing.h"
 
 namespace drover::testing {
@@ -153,7 +152,7 @@ TEST_F(FutureTest, CancellingAChainReleasesAWorkerThatWaitsForIt) {
   FixedPool<> other(1);
   Future<int> last = Chain(Gated(), pool_, 2);
   gate_.AwaitArrivals(1);
-  const int waiter = other.Submit(gettid).Get().value();
+  const int waiter = other.Submit(internal::ThisThreadId).Get().value();
   std::atomic<bool> waiting = false;
   Future<Code> code = other.Submit([&] {
     waiting = true;

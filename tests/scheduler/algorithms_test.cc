@@ -142,7 +142,7 @@ EXECUTOR_TEST(LoopsStopEarly) {
     EXPECT_EQ(CodeOf(ParallelFor(pool, 0, kMax, [](int64_t) { throw 1; })),
               Code::kUnknown);
 
-    const std::stop_source source;
+    std::stop_source source;
     EXPECT_EQ(CodeOf(ParallelFor(
                   pool, 0, kMax, [&](int64_t) { source.request_stop(); },
                   source.get_token())),
@@ -160,7 +160,7 @@ EXECUTOR_TEST(LoopThatHasNotStartedStopsWithoutWaitingItsTurn) {
   Gate gate;
   const auto pool = subject.MakeQueued(8);
   Occupy(*pool, gate, 1);
-  const std::stop_source source;
+  std::stop_source source;
   const auto loop = [&](const std::stop_token& stop) {
     std::jthread caller = RunUntilBlocked([&, stop] {
       EXPECT_EQ(CodeOf(ParallelFor(
@@ -183,7 +183,7 @@ EXECUTOR_TEST(StoppedSortKeepsItsItems) {
   const auto pool = subject.Make(3);
   std::vector<int> keys(10'000);
   std::iota(keys.rbegin(), keys.rend(), 0);
-  const std::stop_source source;
+  std::stop_source source;
   const auto stopping = [&](int a, int b) {
     source.request_stop();
     return a < b;

@@ -1,7 +1,5 @@
 // On every executor: starting, idling and ending.
 
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -14,7 +12,8 @@
 #include <thread>
 #include <vector>
 
-#include "drover/runtime/internal/affinity.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/process.h"
 #include "tests/support/executor_suite.h"
 
 namespace drover::testing {
@@ -284,11 +283,11 @@ EXECUTOR_TEST(HandleOutlivesItsPool) {
 EXECUTOR_TEST(IdleWorkersNeverWake) {
   Gate gate;
   Log<int> workers;
-  const auto pool =
-      subject.Make(3, With::kDefaults,
-                   {.core_threads = subject.Threads(3),
-                    .keep_alive = absl::Milliseconds(1),
-                    .thread = {.on_start = [&] { workers.Add(gettid()); }}});
+  const auto pool = subject.Make(
+      3, With::kDefaults,
+      {.core_threads = subject.Threads(3),
+       .keep_alive = absl::Milliseconds(1),
+       .thread = {.on_start = [&] { workers.Add(internal::ThisThreadId()); }}});
   const int threads = pool->PrestartAll();
   AwaitTrue([&] { return std::ssize(workers.items()) == threads; });
   const auto count_sleeps = [&] {

@@ -1,7 +1,5 @@
 // Join, and what is particular to the stealing pool.
 
-#include <unistd.h>
-
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -17,6 +15,7 @@
 #include <vector>
 
 #include "drover/drover.h"
+#include "drover/runtime/internal/os/process.h"
 #include "tests/support/testing.h"
 
 namespace drover::testing {
@@ -137,7 +136,7 @@ TEST_P(Joins, FullDequeStillRunsEveryBranchOnce) {
 TEST_P(Joins, SleepingJoinerWakesToHelpItsThief) {
   OnPoolWithThief([] {
     Gate stolen;
-    const int joiner = gettid();
+    const int joiner = internal::ThisThreadId();
     std::atomic<bool> joining = false;
     Join(
         [&] {

@@ -1,7 +1,5 @@
 // What a pool says about itself, and its options as a flag.
 
-#include <unistd.h>
-
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -11,7 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/process.h"
 #include "drover/scheduler/internal/sampler.h"
 #include "drover/scheduler/internal/text.h"
 #include "tests/support/executor_suite.h"
@@ -211,7 +210,7 @@ TEST(Stats, CountStolenTasksAndBranches) {
 EXECUTOR_TEST(SnapshotNamesAStuckTaskItsThreadAndItsTime) {
   Gate gate;
   const auto pool = subject.Make(1);
-  const int thread = pool->Submit(gettid).Get().value();
+  const int thread = pool->Submit(internal::ThisThreadId).Get().value();
   EXPECT_THAT(pool->Snapshot(), IsEmpty());
   ASSERT_OK(pool->Execute(gate.Passer(), {.name = "st\"uck\n"}));
   gate.AwaitArrivals(1);

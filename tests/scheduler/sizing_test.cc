@@ -1,8 +1,6 @@
 // Starting points, Diagnose and the tuner: on a model of a machine in virtual
 // time, and on real pools where the outcome does not depend on their speed.
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -11,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "drover/runtime/internal/cpu_usage.h"
+#include "drover/runtime/internal/os/cpu_usage.h"
 #include "drover/scheduler/internal/meter.h"
 #include "tests/support/executor_suite.h"
 
@@ -269,8 +267,9 @@ TEST(MeasureLoad, KeepsWhatThreadsUsedAfterTheyHaveGone) {
   EXPECT_FALSE(before.capacity_can_change);
   EXPECT_OK(pool.Submit([] {
                   AwaitTrue([] {
-                    return internal::UsageOfThread(gettid()).value().running >
-                           5'000'000;
+                    return internal::UsageOfThread(internal::ProbeThisThread())
+                               .value()
+                               .running > 5'000'000;
                   });
                 })
                 .Get());
@@ -287,27 +286,14 @@ TEST(MeasureLoad, KeepsWhatThreadsUsedAfterTheyHaveGone) {
 TEST(Meter, ThreadThatNeverSleptHasNotBlocked) {
   const auto cpu_wait = [](bool was_sleeping, int64_t sleeps) {
     internal::Meter::Totals totals;
-    totals.Add({100, {.sleeps = 7, .sleeping = was_sleeping}},
-               {600, {.running = 10, .runnable = 90, .sleeps = 7 + sleeps}});
+    using Counts = internal::SchedulerCounts;
+    totals.Add({100, {0, Counts{.sleeps = 7, .sleeping = was_sleeping}}},
+               {600, {10, Counts{.runnable = 90, .sleeps = 7 + sleeps}}});
     return totals.cpu_wait;
   };
   EXPECT_EQ(cpu_wait(false, 0), 490);
   EXPECT_EQ(cpu_wait(false, 1), 90);
   EXPECT_EQ(cpu_wait(true, 0), 90);
-}
-
-TEST(Meter, KernelSaysWhetherAThreadSleeps) {
-  Gate gate;
-  FixedPool<> pool(1);
-  Occupy(pool, gate, 1);
-  const int blocked = pool.Snapshot().at(0).thread_id;
-  AwaitTrue([&] {
-    const internal::ThreadUsage usage =
-        internal::UsageOfThread(blocked).value();
-    return usage.sleeping && usage.sleeps > 0;
-  });
-  EXPECT_FALSE(internal::UsageOfThread(gettid()).value().sleeping);
-  gate.Open();
 }
 
 TEST(Tune, SettlesFromEitherSideWithoutTurningBack) {

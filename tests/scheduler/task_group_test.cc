@@ -1,7 +1,5 @@
 // TaskGroup, on every executor and at 1, 2, 3 and 16 workers.
 
-#include <unistd.h>
-
 #include <atomic>
 #include <functional>
 #include <latch>
@@ -13,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "drover/runtime/internal/os/process.h"
 #include "tests/support/executor_suite.h"
 
 namespace drover::testing {
@@ -75,7 +74,7 @@ EXECUTOR_TEST(SleepingGroupWaiterWakesToRunADescendant) {
   if (subject.serial) GTEST_SKIP() << "needs two threads";
   const auto pool = subject.Make(2);
   EXPECT_OK(pool->Submit([&] {
-                  const int waiter = gettid();
+                  const int waiter = internal::ThisThreadId();
                   std::atomic<bool> waiting = false;
                   Gate started;
                   TaskGroup outer(*pool);
@@ -169,7 +168,7 @@ EXECUTOR_TEST(GroupCanCollectEveryError) {
 EXECUTOR_TEST(StopTokenCancelsAGroup) {
   const auto pool = subject.MakeQueued(8);
   Gate gate;
-  const std::stop_source source;
+  std::stop_source source;
   TaskGroup group(*pool, {.max_in_flight = 2, .stop = source.get_token()});
   group.Spawn([&](const std::stop_token& stop) {
     for (int i = 0; i < 5; ++i) group.Spawn([] { ADD_FAILURE(); });

@@ -13,7 +13,7 @@
 
 #include "absl/time/clock.h"
 #include "drover/drover.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "tests/support/testing.h"
 
 namespace drover::testing {

@@ -19,8 +19,8 @@
 #include "absl/flags/usage.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/affinity.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "tests/stress/round.h"
 

@@ -1,12 +1,6 @@
 #include "tests/support/testing.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
-#include <array>
 #include <atomic>
-#include <cstdint>
-#include <fstream>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -14,21 +8,10 @@
 #include <thread>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "drover/runtime/internal/os/process.h"
+#include "tests/support/threads.h"
 
 namespace drover::testing {
-namespace {
-
-std::string StatusField(int thread_id, const std::string& name) {
-  std::ifstream file(absl::StrCat("/proc/self/task/", thread_id, "/status"));
-  std::string word;
-  while (file >> word && word != name) {
-  }
-  file >> word;
-  return word;
-}
-
-}  // namespace
 
 std::string MessageOf(const absl::Status& status) {
   return std::string(status.message());
@@ -75,22 +58,10 @@ std::shared_ptr<void> OnDestruction(std::function<void()> action) {
   return {nullptr, [action = std::move(action)](void* /*null*/) { action(); }};
 }
 
-std::string NameOfThisThread() {
-  std::array<char, 16> name = {};
-  pthread_getname_np(pthread_self(), name.data(), name.size());
-  return name.data();
-}
-
-bool IsAsleep(int thread_id) { return StatusField(thread_id, "State:") == "S"; }
-
-int64_t CountSleeps(int thread_id) {
-  return std::stoll(StatusField(thread_id, "voluntary_ctxt_switches:"));
-}
-
 std::jthread RunUntilBlocked(std::function<void()> body) {
   std::atomic<int> id = 0;
   std::jthread thread([&id, body = std::move(body)] {
-    id = gettid();
+    id = internal::ThisThreadId();
     body();
   });
   AwaitTrue([&] { return id != 0 && IsAsleep(id); });

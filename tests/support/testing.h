@@ -19,9 +19,10 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/support/threads.h"  // IWYU pragma: export
 
 #define EXPECT_OK(status) EXPECT_EQ(absl::OkStatus(), (status))
 #define ASSERT_OK(status) ASSERT_EQ(absl::OkStatus(), (status))
@@ -116,14 +117,6 @@ class Errors : public Log<std::string> {
 
 // Calls `action` when the last copy of the result is destroyed.
 std::shared_ptr<void> OnDestruction(std::function<void()> action);
-
-std::string NameOfThisThread();
-
-// Whether the thread with that Linux id is asleep in the kernel.
-bool IsAsleep(int thread_id);
-
-// How often that thread has gone to sleep.
-int64_t CountSleeps(int thread_id);
 
 // Runs `body` on a thread, and returns once that is asleep.
 std::jthread RunUntilBlocked(std::function<void()> body);

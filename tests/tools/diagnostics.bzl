@@ -9,8 +9,8 @@ def _diagnostics_impl(ctx):
     output = ctx.actions.declare_file(ctx.label.name + ".txt")
     arguments = ctx.actions.args()
     arguments.add_all([output, toolchain.compiler_executable, ctx.file.src])
-    arguments.add_all(["-std=c++20", "-fsyntax-only", "-w"])
-    for folders in (context.includes, context.quote_includes, context.system_includes):
+    arguments.add_all(["-std=c++20", "-fsyntax-only", "-w", "-DDROVER_ALLOW_UNSAFE_COROUTINES"])
+    for folders in (context.includes, context.quote_includes, context.system_includes, context.external_includes):
         arguments.add_all(folders, before_each = "-I")
     ctx.actions.run_shell(
         command = '"${@:2}" 2>"$1" || true',

@@ -16,3 +16,18 @@ expect_error() {
   if output=$("${@:2}" 2>&1); then fail "${*:2} succeeded"; fi
   [[ $output == *"$1"* ]] || fail "${*:2} printed '$output', not '$1'"
 }
+
+# run_cases FUNCTION...: calls each with its name in $name, and shows the output
+# of those that fail. Exits with the number of those.
+run_cases() {
+  local name log status=0
+  log=$(mktemp)
+  set +e
+  for name; do
+    (set -e && "$name") >"$log" 2>&1
+    # shellcheck disable=SC2181 # In a condition, set -e would be ignored.
+    if (($? == 0)); then echo "PASSED $name ($SECONDS s)"; else cat "$log" && echo "FAILED $name" && ((status += 1)); fi
+  done
+  rm "$log"
+  exit $status
+}

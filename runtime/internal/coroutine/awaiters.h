@@ -16,6 +16,7 @@
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/compiler.h"
 
 namespace drover::internal {
 
@@ -35,7 +36,7 @@ template <class Note>
 struct Suspension {
   bool await_ready() const noexcept { return !suspend; }
   // Not inlined, since the frame may be gone when `note` returns.
-  [[gnu::noinline]] void await_suspend(std::coroutine_handle<> frame) noexcept {
+  DROVER_NOINLINE void await_suspend(std::coroutine_handle<> frame) noexcept {
     Note(std::move(note))(frame);
   }
   void await_resume() const noexcept {}

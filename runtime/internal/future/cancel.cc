@@ -17,13 +17,14 @@
 
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/executor_core.h"
 
 namespace drover::internal {
 namespace {
 
-[[gnu::noinline]] void FreeRoomOf(FutureCore& task) {
+DROVER_NOINLINE void FreeRoomOf(FutureCore& task) {
   Ref<ExecutorCore> home;
   {
     const FutureWord::Lock lock(task.word());
@@ -34,7 +35,7 @@ namespace {
 
 }  // namespace
 
-[[gnu::flatten]] bool FutureCore::Cancel(CancelMode mode) {
+DROVER_FLATTEN bool FutureCore::Cancel(CancelMode mode) {
   Inputs stack;
   return CancelBefore(stack, mode);
 }

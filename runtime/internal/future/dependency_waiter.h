@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 
 namespace drover::internal {
 

@@ -26,8 +26,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"

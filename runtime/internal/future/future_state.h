@@ -7,7 +7,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <stop_token>
 #include <type_traits>
 #include <utility>
 
@@ -16,6 +15,8 @@
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/stop_token.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/job_list.h"
 
@@ -73,8 +74,8 @@ class CallableState : public WithValueStorage<Base, T> {
     if constexpr (kStoppable) stop_.request_stop();
   }
 
-  [[no_unique_address]] std::conditional_t<kStoppable, std::stop_source,
-                                           NoStopSource> stop_;
+  DROVER_NO_UNIQUE_ADDRESS
+  std::conditional_t<kStoppable, std::stop_source, NoStopSource> stop_;
   union {
     F callable_;
   };

@@ -30,6 +30,7 @@
 #include <utility>
 
 #include "drover/runtime/internal/backoff.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
@@ -342,7 +343,7 @@ class FutureWord {
 
   // The calls come after unlocking, because a thread that one of them wakes
   // would otherwise spin on the lock.
-  [[gnu::noinline]] void Notify(Watcher::Event event) {
+  DROVER_NOINLINE void Notify(Watcher::Event event) {
     Watcher* next = RemoveWatchers([event](const Watcher& each) {
       return event == Watcher::Event::kReady || each.event_ == event;
     });

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/compiler.h"
 
 namespace drover::internal {
 
@@ -30,8 +31,8 @@ class WithValueStorage : public Base {
       : Base(std::forward<Args>(args)...) {}
 
   struct NoValue {};
-  [[no_unique_address]] std::conditional_t<std::is_void_v<T>, NoValue,
-                                           std::optional<T>> value_;
+  DROVER_NO_UNIQUE_ADDRESS
+  std::conditional_t<std::is_void_v<T>, NoValue, std::optional<T>> value_;
 
  private:
   void DestroyValue() final {

@@ -11,10 +11,10 @@
 #include <cstddef>
 #include <utility>
 
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/event_count.h"
-#include "drover/runtime/internal/futex.h"
 #include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/futex.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {

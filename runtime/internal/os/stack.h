@@ -2,12 +2,21 @@
 #define DROVER_RUNTIME_INTERNAL_OS_STACK_H_
 
 #include <cstddef>
+#include <cstdint>
 
 namespace drover::internal {
 
 // The stack of a thread that takes over from one whose stack is half used. Only
 // the pages that it touches take memory.
 inline constexpr size_t kSpareStackBytes = size_t{16} << 20;
+
+struct StackExtent {
+  uintptr_t lowest = 0;
+  size_t size = 0;
+};
+
+// That of the calling thread. It is empty if the system does not say.
+StackExtent ExtentOfThisStack();
 
 // Whether the calling thread has used more than half of its stack. It is false
 // on a stack that the system does not know of, such as a fiber's.

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/sync.h"
 

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
 

@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <stop_token>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/stop_token.h"
 #include "drover/runtime/internal/task/outcome.h"
 #include "drover/runtime/internal/task/submit_mode.h"
 #include "drover/runtime/pool_stats.h"

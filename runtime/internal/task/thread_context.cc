@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "drover/runtime/internal/os/compiler.h"
+
 namespace drover::internal {
 
 // A first-in first-out queue that allocates nothing until it is used.
@@ -37,8 +39,8 @@ namespace {
 
 constexpr int kMaxNesting = 32;
 
-[[gnu::noinline]] void CallDeepest(void (*call)(FutureCore&),
-                                   FutureCore& future) {
+DROVER_NOINLINE void CallDeepest(void (*call)(FutureCore&),
+                                 FutureCore& future) {
   DeferredCalls deferred;
   this_thread.deferred = &deferred;
   call(future);

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/spinner.h"
 
 namespace drover::internal {
@@ -41,8 +42,7 @@ struct ThreadContext {
 };
 
 // Visible, so that all shared objects in a process agree on it.
-[[gnu::visibility(
-    "default")]] inline constinit thread_local ThreadContext this_thread;
+DROVER_VISIBLE inline constinit thread_local ThreadContext this_thread;
 
 // Says whose code is running on this thread. A plain task that a worker takes
 // from its queue has no scope, so that it pays for none.

@@ -1,7 +1,5 @@
 #include "drover/runtime/internal/task/wait_graph.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <unordered_map>
@@ -9,6 +7,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
@@ -130,11 +129,10 @@ class DeadlockSearch {
 WaitBoard& WaitBoard::Acquire(const void* owner) {
   // The child of a fork() starts a new list, since the threads that the old
   // boards list are not there, and may have held their locks.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] {
-        boards_ = nullptr;
-        this_thread.board = nullptr;
-      });
+  [[maybe_unused]] static const bool registered = CallInForkedChildren([] {
+    boards_ = nullptr;
+    this_thread.board = nullptr;
+  });
 
   for (WaitBoard* board = boards_; board != nullptr; board = board->next_) {
     if (const void* none = nullptr;

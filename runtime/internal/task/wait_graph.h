@@ -23,6 +23,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "drover/runtime/internal/intrusive_list.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
@@ -43,7 +44,7 @@ class ScopedWait;
 
 // Boards are never freed, and pass from dead pools to new ones. So the list of
 // them needs no lock. Visible, so that all shared objects have one list.
-class [[gnu::visibility("default")]] WaitBoard {
+class DROVER_VISIBLE WaitBoard {
  public:
   // `owner` is the pool's ExecutorCore.
   static WaitBoard& Acquire(const void* owner);

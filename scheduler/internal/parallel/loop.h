@@ -21,9 +21,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {

@@ -9,9 +9,9 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "drover/runtime/internal/backoff.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/deadline.h"
-#include "drover/runtime/internal/futex.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/futex.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/task.h"
 

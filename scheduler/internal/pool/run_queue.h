@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "drover/queues/lock_free_queue.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/sampler.h"
@@ -69,7 +70,7 @@ class RunQueue {
   bool Outranks(Priority priority);
 
   // The queue first: a task that has left it is covered by `listed_`.
-  [[gnu::always_inline]] bool empty() const {
+  DROVER_ALWAYS_INLINE bool empty() const {
     return (default_ != nullptr ? default_->empty() : queue_->empty()) &&
            !listed_.load(std::memory_order_seq_cst);
   }

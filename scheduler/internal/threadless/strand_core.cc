@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "drover/runtime/internal/clock.h"
 #include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/job_list.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"

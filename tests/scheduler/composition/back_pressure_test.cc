@@ -1,7 +1,5 @@
 // Back-pressure holds, and never deadlocks.
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -9,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "drover/runtime/internal/os/process.h"
 #include "tests/scheduler/composition/rig.h"
 
 namespace drover::testing {
@@ -27,7 +26,7 @@ int MeasureBacklog(const Executor& from, const Executor& to, Gate& gate) {
   std::atomic<int> producer_id = 0;
   Future<int> backlog = from.Submit([&] {
     int most = 0;
-    producer_id = gettid();
+    producer_id = internal::ThisThreadId();
     for (int produced = 1; produced <= kTasks; ++produced) {
       EXPECT_OK(to.Execute([&] { ++consumed; }));
       most = std::max(most, produced - consumed);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "drover/drover.h"
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/drain_monitor.h"
 #include "drover/runtime/internal/task/outcome.h"
 #include "tests/support/heap.h"

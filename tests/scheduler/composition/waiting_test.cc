@@ -1,7 +1,5 @@
 // What a waiting thread runs and leaves alone, and how much stack it takes.
 
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -12,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "drover/runtime/internal/os/process.h"
 #include "tests/scheduler/composition/rig.h"
 
 namespace drover::testing {
@@ -321,7 +320,7 @@ TEST(LongStrand, OneWorkerMayWaitForAllItsTasks) {
   }
   Future<void> waiter = pool.Submit([&] {
     auto all = WhenAll(std::move(tasks));
-    waiter_id = gettid();
+    waiter_id = internal::ThisThreadId();
     return all.Get().status();
   });
   AwaitTrue([&] { return waiter_id != 0 && IsAsleep(waiter_id); });

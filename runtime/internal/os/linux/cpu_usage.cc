@@ -1,5 +1,6 @@
-#include "drover/runtime/internal/cpu_usage.h"
+#include "drover/runtime/internal/os/cpu_usage.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,31 +16,50 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
-#include "drover/runtime/internal/kernel_file.h"
+#include "drover/runtime/internal/os/linux/kernel_file.h"
+#include "drover/runtime/internal/os/posix/cpu_clock.h"
+#include "drover/runtime/internal/os/process.h"
 
 namespace drover::internal {
+namespace {
 
-std::optional<ThreadUsage> UsageOfThread(int thread_id) {
+std::optional<ThreadUsage> ReadSchedulerStatistics(int thread_id) {
   const std::string folder = absl::StrCat("/proc/self/task/", thread_id);
-  ThreadUsage usage;
-  if (!(OpenKernelFile(folder + "/schedstat") >> usage.running >>
-        usage.runnable)) {
+  Nanos running = 0;
+  SchedulerCounts counts;
+  if (!(OpenKernelFile(folder + "/schedstat") >> running >> counts.runnable)) {
     return std::nullopt;
   }
   std::ifstream status = OpenKernelFile(folder + "/status");
   for (std::string line; std::getline(status, line);) {
     absl::string_view rest = line;
     if (absl::ConsumePrefix(&rest, "State:\t"))
-      usage.sleeping = !absl::StartsWith(rest, "R");
+      counts.sleeping = !absl::StartsWith(rest, "R");
     if (absl::ConsumePrefix(&rest, "voluntary_ctxt_switches:") &&
-        !absl::SimpleAtoi(rest, &usage.sleeps))
+        !absl::SimpleAtoi(rest, &counts.sleeps))
       break;
     if (absl::ConsumePrefix(&rest, "nonvoluntary_ctxt_switches:") &&
-        absl::SimpleAtoi(rest, &usage.preemptions)) {
-      return usage;
+        absl::SimpleAtoi(rest, &counts.preemptions)) {
+      return ThreadUsage{running, counts};
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+ThreadProbe ProbeThisThread() {
+  clockid_t clock = {};
+  pthread_getcpuclockid(pthread_self(), &clock);
+  return {ThisThreadId(), clock};
+}
+
+// gVisor has no schedstat, and a container may have no /proc at all.
+std::optional<ThreadUsage> UsageOfThread(ThreadProbe thread) {
+  if (auto usage = ReadSchedulerStatistics(thread.id)) return usage;
+  const auto running = ReadCpuClock(static_cast<clockid_t>(thread.clock));
+  if (!running) return std::nullopt;
+  return ThreadUsage{*running};
 }
 
 // From the lines "cpuN user nice system idle iowait ...", which are in ticks.
@@ -59,13 +79,12 @@ std::optional<IdleTime> IdleTimeOf(const std::vector<int>& cpus) {
       time.total += (idle + iowait) * (1'000'000'000 / sysconf(_SC_CLK_TCK));
     }
   }
-  return time.cpus > 0 ? std::optional(time) : std::nullopt;
+  // gVisor lists the CPUs, but with nothing but zeros.
+  return time.total > 0 ? std::optional(time) : std::nullopt;
 }
 
 Nanos ProcessCpuTime() {
-  timespec time = {};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+  return ReadCpuClock(CLOCK_PROCESS_CPUTIME_ID).value_or(0);
 }
 
 }  // namespace drover::internal

@@ -1,5 +1,5 @@
-#ifndef DROVER_RUNTIME_INTERNAL_CGROUP_H_
-#define DROVER_RUNTIME_INTERNAL_CGROUP_H_
+#ifndef DROVER_RUNTIME_INTERNAL_OS_LINUX_CGROUP_H_
+#define DROVER_RUNTIME_INTERNAL_OS_LINUX_CGROUP_H_
 
 #include <string>
 
@@ -8,8 +8,8 @@ namespace drover::internal {
 // The least of `cpus` and the CPU quotas, rounded up, of this process's control
 // groups and their ancestors. A file that is missing or malformed sets no
 // quota. /proc and /sys are looked for under `root`.
-int CapByCpuQuota(int cpus, const std::string& root);
+int CapByControlGroups(int cpus, const std::string& root);
 
 }  // namespace drover::internal
 
-#endif  // DROVER_RUNTIME_INTERNAL_CGROUP_H_
+#endif  // DROVER_RUNTIME_INTERNAL_OS_LINUX_CGROUP_H_

@@ -1,11 +1,11 @@
 // Sleeping on a 32-bit word: the one way that Drover's threads block.
 
-#ifndef DROVER_RUNTIME_INTERNAL_FUTEX_H_
-#define DROVER_RUNTIME_INTERNAL_FUTEX_H_
+#ifndef DROVER_RUNTIME_INTERNAL_OS_FUTEX_H_
+#define DROVER_RUNTIME_INTERNAL_OS_FUTEX_H_
 
 #include <cstdint>
 
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 
 namespace drover::internal {
@@ -23,4 +23,4 @@ void FutexWakeAll(const FutexWord* word);
 
 }  // namespace drover::internal
 
-#endif  // DROVER_RUNTIME_INTERNAL_FUTEX_H_
+#endif  // DROVER_RUNTIME_INTERNAL_OS_FUTEX_H_

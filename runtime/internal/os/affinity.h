@@ -1,7 +1,7 @@
 // The set of CPUs that the calling thread may run on.
 
-#ifndef DROVER_RUNTIME_INTERNAL_AFFINITY_H_
-#define DROVER_RUNTIME_INTERNAL_AFFINITY_H_
+#ifndef DROVER_RUNTIME_INTERNAL_OS_AFFINITY_H_
+#define DROVER_RUNTIME_INTERNAL_OS_AFFINITY_H_
 
 #include <vector>
 
@@ -10,6 +10,7 @@ namespace drover::internal {
 // CPUs are numbered below this, the most that Linux can be built for.
 inline constexpr int kMaxCpus = 8192;
 
+// Where threads have no affinity, these give all the CPUs.
 int AffinityCount();
 std::vector<int> GetAffinity();
 
@@ -18,4 +19,4 @@ int SetAffinity(const std::vector<int>& cpus);
 
 }  // namespace drover::internal
 
-#endif  // DROVER_RUNTIME_INTERNAL_AFFINITY_H_
+#endif  // DROVER_RUNTIME_INTERNAL_OS_AFFINITY_H_

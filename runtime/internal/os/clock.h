@@ -1,7 +1,7 @@
 // Time on the monotonic clock, in saturating nanoseconds.
 
-#ifndef DROVER_RUNTIME_INTERNAL_CLOCK_H_
-#define DROVER_RUNTIME_INTERNAL_CLOCK_H_
+#ifndef DROVER_RUNTIME_INTERNAL_OS_CLOCK_H_
+#define DROVER_RUNTIME_INTERNAL_OS_CLOCK_H_
 
 #include "drover/runtime/internal/standard.h"
 
@@ -25,4 +25,4 @@ constexpr Nanos After(Nanos start, Nanos delay) {
 
 }  // namespace drover::internal
 
-#endif  // DROVER_RUNTIME_INTERNAL_CLOCK_H_
+#endif  // DROVER_RUNTIME_INTERNAL_OS_CLOCK_H_

@@ -1,18 +1,14 @@
-// CPU counts, against made-up /proc and /sys trees.
+// CPU quotas, against made-up /proc and /sys trees.
 
-#include "drover/runtime/cpus.h"
-
-#include <unistd.h>
+#include "drover/runtime/internal/os/linux/cgroup.h"
 
 #include <filesystem>
 #include <fstream>
 #include <locale>
 #include <string>
-#include <thread>
 
-#include "drover/runtime/internal/affinity.h"
-#include "drover/runtime/internal/cgroup.h"
-#include "drover/runtime/internal/cpu_usage.h"
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/cpu_usage.h"
 #include "gtest/gtest.h"
 
 namespace drover::testing {
@@ -48,7 +44,7 @@ class Quota : public ::testing::Test {
   }
 
   int Cpus(int host = kHostCpus) {
-    return internal::CapByCpuQuota(host, root_);
+    return internal::CapByControlGroups(host, root_);
   }
 
   const std::string root_ = ::testing::TempDir() + "/root";
@@ -136,15 +132,9 @@ TEST_F(Quota, IsReadInAnyGlobalLocale) {
 
 TEST(CpuUsage, IsReadInAnyGlobalLocale) {
   const SpacedDigitsLocale locale;
-  EXPECT_TRUE(internal::UsageOfThread(gettid()).has_value());
+  EXPECT_TRUE(
+      internal::UsageOfThread(internal::ProbeThisThread()).value().scheduler);
   EXPECT_TRUE(internal::IdleTimeOf(internal::GetAffinity()).has_value());
-}
-
-TEST(AvailableCpus, FollowsTheAffinityMask) {
-  std::jthread([] {
-    ASSERT_EQ(internal::SetAffinity({internal::GetAffinity().back()}), 0);
-    EXPECT_EQ(AvailableCpus(), 1);
-  }).join();
 }
 
 }  // namespace

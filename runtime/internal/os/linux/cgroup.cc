@@ -1,4 +1,4 @@
-#include "drover/runtime/internal/cgroup.h"
+#include "drover/runtime/internal/os/linux/cgroup.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -14,7 +14,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
-#include "drover/runtime/internal/kernel_file.h"
+#include "drover/runtime/internal/os/cpu_quota.h"
+#include "drover/runtime/internal/os/linux/kernel_file.h"
 
 namespace drover::internal {
 namespace {
@@ -93,7 +94,9 @@ int64_t LeastQuota(const std::string& root, const Mount& mount) {
 
 }  // namespace
 
-int CapByCpuQuota(int cpus, const std::string& root) {
+int CapByCpuQuota(int cpus) { return CapByControlGroups(cpus, ""); }
+
+int CapByControlGroups(int cpus, const std::string& root) {
   int64_t least = cpus;
   std::ifstream mounts = OpenKernelFile(root + "/proc/self/mountinfo");
   for (std::string line; std::getline(mounts, line);) {

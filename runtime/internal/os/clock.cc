@@ -1,4 +1,4 @@
-#include "drover/runtime/internal/clock.h"
+#include "drover/runtime/internal/os/clock.h"
 
 #include <chrono>
 

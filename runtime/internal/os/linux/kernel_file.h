@@ -1,5 +1,5 @@
-#ifndef DROVER_RUNTIME_INTERNAL_KERNEL_FILE_H_
-#define DROVER_RUNTIME_INTERNAL_KERNEL_FILE_H_
+#ifndef DROVER_RUNTIME_INTERNAL_OS_LINUX_KERNEL_FILE_H_
+#define DROVER_RUNTIME_INTERNAL_OS_LINUX_KERNEL_FILE_H_
 
 #include <fstream>
 #include <locale>
@@ -19,4 +19,4 @@ inline std::ifstream OpenKernelFile(const std::string& path) {
 
 }  // namespace drover::internal
 
-#endif  // DROVER_RUNTIME_INTERNAL_KERNEL_FILE_H_
+#endif  // DROVER_RUNTIME_INTERNAL_OS_LINUX_KERNEL_FILE_H_

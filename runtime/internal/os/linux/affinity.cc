@@ -1,4 +1,4 @@
-#include "drover/runtime/internal/affinity.h"
+#include "drover/runtime/internal/os/affinity.h"
 
 #include <sched.h>
 

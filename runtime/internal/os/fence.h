@@ -4,8 +4,8 @@
 // as two sequentially consistent fences would. The first is free. The second
 // interrupts every running thread of the process, so it is for rare paths.
 
-#ifndef DROVER_RUNTIME_INTERNAL_FENCE_H_
-#define DROVER_RUNTIME_INTERNAL_FENCE_H_
+#ifndef DROVER_RUNTIME_INTERNAL_OS_FENCE_H_
+#define DROVER_RUNTIME_INTERNAL_OS_FENCE_H_
 
 namespace drover::internal {
 
@@ -18,4 +18,4 @@ bool EnableHeavyFence();
 
 }  // namespace drover::internal
 
-#endif  // DROVER_RUNTIME_INTERNAL_FENCE_H_
+#endif  // DROVER_RUNTIME_INTERNAL_OS_FENCE_H_

@@ -1,0 +1,50 @@
+// What compilers spell differently, and the faults of some.
+
+#ifndef DROVER_RUNTIME_INTERNAL_OS_COMPILER_H_
+#define DROVER_RUNTIME_INTERNAL_OS_COMPILER_H_
+
+// MSVC keeps __cplusplus at C++98 unless it is given a flag.
+#ifdef _MSVC_LANG
+#define DROVER_CPLUSPLUS _MSVC_LANG
+#else
+#define DROVER_CPLUSPLUS __cplusplus
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
+#define DROVER_ALWAYS_INLINE [[gnu::always_inline]] inline
+#define DROVER_NOINLINE [[gnu::noinline]]
+#define DROVER_FLATTEN [[gnu::flatten]]
+#define DROVER_COLD [[gnu::cold]]
+#else
+#define DROVER_ALWAYS_INLINE __forceinline
+#define DROVER_NOINLINE __declspec(noinline)
+#define DROVER_FLATTEN
+#define DROVER_COLD
+#endif
+
+// Gives all the shared objects in a process one copy of an inline variable or
+// function. Windows has no such thing: each DLL gets its own.
+#ifdef _WIN32
+#define DROVER_VISIBLE
+#else
+#define DROVER_VISIBLE [[gnu::visibility("default")]]
+#endif
+
+// MSVC ignores the standard attribute, and clang-cl rejects it.
+#if __has_cpp_attribute(msvc::no_unique_address)
+#define DROVER_NO_UNIQUE_ADDRESS [[msvc::no_unique_address]]
+#elif __has_cpp_attribute(no_unique_address)
+#define DROVER_NO_UNIQUE_ADDRESS [[no_unique_address]]
+#else
+#define DROVER_NO_UNIQUE_ADDRESS
+#endif
+
+// Before release 13, g++ makes a bitwise copy of a temporary aggregate or
+// lambda in a co_await expression, and then destroys its members twice.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+#define DROVER_COMPILER_MISCOMPILES_COROUTINES 1
+#else
+#define DROVER_COMPILER_MISCOMPILES_COROUTINES 0
+#endif
+
+#endif  // DROVER_RUNTIME_INTERNAL_OS_COMPILER_H_

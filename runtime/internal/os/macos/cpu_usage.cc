@@ -1,0 +1,60 @@
+#include "drover/runtime/internal/os/cpu_usage.h"
+
+#include <mach/mach.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <optional>
+#include <vector>
+
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/posix/cpu_clock.h"
+#include "drover/runtime/internal/os/process.h"
+
+namespace drover::internal {
+namespace {
+
+Nanos FromTimeValue(time_value_t time) {
+  return (Nanos{time.seconds} * 1'000'000 + time.microseconds) * 1'000;
+}
+
+}  // namespace
+
+ThreadProbe ProbeThisThread() {
+  return {ThisThreadId(), pthread_mach_thread_np(pthread_self())};
+}
+
+std::optional<ThreadUsage> UsageOfThread(ThreadProbe thread) {
+  thread_basic_info_data_t info = {};
+  mach_msg_type_number_t count = THREAD_BASIC_INFO_COUNT;
+  if (thread_info(static_cast<mach_port_t>(thread.clock), THREAD_BASIC_INFO,
+                  reinterpret_cast<thread_info_t>(&info),
+                  &count) != KERN_SUCCESS) {
+    return std::nullopt;
+  }
+  return ThreadUsage{FromTimeValue(info.user_time) +
+                     FromTimeValue(info.system_time)};
+}
+
+// With no affinity, `cpus` is always all of them.
+std::optional<IdleTime> IdleTimeOf(const std::vector<int>& cpus) {
+  // Each call of mach_host_self takes another reference to the port.
+  static const host_t host = mach_host_self();
+  host_cpu_load_info_data_t info = {};
+  mach_msg_type_number_t count = HOST_CPU_LOAD_INFO_COUNT;
+  if (host_statistics(host, HOST_CPU_LOAD_INFO,
+                      reinterpret_cast<host_info_t>(&info),
+                      &count) != KERN_SUCCESS) {
+    return std::nullopt;
+  }
+  return IdleTime{
+      static_cast<int>(cpus.size()),
+      info.cpu_ticks[CPU_STATE_IDLE] * (1'000'000'000 / sysconf(_SC_CLK_TCK))};
+}
+
+Nanos ProcessCpuTime() {
+  return ReadCpuClock(CLOCK_PROCESS_CPUTIME_ID).value_or(0);
+}
+
+}  // namespace drover::internal

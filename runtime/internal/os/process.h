@@ -1,0 +1,26 @@
+// Identifiers, and hooks into the lives of the process and its threads.
+
+#ifndef DROVER_RUNTIME_INTERNAL_OS_PROCESS_H_
+#define DROVER_RUNTIME_INTERNAL_OS_PROCESS_H_
+
+namespace drover::internal {
+
+// As the system's own tools show them. Neither is zero.
+int ProcessId();
+int ThisThreadId();
+
+// Has `hook` called in the child of every later fork(). Returns false where
+// there is no fork().
+bool CallInForkedChildren(void (*hook)());
+
+struct ThreadExitHook {
+  void (*run)(ThreadExitHook&);
+};
+
+// Has `hook` run as the calling thread ends, in place of any earlier one. It is
+// safe to call from the destructor of a thread_local object.
+void SetThreadExitHook(ThreadExitHook& hook);
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_OS_PROCESS_H_

@@ -1,0 +1,38 @@
+// The Windows API, for this folder's source files alone.
+
+#ifndef DROVER_RUNTIME_INTERNAL_OS_WINDOWS_API_H_
+#define DROVER_RUNTIME_INTERNAL_OS_WINDOWS_API_H_
+
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
+#ifndef WIN32_LEAN_AND_MEAN
+#define WIN32_LEAN_AND_MEAN
+#endif
+#include <windows.h>
+
+#include <memory>
+
+#if _WIN32_WINNT < 0x0602
+#error "Drover needs WaitOnAddress: define _WIN32_WINNT as 0x0602 or later"
+#endif
+
+namespace drover::internal {
+
+struct HandleCloser {
+  void operator()(HANDLE handle) const { CloseHandle(handle); }
+};
+using UniqueHandle = std::unique_ptr<void, HandleCloser>;
+
+// A function of a library that is already loaded, or null if it has none.
+template <class Function>
+Function FindFunction(const wchar_t* library, const char* name) {
+  // GCC warns of a cast between function types unless it goes by this one.
+  using Any = void (*)();
+  return reinterpret_cast<Function>(
+      reinterpret_cast<Any>(GetProcAddress(GetModuleHandleW(library), name)));
+}
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_OS_WINDOWS_API_H_

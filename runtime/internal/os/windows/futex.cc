@@ -1,0 +1,125 @@
+// WaitOnAddress counts its time-out in ticks of the system timer, which are
+// 15.6 ms apart. So a timed wait uses it only until the deadline is near, and
+// then sleeps on a high-resolution timer. A thread cannot wait for both, so
+// such a sleeper lists itself by its word, and a waker makes its timer fire.
+//
+// Invariant: a sleeper checks its word and lists itself under the lock that a
+// waker takes after changing the word. So one of them sees the other.
+
+#include "drover/runtime/internal/os/futex.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "drover/runtime/internal/intrusive_list.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/windows/api.h"
+#include "drover/runtime/internal/sync.h"
+
+#ifdef _MSC_VER
+#pragma comment(lib, "synchronization")
+#endif
+
+namespace drover::internal {
+namespace {
+
+constexpr Nanos kMillisecond = 1'000'000;
+constexpr Nanos kSystemTick = 16 * kMillisecond;
+
+// CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, which older headers lack.
+constexpr DWORD kHighResolution = 2;
+
+struct PreciseSleeper : ListLink<PreciseSleeper> {
+  const FutexWord* word = nullptr;
+  HANDLE timer = nullptr;
+};
+
+// It has no destructor, since workers may be asleep when the process exits.
+struct alignas(kFalseSharingRange) Bucket {
+  SRWLOCK lock = SRWLOCK_INIT;
+  IntrusiveList<PreciseSleeper> sleepers;
+};
+
+Bucket& BucketOf(const FutexWord* word) {
+  static constinit std::array<Bucket, 61> buckets;
+  return buckets[reinterpret_cast<uintptr_t>(word) % buckets.size()];
+}
+
+bool SetTimerIn(HANDLE timer, Nanos delay) {
+  LARGE_INTEGER due = {};
+  due.QuadPart = -(delay / 100 + 1);  // Negative means relative.
+  return SetWaitableTimer(timer, &due, 0, nullptr, nullptr, FALSE) != 0;
+}
+
+void SleepCoarsely(const FutexWord& word, uint32_t expected, DWORD millis) {
+  WaitOnAddress(const_cast<FutexWord*>(&word), &expected, sizeof(expected),
+                millis);
+}
+
+// Returns false, without sleeping, if there is no such timer to be had, as
+// before Windows 10 version 1803.
+bool TrySleepPrecisely(const FutexWord& word, uint32_t expected, Nanos delay) {
+  const UniqueHandle timer(CreateWaitableTimerExW(
+      nullptr, nullptr, kHighResolution, TIMER_ALL_ACCESS));
+  // The timer is set before a waker can find it, or this would undo the wake.
+  if (!timer || !SetTimerIn(timer.get(), delay)) return false;
+  PreciseSleeper sleeper;
+  sleeper.word = &word;
+  sleeper.timer = timer.get();
+  Bucket& bucket = BucketOf(&word);
+  AcquireSRWLockExclusive(&bucket.lock);
+  if (word.load(std::memory_order_relaxed) == expected) {
+    bucket.sleepers.PushBack(sleeper);
+    ReleaseSRWLockExclusive(&bucket.lock);
+    WaitForSingleObject(timer.get(), INFINITE);
+    AcquireSRWLockExclusive(&bucket.lock);
+    bucket.sleepers.Remove(sleeper);
+  }
+  ReleaseSRWLockExclusive(&bucket.lock);
+  return true;
+}
+
+// There are seldom several, so FutexWakeOne wakes them all too.
+void WakePreciseSleepers(const FutexWord* word) {
+  Bucket& bucket = BucketOf(word);
+  AcquireSRWLockExclusive(&bucket.lock);
+  for (const PreciseSleeper* sleeper = bucket.sleepers.front();
+       sleeper != nullptr; sleeper = sleeper->next_in_list()) {
+    if (sleeper->word == word) SetTimerIn(sleeper->timer, 0);
+  }
+  ReleaseSRWLockExclusive(&bucket.lock);
+}
+
+}  // namespace
+
+bool FutexWait(const FutexWord& word, uint32_t expected, Nanos deadline) {
+  if (deadline == kNever) {
+    SleepCoarsely(word, expected, INFINITE);
+    return true;
+  }
+  const Nanos left = deadline - Now();
+  if (left <= 0) return false;
+  if (left > 2 * kSystemTick) {
+    // It may end a tick late. The caller then comes back for the rest.
+    const Nanos millis =
+        std::min<Nanos>((left - kSystemTick) / kMillisecond, INFINITE - 1);
+    SleepCoarsely(word, expected, static_cast<DWORD>(millis));
+  } else if (!TrySleepPrecisely(word, expected, left)) {
+    SleepCoarsely(word, expected, static_cast<DWORD>(left / kMillisecond + 1));
+  }
+  return Now() < deadline;
+}
+
+void FutexWakeOne(const FutexWord* word) {
+  WakeByAddressSingle(const_cast<FutexWord*>(word));
+  WakePreciseSleepers(word);
+}
+
+void FutexWakeAll(const FutexWord* word) {
+  WakeByAddressAll(const_cast<FutexWord*>(word));
+  WakePreciseSleepers(word);
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,33 @@
+#include "drover/runtime/internal/os/process.h"
+
+#include <utility>
+
+#include "drover/runtime/internal/os/windows/api.h"
+
+namespace drover::internal {
+namespace {
+
+constinit thread_local ThreadExitHook* own_exit_hook = nullptr;
+
+// Windows also calls this when a fiber is deleted, and on any thread. Such a
+// call must not run the hook of another thread.
+void WINAPI RunExitHook(void* value) {
+  if (value == nullptr || value != own_exit_hook) return;
+  ThreadExitHook& hook = *std::exchange(own_exit_hook, nullptr);
+  hook.run(hook);
+}
+
+}  // namespace
+
+int ProcessId() { return static_cast<int>(GetCurrentProcessId()); }
+int ThisThreadId() { return static_cast<int>(GetCurrentThreadId()); }
+
+bool CallInForkedChildren(void (* /*hook*/)()) { return false; }
+
+void SetThreadExitHook(ThreadExitHook& hook) {
+  static const DWORD slot = FlsAlloc(RunExitHook);
+  own_exit_hook = &hook;
+  FlsSetValue(slot, &hook);
+}
+
+}  // namespace drover::internal

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Cross-builds Drover through CMake, and runs what can be run. Arguments pick
+# cases. Needs a conda tool, and the Debian packages that .ci/run lists. The exit
+# status is the number of cases that failed.
+# shellcheck disable=SC2329 # The cases are called by name.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+source tools/provision.sh
+source tests/tools/expect.sh
+
+zig=$(conda_env zig zig=0.15.2)/bin/zig sources=$(sources_dir) boost=$(libraries_env)/include/boost
+builds=$cache/platforms-$(digest "$PWD")
+export ZIG_GLOBAL_CACHE_DIR=$cache/zig ZIG_LOCAL_CACHE_DIR=$cache/zig
+export WINEPREFIX=$cache/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe='
+
+# configure SYSTEM PROCESSOR OPTION...: for the case that is running.
+configure() {
+  build=$builds/$name
+  cmake -G Ninja -S tests/platforms -B "$build" -DSOURCES="$sources" -DBOOST="$boost" \
+    -DCMAKE_SYSTEM_NAME="$1" -DCMAKE_SYSTEM_PROCESSOR="$2" "${@:3}"
+}
+
+# with_zig SYSTEM TARGET: zig is clang with libc++ and the C library of any target.
+with_zig() {
+  mkdir -p "$builds"
+  for tool in cc c++ ar ranlib; do
+    # Left to itself, zig adds debug information and UBSan.
+    [[ $tool == c[c+]* ]] && flags="-target $2 -g0 -fno-sanitize=all" || flags=
+    printf '#!/bin/sh\nexec "%s" %s %s "$@"\n' "$zig" $tool "$flags" >"$builds/$2-$tool"
+    chmod +x "$builds/$2-$tool"
+  done
+  configure "$1" "${2%%-*}" -DCMAKE_C_COMPILER="$builds/$2-cc" -DCMAKE_CXX_COMPILER="$builds/$2-c++" \
+    -DCMAKE_AR="$builds/$2-ar" -DCMAKE_RANLIB="$builds/$2-ranlib" "${@:3}"
+}
+
+# run_all EMULATOR SUFFIX
+run_all() {
+  cmake --build "$build" --target main behaviour random
+  expect_output "The answer is 42" "$1" "$build/consumer/main$2"
+  timeout 600 "$1" "$build/behaviour$2" --gtest_brief=1
+  timeout 600 "$1" "$build/random$2"
+}
+
+windows() {
+  with_zig Windows x86_64-windows-gnu
+  run_all wine .exe
+}
+
+aarch64_musl() {
+  with_zig Linux aarch64-linux-musl
+  run_all qemu-aarch64 ""
+}
+
+windows_mingw() {
+  configure Windows x86_64 -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix \
+    -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc-posix -DCMAKE_EXE_LINKER_FLAGS=-static
+  cmake --build "$build"
+  expect_output "The answer is 42" wine "$build/consumer/main.exe"
+}
+
+macos() { with_zig Darwin aarch64-macos && cmake --build "$build"; }
+
+# With the glibc of RHEL 8.
+x86() { with_zig Linux x86-linux-gnu.2.28 && cmake --build "$build"; }
+
+(($# > 0)) || set -- windows windows_mingw aarch64_musl macos x86
+run_cases "$@"
