@@ -14,6 +14,7 @@
 #define DROVER_SCHEDULER_PARALLEL_REDUCE_H_
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -86,13 +87,14 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
 
   absl::Status status =
       internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {
-        std::vector<std::optional<T>> results(blocks);
+        std::vector<std::optional<T>> results(static_cast<size_t>(blocks));
         loop.ForChunks(blocks, [&](uint64_t from, uint64_t to) {
           return internal::Catching([&] {
             internal::Pacer pacer;
             absl::Status folded;
             for (; from < to && folded.ok(); ++from) {
-              folded = fold(loop, pacer, from, results[from]);
+              folded =
+                  fold(loop, pacer, from, results[static_cast<size_t>(from)]);
             }
             return folded;
           });

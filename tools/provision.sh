@@ -44,17 +44,3 @@ libraries_env() {
 
 # The build of folly without jemalloc, which would replace everyone's allocator.
 peers_env() { libraries_env folly=2026.01.12.00=hca3a2f7_0; }
-
-# Prints a folder with Debian's sources of Abseil and GoogleTest, for toolchains
-# that no package suits. apt gets lists of its own, so this needs no root.
-# shellcheck disable=SC2016,SC2329 # apt expands these, and provide calls it.
-sources_dir() {
-  fetch_sources() (
-    mkdir -p "$1/lists/partial" && cd "$1" || exit
-    apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' | sort -u >sources.list
-    own=(-qq -o "Dir::Etc::sourcelist=$1/sources.list" -o Dir::Etc::sourceparts=- -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1")
-    apt-get "${own[@]}" update && apt-get "${own[@]}" source abseil googletest &&
-      mv abseil-*/ abseil && mv googletest-*/ googletest
-  )
-  provide sources "abseil googletest" fetch_sources
-}

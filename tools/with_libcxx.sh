@@ -1,22 +1,25 @@
 #!/usr/bin/env bash
 # Runs a command, such as bazelw, with a recent clang and libc++, and with
-# Abseil and GoogleTest built to match. Needs Debian, cmake and ninja.
+# Abseil and GoogleTest built to match. Needs Debian's libgmock-dev and dpkg-dev.
 set -euo pipefail
 source "$(dirname "$0")/provision.sh"
 
 clang=$(conda_env clang {clangxx,compiler-rt,libcxx,libcxx-devel,lld}=22.1.0)
-sources=$(sources_dir) boost=$(libraries_env)/include/boost
+abseil=$("$(dirname "$0")/abseil_source.sh") packaged=$(libraries_env) gtest=/usr/src/googletest
 
 # shellcheck disable=SC2329 # provide calls it.
-build_libraries() {
-  for name in abseil googletest; do
-    cmake -G Ninja -S "$sources/$name" -B "$1/$name" -DCMAKE_INSTALL_PREFIX="$1" -DCMAKE_INSTALL_LIBDIR=lib \
-      -DCMAKE_INSTALL_RPATH="$1/lib" -DBUILD_SHARED_LIBS=ON -DBUILD_TESTING=OFF -DCMAKE_CXX_STANDARD=20 \
-      -DCMAKE_CXX_COMPILER="$clang/bin/clang++" -DCMAKE_CXX_FLAGS="-stdlib=libc++ -w" >/dev/null &&
-      cmake --build "$1/$name" --target install -- --quiet >/dev/null || return
-  done
-  ln -s "$boost" "$1/include"
-}
+build_libraries() (
+  mkdir -p "$1"/{include,lib} && cd "$1/lib" || exit
+  ln -s "$abseil/absl" "$packaged/include/boost" $gtest/google*/include/* ../include
+  shared=("$clang/bin/clang++" -std=c++20 -stdlib=libc++ -w -shared -fPIC -I../include -I$gtest/google{test,mock})
+  "${shared[@]}" -o libabsl.so "$abseil"/unity_*.cc &&
+    "${shared[@]}" -o libgmock.so $gtest/google*/src/*-all.cc &&
+    "${shared[@]}" -o libgmock_main.so $gtest/googlemock/src/gmock_main.cc || exit
+  # The stand-in modules ask for each library by its packaged name.
+  echo 'INPUT(-lgmock)' >libgtest.so
+  for library in "$packaged"/lib/libabsl_*.so; do echo 'INPUT(-labsl)' >"${library##*/}"; done
+)
 
-DROVER_LIBRARIES=$(provide libcxx "$clang $sources $boost" build_libraries) CC=$clang/bin/clang \
-  BAZEL_CXXOPTS=-stdlib=libc++ BAZEL_LINKLIBS=-lc++:-lm PATH=$PATH:$clang/bin exec "$@"
+DROVER_LIBRARIES=$(provide libcxx "$(<"$0") $abseil $packaged" build_libraries)
+export DROVER_LIBRARIES CC=$clang/bin/clang PATH=$PATH:$clang/bin
+BAZEL_CXXOPTS=-stdlib=libc++ BAZEL_LINKLIBS=-lc++:-lc++abi:-lm exec "$@"

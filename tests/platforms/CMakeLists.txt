@@ -1,22 +1,29 @@
 # Cross-builds the consumer project, and on request the behaviour tests.
 # run.sh drives it.
 cmake_minimum_required(VERSION 3.20)
-project(platforms C CXX)
+project(platforms CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(root "${PROJECT_SOURCE_DIR}/../..")
 
-# The warnings of these two are not ours to mend.
-set(own_flags "${CMAKE_CXX_FLAGS}")
-string(APPEND CMAKE_CXX_FLAGS " -w")
-set(ABSL_PROPAGATE_CXX_STD ON)
-set(BUILD_TESTING OFF)
-set(gtest_disable_pthreads ${WIN32})
-add_subdirectory("${SOURCES}/abseil" abseil EXCLUDE_FROM_ALL)
-add_subdirectory("${SOURCES}/googletest" googletest EXCLUDE_FROM_ALL)
-set(CMAKE_CXX_FLAGS "${own_flags}")
+file(GLOB abseil_sources "${ABSEIL}/unity_*.cc")
+add_library(abseil ${abseil_sources})
+target_include_directories(abseil SYSTEM PUBLIC "${ABSEIL}")
+target_include_directories(abseil PRIVATE stand_ins)
+target_compile_options(abseil PRIVATE -w)
+target_compile_definitions(abseil PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN)
+target_link_libraries(abseil PRIVATE $<$<PLATFORM_ID:Windows>:dbghelp>)
+foreach(name any_invocable cleanup cord function_ref status statusor str_format strings time)
+  add_library(absl::${name} ALIAS abseil)
+endforeach()
 
-include_directories(SYSTEM "${SOURCES}/abseil")
+set(gtest /usr/src/googletest/googletest)
+set(gmock /usr/src/googletest/googlemock)
+add_library(gmock EXCLUDE_FROM_ALL ${gtest}/src/gtest-all.cc ${gmock}/src/gmock-all.cc ${gmock}/src/gmock_main.cc)
+target_include_directories(gmock SYSTEM PUBLIC ${gtest}/include ${gmock}/include PRIVATE ${gtest} ${gmock})
+target_compile_options(gmock PRIVATE -w)
+set_target_properties(gmock PROPERTIES UNITY_BUILD ON)
+
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Werror)
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 40)
@@ -28,7 +35,7 @@ include_directories(SYSTEM "${PROJECT_BINARY_DIR}/boost")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/boost")
 file(CREATE_LINK "${BOOST}" "${PROJECT_BINARY_DIR}/boost/boost" SYMBOLIC)
 add_compile_options(-Wno-dangling-else)
-add_compile_definitions(DROVER_ALLOW_UNSAFE_COROUTINES)
+add_compile_definitions(DROVER_ALLOW_UNSAFE_COROUTINES DROVER_EMULATED)
 
 # Each pattern is compiled as one file, as under Bazel's --config=unity.
 function(add_program name)
@@ -64,7 +71,7 @@ add_program(behaviour
   "scheduler/thread_pool_test scheduler/strand_test scheduler/sizing_test"
   "scheduler/monitoring_test scheduler/task_options_test"
   "scheduler/composition/[b-j]*_test scheduler/composition/wait*_test scheduler/composition/rig")
-target_link_libraries(behaviour PRIVATE drover::drover gmock_main)
+target_link_libraries(behaviour PRIVATE drover::drover gmock)
 
 add_program(random "random/[d-z]* ${child} stress/subjects")
-target_link_libraries(random PRIVATE drover::drover absl::flags_parse)
+target_link_libraries(random PRIVATE drover::drover)

@@ -8,7 +8,7 @@ cd "$(dirname "$0")/../.."
 source tools/provision.sh
 source tests/tools/expect.sh
 
-zig=$(conda_env zig zig=0.15.2)/bin/zig sources=$(sources_dir) boost=$(libraries_env)/include/boost
+zig=$(conda_env zig zig=0.15.2)/bin/zig abseil=$(tools/abseil_source.sh) boost=$(libraries_env)/include/boost
 builds=$cache/platforms-$(digest "$PWD")
 export ZIG_GLOBAL_CACHE_DIR=$cache/zig ZIG_LOCAL_CACHE_DIR=$cache/zig
 export WINEPREFIX=$cache/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe='
@@ -16,26 +16,24 @@ export WINEPREFIX=$cache/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,wi
 # configure SYSTEM PROCESSOR OPTION...: for the case that is running.
 configure() {
   build=$builds/$name
-  cmake -G Ninja -S tests/platforms -B "$build" -DSOURCES="$sources" -DBOOST="$boost" \
+  cmake -G Ninja -S tests/platforms -B "$build" -DABSEIL="$abseil" -DBOOST="$boost" \
     -DCMAKE_SYSTEM_NAME="$1" -DCMAKE_SYSTEM_PROCESSOR="$2" "${@:3}"
 }
 
 # with_zig SYSTEM TARGET: zig is clang with libc++ and the C library of any target.
 with_zig() {
   mkdir -p "$builds"
-  for tool in cc c++ ar ranlib; do
-    # Left to itself, zig adds debug information and UBSan.
-    [[ $tool == c[c+]* ]] && flags="-target $2 -g0 -fno-sanitize=all" || flags=
-    printf '#!/bin/sh\nexec "%s" %s %s "$@"\n' "$zig" $tool "$flags" >"$builds/$2-$tool"
-    chmod +x "$builds/$2-$tool"
+  # Left to itself, zig adds debug information, UBSan and flags that clang warns of.
+  for tool in "c++ -target $2 -g0 -fno-sanitize=all -Qunused-arguments" ar ranlib; do
+    printf '#!/bin/sh\nexec "%s" %s "$@"\n' "$zig" "$tool" >"$builds/$2-${tool%% *}"
   done
-  configure "$1" "${2%%-*}" -DCMAKE_C_COMPILER="$builds/$2-cc" -DCMAKE_CXX_COMPILER="$builds/$2-c++" \
-    -DCMAKE_AR="$builds/$2-ar" -DCMAKE_RANLIB="$builds/$2-ranlib" "${@:3}"
+  chmod +x "$builds/$2"-*
+  configure "$1" "${2%%-*}" -DCMAKE_CXX_COMPILER="$builds/$2-c++" -DCMAKE_AR="$builds/$2-ar" -DCMAKE_RANLIB="$builds/$2-ranlib"
 }
 
 # run_all EMULATOR SUFFIX
 run_all() {
-  cmake --build "$build" --target main behaviour random
+  cmake --build "$build" --target main behaviour random -- -k 0
   expect_output "The answer is 42" "$1" "$build/consumer/main$2"
   timeout 600 "$1" "$build/behaviour$2" --gtest_brief=1
   timeout 600 "$1" "$build/random$2"
@@ -52,16 +50,18 @@ aarch64_musl() {
 }
 
 windows_mingw() {
-  configure Windows x86_64 -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix \
-    -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc-posix -DCMAKE_EXE_LINKER_FLAGS=-static
+  configure Windows x86_64 -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix -DCMAKE_EXE_LINKER_FLAGS=-static
   cmake --build "$build"
   expect_output "The answer is 42" wine "$build/consumer/main.exe"
 }
 
-macos() { with_zig Darwin aarch64-macos && cmake --build "$build"; }
+macos() { with_zig Darwin aarch64-macos && cmake --build "$build" ; }
 
-# With the glibc of RHEL 8.
-x86() { with_zig Linux x86-linux-gnu.2.28 && cmake --build "$build"; }
+x86() {
+  configure Linux i686 -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS="-m32 -idirafter /usr/include/x86_64-linux-gnu"
+  cmake --build "$build"
+  expect_output "The answer is 42" qemu-i386 "$build/consumer/main"
+}
 
 (($# > 0)) || set -- windows windows_mingw aarch64_musl macos x86
 run_cases "$@"

@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/os/affinity.h"
 #include "drover/runtime/internal/os/process.h"
 #include "tests/support/executor_suite.h"
@@ -281,7 +282,8 @@ EXECUTOR_TEST(HandleOutlivesItsPool) {
 
 // S3. Time has to pass to show that nothing happens in it.
 EXECUTOR_TEST(IdleWorkersNeverWake) {
-  Gate gate;
+  internal::EventCount event;
+  std::atomic<int> stage = 0;
   Log<int> workers;
   const auto pool = subject.Make(
       3, With::kDefaults,
@@ -299,7 +301,13 @@ EXECUTOR_TEST(IdleWorkersNeverWake) {
     return sleeps;
   };
   for (const bool with_sleeping_task : {false, true}) {
-    if (with_sleeping_task) Occupy(*pool, gate, 1);
+    if (with_sleeping_task) {
+      EXPECT_OK(pool->Execute([&] {
+        ++stage;
+        event.Await([&] { return stage == 2; }, internal::kNever);
+      }));
+      AwaitTrue([&] { return stage == 1; });
+    }
     // A thread may first be seen asleep on a lock, on its way to idleness. One
     // that woke periodically would never let this loop end.
     for (int64_t before = -1; before != count_sleeps();) {
@@ -308,7 +316,8 @@ EXECUTOR_TEST(IdleWorkersNeverWake) {
     }
   }
   EXPECT_EQ(pool->Stats().threads, threads);
-  gate.Open();
+  ++stage;
+  event.NotifyAll();
 }
 
 EXECUTOR_TEST(ShrinksToNothingAndRevives) {

@@ -118,9 +118,10 @@ EXECUTOR_TEST(OldestWaitGrowsWhileTheWorkerIsStuck) {
   const internal::Nanos start = internal::Now();
   Future<void> queued = pool->Submit(Nothing);
   ExpectWaitShows(*pool, start);
-  EXPECT_THAT(
-      PrometheusText({pool.get()}),
-      ::testing::ContainsRegex("drover_oldest_wait_seconds[^ ]+ [0.]*[1-9]"));
+  const std::string series = "\ndrover_oldest_wait_seconds{pool=\"drover\"} ";
+  const std::string page = PrometheusText({pool.get()});
+  ASSERT_THAT(page, HasSubstr(series));
+  EXPECT_GT(std::stod(page.substr(page.find(series) + series.size())), 0);
   gate.Open();
   EXPECT_OK(queued.Get());
   EXPECT_EQ(pool->Stats().oldest_wait, absl::ZeroDuration());

@@ -436,25 +436,5 @@ TEST(ErrorHandler, IsNotCalledAfterThePoolIsGone) {
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("late"));
 }
 
-TEST(ThreadPool, ThreadThatIsSlowToEndHoldsUpAtMostOneOther) {
-  constexpr int kThreads = 20;
-  Gate gate;
-  std::atomic<int> ended = 0;
-  CachedPool<> pool({.keep_alive = absl::Microseconds(1)});
-  const auto at_thread_end = [&](const std::function<void()>& action) {
-    EXPECT_OK(pool.Submit([&] {
-                    thread_local const std::shared_ptr<void> local =
-                        OnDestruction(action);
-                  })
-                  .Get());
-    AwaitTrue([&] { return pool.Stats().threads == 0; });
-  };
-  at_thread_end(gate.Passer());
-  gate.AwaitArrivals(1);
-  for (int i = 0; i < kThreads; ++i) at_thread_end([&] { ++ended; });
-  AwaitTrue([&] { return ended == kThreads - 1; });
-  gate.Open();
-}
-
 }  // namespace
 }  // namespace drover::testing

@@ -43,8 +43,17 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
-// A number of repetitions, less under the sanitizers, which are far slower.
-constexpr int Reps(int full) { return kSanitized ? full / 20 : full; }
+#ifdef DROVER_EMULATED
+inline constexpr bool kEmulated = true;
+#else
+inline constexpr bool kEmulated = false;
+#endif
+
+// A number of repetitions, less under the sanitizers, Wine or QEMU, which are
+// far slower.
+constexpr int Reps(int full) {
+  return kSanitized || kEmulated ? full / 20 : full;
+}
 
 inline Code CodeOf(const absl::Status& status) { return status.code(); }
 template <class T>

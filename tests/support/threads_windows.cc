@@ -1,11 +1,12 @@
-// Wine does not report which threads are asleep. So the test program defines
-// WaitOnAddress, and keeps count as it passes each call on.
+// Wine does not report which threads are asleep. So the test program steps in
+// before WaitOnAddress, and keeps count as it passes each call on.
 
 #include <array>
 #include <cstdint>
 #include <map>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/os/windows/api.h"
@@ -21,6 +22,20 @@ int64_t CountCrossings(int thread_id, int64_t more = 0) {
   static auto* const crossings = new std::map<int, int64_t>;
   const std::lock_guard lock(*mutex);
   return (*crossings)[thread_id] += more;
+}
+
+BOOL WINAPI CountAndWait(volatile void* address, void* expected, SIZE_T size,
+                         DWORD millis);
+
+const auto real_wait =
+    std::exchange(internal::AddressWaits::Get().wait, CountAndWait);
+
+BOOL WINAPI CountAndWait(volatile void* address, void* expected, SIZE_T size,
+                         DWORD millis) {
+  CountCrossings(internal::ThisThreadId(), 1);
+  const BOOL woken = real_wait(address, expected, size, millis);
+  CountCrossings(internal::ThisThreadId(), 1);
+  return woken;
 }
 
 }  // namespace
@@ -43,16 +58,3 @@ int64_t CountSleeps(int thread_id) {
 }
 
 }  // namespace drover::testing
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" BOOL WINAPI WaitOnAddress(volatile void* address, void* expected,
-                                     SIZE_T size, DWORD millis) {
-  using drover::internal::ThisThreadId;
-  static const auto real =
-      drover::internal::FindFunction<decltype(&WaitOnAddress)>(
-          L"kernelbase.dll", "WaitOnAddress");
-  drover::testing::CountCrossings(ThisThreadId(), 1);
-  const BOOL woken = real(address, expected, size, millis);
-  drover::testing::CountCrossings(ThisThreadId(), 1);
-  return woken;
-}

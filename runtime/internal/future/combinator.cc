@@ -93,7 +93,7 @@ bool Combinator::ListDependencies(FutureCore::Dependencies& dependencies,
                                   uint64_t& cursor) {
   const size_t first = first_pending_input_.load(std::memory_order_relaxed);
   const size_t before = dependencies.size();
-  size_t index = std::max<size_t>(cursor, first);
+  size_t index = std::max(static_cast<size_t>(cursor), first);
   const bool from_first = index == first;
   for (; index < inputs_.size() &&
          dependencies.size() - before < FutureCore::kDependencyBatch;

@@ -112,21 +112,20 @@ void Loop::Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer) {
 }
 
 void Loop::Share(const Pass& pass) {
-  const uint64_t threads =
-      std::min(pass.count, static_cast<uint64_t>(parallelism_));
+  const auto threads = static_cast<size_t>(
+      std::min(pass.count, static_cast<uint64_t>(parallelism_)));
   std::vector<Stripe> stripes(threads);
-  for (uint64_t i = 1; i < threads; ++i) {
+  for (size_t i = 1; i < threads; ++i) {
     stripes[i - 1].end = CutAfter(0, pass.count / threads * i);
     stripes[i].next.store(stripes[i - 1].end, std::memory_order_relaxed);
   }
   stripes.back().end = pass.count;
   const auto work = [&] {
     // A guest takes the last stripe, since the first worker has the first.
-    const uint64_t own =
-        this_worker != nullptr && this_worker->pool == &executor_
-            ? static_cast<uint64_t>(this_worker->index)
-            : threads - 1;
-    for (uint64_t i = 0; i < threads; ++i)
+    const size_t own = this_worker != nullptr && this_worker->pool == &executor_
+                           ? static_cast<size_t>(this_worker->index)
+                           : threads - 1;
+    for (size_t i = 0; i < threads; ++i)
       Drain(pass, stripes[(own + i) % threads]);
   };
 

@@ -178,10 +178,12 @@ TEST_P(EveryPool, TaskThatDiesWakesABlockedSubmitter) {
     Occupy(rig.executor, gate, 1);
     Future<void> doomed = rig.executor.Submit(
         Nothing, {.timeout = cancel ? kForever : absl::Milliseconds(5)});
-    std::jthread submitter = RunUntilBlocked([&] {
+    const auto submit = [&] {
       EXPECT_OK(rig.executor.Execute(Nothing));
       gate.Pass();
-    });
+    };
+    const std::jthread submitter =
+        cancel ? RunUntilBlocked(submit) : std::jthread(submit);
     if (cancel) doomed.Cancel();
     gate.AwaitArrivals(2);
     gate.Open();

@@ -33,6 +33,23 @@ Function FindFunction(const wchar_t* library, const char* name) {
       reinterpret_cast<Any>(GetProcAddress(GetModuleHandleW(library), name)));
 }
 
+// Toolchains disagree on the name of the import library that has these, so they
+// are looked up instead, and users need link nothing.
+struct AddressWaits {
+  static AddressWaits& Get() {
+    constexpr const wchar_t* kLibrary = L"api-ms-win-core-synch-l1-2-0.dll";
+    static AddressWaits functions = {
+        FindFunction<decltype(wait)>(kLibrary, "WaitOnAddress"),
+        FindFunction<decltype(wake_one)>(kLibrary, "WakeByAddressSingle"),
+        FindFunction<decltype(wake_all)>(kLibrary, "WakeByAddressAll")};
+    return functions;
+  }
+
+  decltype(&WaitOnAddress) wait;
+  decltype(&WakeByAddressSingle) wake_one;
+  decltype(&WakeByAddressAll) wake_all;
+};
+
 }  // namespace drover::internal
 
 #endif  // DROVER_RUNTIME_INTERNAL_OS_WINDOWS_API_H_

@@ -1,7 +1,7 @@
 // WaitOnAddress counts its time-out in ticks of the system timer, which are
 // 15.6 ms apart. So a timed wait uses it only until the deadline is near, and
 // then sleeps on a high-resolution timer. A thread cannot wait for both, so
-// such a sleeper lists itself by its word, and a waker makes its timer fire.
+// such a sleeper lists itself by its word, with an event for a waker to set.
 //
 // Invariant: a sleeper checks its word and lists itself under the lock that a
 // waker takes after changing the word. So one of them sees the other.
@@ -18,10 +18,6 @@
 #include "drover/runtime/internal/os/windows/api.h"
 #include "drover/runtime/internal/sync.h"
 
-#ifdef _MSC_VER
-#pragma comment(lib, "synchronization")
-#endif
-
 namespace drover::internal {
 namespace {
 
@@ -33,7 +29,7 @@ constexpr DWORD kHighResolution = 2;
 
 struct PreciseSleeper : ListLink<PreciseSleeper> {
   const FutexWord* word = nullptr;
-  HANDLE timer = nullptr;
+  HANDLE woken = nullptr;
 };
 
 // It has no destructor, since workers may be asleep when the process exits.
@@ -47,15 +43,9 @@ Bucket& BucketOf(const FutexWord* word) {
   return buckets[reinterpret_cast<uintptr_t>(word) % buckets.size()];
 }
 
-bool SetTimerIn(HANDLE timer, Nanos delay) {
-  LARGE_INTEGER due = {};
-  due.QuadPart = -(delay / 100 + 1);  // Negative means relative.
-  return SetWaitableTimer(timer, &due, 0, nullptr, nullptr, FALSE) != 0;
-}
-
 void SleepCoarsely(const FutexWord& word, uint32_t expected, DWORD millis) {
-  WaitOnAddress(const_cast<FutexWord*>(&word), &expected, sizeof(expected),
-                millis);
+  AddressWaits::Get().wait(const_cast<FutexWord*>(&word), &expected,
+                           sizeof(expected), millis);
 }
 
 // Returns false, without sleeping, if there is no such timer to be had, as
@@ -63,17 +53,23 @@ void SleepCoarsely(const FutexWord& word, uint32_t expected, DWORD millis) {
 bool TrySleepPrecisely(const FutexWord& word, uint32_t expected, Nanos delay) {
   const UniqueHandle timer(CreateWaitableTimerExW(
       nullptr, nullptr, kHighResolution, TIMER_ALL_ACCESS));
-  // The timer is set before a waker can find it, or this would undo the wake.
-  if (!timer || !SetTimerIn(timer.get(), delay)) return false;
+  const UniqueHandle woken(CreateEventW(nullptr, TRUE, FALSE, nullptr));
+  LARGE_INTEGER due = {};
+  due.QuadPart = -(delay / 100 + 1);  // Negative means relative.
+  if (!timer || !woken ||
+      !SetWaitableTimer(timer.get(), &due, 0, nullptr, nullptr, FALSE)) {
+    return false;
+  }
+  const std::array either = {woken.get(), timer.get()};
   PreciseSleeper sleeper;
   sleeper.word = &word;
-  sleeper.timer = timer.get();
+  sleeper.woken = woken.get();
   Bucket& bucket = BucketOf(&word);
   AcquireSRWLockExclusive(&bucket.lock);
   if (word.load(std::memory_order_relaxed) == expected) {
     bucket.sleepers.PushBack(sleeper);
     ReleaseSRWLockExclusive(&bucket.lock);
-    WaitForSingleObject(timer.get(), INFINITE);
+    WaitForMultipleObjects(2, either.data(), /*bWaitAll=*/FALSE, INFINITE);
     AcquireSRWLockExclusive(&bucket.lock);
     bucket.sleepers.Remove(sleeper);
   }
@@ -87,7 +83,7 @@ void WakePreciseSleepers(const FutexWord* word) {
   AcquireSRWLockExclusive(&bucket.lock);
   for (const PreciseSleeper* sleeper = bucket.sleepers.front();
        sleeper != nullptr; sleeper = sleeper->next_in_list()) {
-    if (sleeper->word == word) SetTimerIn(sleeper->timer, 0);
+    if (sleeper->word == word) SetEvent(sleeper->woken);
   }
   ReleaseSRWLockExclusive(&bucket.lock);
 }
@@ -113,12 +109,12 @@ bool FutexWait(const FutexWord& word, uint32_t expected, Nanos deadline) {
 }
 
 void FutexWakeOne(const FutexWord* word) {
-  WakeByAddressSingle(const_cast<FutexWord*>(word));
+  AddressWaits::Get().wake_one(const_cast<FutexWord*>(word));
   WakePreciseSleepers(word);
 }
 
 void FutexWakeAll(const FutexWord* word) {
-  WakeByAddressAll(const_cast<FutexWord*>(word));
+  AddressWaits::Get().wake_all(const_cast<FutexWord*>(word));
   WakePreciseSleepers(word);
 }
 
