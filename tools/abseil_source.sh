@@ -13,6 +13,7 @@ fetch() (
   own=(-qq -o "Dir::Etc::sourcelist=$1/sources.list" -o Dir::Etc::sourceparts=- -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1")
   apt-get "${own[@]}" update && apt-get "${own[@]}" source abseil && mv abseil-*/absl . || exit
 
+  find absl -name BUILD.bazel -delete # They would hide those of the stand-in module.
   find absl -name '*.cc' | sort | sed 's/.*/#include "&"/' |
     grep -vE 'test|benchmark|fuzz|random|print_hash|gentables|failure_signal|examine_stack|stack_consumption' >sources
   # Each of these has a private name that another file has too.

@@ -4,6 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+export CC=gcc # To match gcov.
 flags=(--platform_suffix=coverage --spawn_strategy=local --copt=--coverage
   --copt=-fprofile-update=atomic --linkopt=--coverage --copt=-DDROVER_SANITIZED)
 root=$(./bazelw info execution_root)

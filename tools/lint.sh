@@ -18,5 +18,9 @@ files '*.sh' bazelw .ci/run | xargs shellcheck -x
 # Both are public, so visibility cannot keep these two folders apart.
 if git grep '"drover/policies/' queues || git grep '"drover/queues/' policies; then exit 1; fi
 
+# What depends on the system or the compiler stays in its folder.
+if git grep -E '#include <[a-z_/]+[.]h>|^# *(if|elif).*[^A-Za-z](_WIN|_MSC|_M_|__[A-Zabd-gi-z])|__builtin|__attribute__|gnu::|\[\[no_unique' \
+  drover.h policies queues runtime scheduler ':!runtime/internal/os'; then exit 1; fi
+
 tools/compile_commands.sh
 files '*.cc' ':!tests/tools/misuse*' | xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p .

@@ -34,6 +34,8 @@ conda_env() {
 }
 
 gcc_env() { conda_env gcc gxx=16.2.0 binutils; }
+zig_env() { conda_env zig zig=0.15.2; }
+clang_env() { conda_env clang {clangxx,compiler-rt,libcxx,libcxx-devel,lld}=22.1.0; }
 
 # libraries_env [MORE...]
 # Their libstdc++ is the one that programs load, so it is as new as gcc_env's.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds and runs a program outside the checkout, in each way that the docs
-# describe. Arguments pick cases. Needs a conda tool, cmake, clang, and Debian's
+# describe. Arguments pick cases. Needs a conda tool, cmake, g++ 12, clang, and Debian's
 # Abseil and Skylib. It runs Bazel, so it is not a Bazel test. The exit status is
 # the number of cases that failed.
 # shellcheck disable=SC2329 # The cases are called by name.
@@ -23,8 +23,12 @@ cp -R tests/consumer/project "$work" && cp .bazelversion "$work/project" && cd "
 echo 'build --cxxopt=-std=c++20' >.bazelrc
 echo 'module(name = "consumer")' >MODULE.bazel
 
-# With no stand-in and no registry, a dev dependency that leaked would not resolve.
-no_dev=(--override_module={boost.beast,boost.crc,google_benchmark,googletest,onetbb,rules_shell}"=")
+# The system's compiler, which on Debian 12 is one that miscompiles coroutines.
+export CC=gcc
+
+# With no stand-in and no registry, any other module that reached a user's graph
+# would not resolve.
+mapfile -t no_dev < <(sed -nE '/"(abseil-cpp|rules_cc)"/d; s/^bazel_dep[(]name = "([^"]+).*/--override_module=\1=/p' "$work/drover/MODULE.bazel")
 
 # module OVERRIDE: with that line to say where Drover is.
 module() {
@@ -51,6 +55,24 @@ vendored() {
   commands=$(bazel aquery "${no_dev[@]}" 'mnemonic(CppCompile, @drover//runtime)') && [[ $commands == *c++20* ]] || fail "no commands"
   if grep -E 'Werror|DDROVER' <<<"$commands"; then fail "flags leak"; fi
   expect_error "Drover needs C++20" bazel build "${no_dev[@]}" --cxxopt=-std=c++17 //:main
+}
+
+# The host's toolchain is offered for every platform, since nothing is built.
+picks_back_end() {
+  mkdir -p systems && cat >systems/BUILD.bazel <<'EOF'
+[platform(name = os, constraint_values = ["@platforms//os:" + os]) for os in ["linux", "macos", "windows"]]
+toolchain(name = "any", toolchain = "@local_config_cc//:cc-compiler-k8", toolchain_type = "@bazel_tools//tools/cpp:toolchain_type")
+EOF
+  cat >MODULE.bazel <<EOF
+bazel_dep(name = "platforms")
+bazel_dep(name = "drover")
+local_path_override(module_name = "drover", path = "$work/drover")
+use_repo(use_extension("@bazel_tools//tools/cpp:cc_configure.bzl", "cc_configure_extension"), "local_config_cc")
+EOF
+  for os in linux macos windows; do
+    expect_output "@drover//runtime:$os" bazel cquery "${no_dev[@]}" --platforms=//systems:$os \
+      --extra_toolchains=//systems:any 'deps(@drover//runtime:os, 1)'
+  done
 }
 
 workspace() {
@@ -87,11 +109,6 @@ cmake_find_package() {
   expect_output "The answer is 42" "$work/found/main"
 }
 
-cmake_add_subdirectory() {
-  CXX=clang++ cmake_build . "$work/added" -DDROVER_SOURCE="$work/drover"
-  expect_output "The answer is 42" "$work/added/main"
-}
-
 # Those with a source file are compiled alone there, as its first include.
 headers_alone() {
   for header in "$work"/drover/{,runtime/,queues/,policies/,scheduler/}*.h; do
@@ -102,19 +119,20 @@ headers_alone() {
     -Wall -Wextra -Wshadow -Wconversion -Werror -x c++-header
 }
 
+faulty_compiler_refuses_coroutines() {
+  check=(g++-12 -std=c++20 -fsyntax-only -I "$work" -x c++ -)
+  program='#include "drover/runtime/coroutine.h"
+    drover::Future<int> One() { co_return 1; }'
+  expect_error "g++ before 13 miscompiles coroutines" "${check[@]}" <<<"$program"
+  "${check[@]}" -DDROVER_ALLOW_UNSAFE_COROUTINES <<<"$program"
+}
+
 loops_vectorise() {
   expect_output "loop vectorized" g++ -std=c++20 -O3 -fopt-info-vec-optimized -S -o /dev/null -I "$work" -x c++ - <<<'
     #include "drover/scheduler/parallel_for.h"
     auto Double(drover::Executor on, float* x, long n) { return ParallelFor(on, 0, n, [x](long i) { x[i] *= 2; }); }'
 }
 
-status=0
-set +e
-(($# > 0)) || set -- bzlmod_from_git bzlmod_from_archive vendored workspace loads_in_bazel_9 \
-  cmake_find_package cmake_add_subdirectory headers_alone loops_vectorise
-for name; do
-  (set -e && "$name") >"$work/log" 2>&1
-  # shellcheck disable=SC2181 # In a condition, set -e would be ignored.
-  if (($? == 0)); then echo "PASSED $name ($SECONDS s)"; else cat "$work/log" && echo "FAILED $name" && ((status += 1)); fi
-done
-exit $status
+(($# > 0)) || set -- bzlmod_from_git bzlmod_from_archive vendored picks_back_end workspace loads_in_bazel_9 \
+  cmake_find_package headers_alone faulty_compiler_refuses_coroutines loops_vectorise
+run_cases "$@"

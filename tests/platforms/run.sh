@@ -8,7 +8,7 @@ cd "$(dirname "$0")/../.."
 source tools/provision.sh
 source tests/tools/expect.sh
 
-zig=$(conda_env zig zig=0.15.2)/bin/zig abseil=$(tools/abseil_source.sh) boost=$(libraries_env)/include/boost
+zig=$(zig_env)/bin/zig abseil=$(tools/abseil_source.sh) boost=$(libraries_env)/include/boost
 builds=$cache/platforms-$(digest "$PWD")
 export ZIG_GLOBAL_CACHE_DIR=$cache/zig ZIG_LOCAL_CACHE_DIR=$cache/zig
 export WINEPREFIX=$cache/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe='
@@ -31,11 +31,11 @@ with_zig() {
   configure "$1" "${2%%-*}" -DCMAKE_CXX_COMPILER="$builds/$2-c++" -DCMAKE_AR="$builds/$2-ar" -DCMAKE_RANLIB="$builds/$2-ranlib"
 }
 
-# run_all EMULATOR SUFFIX
+# run_all EMULATOR SUFFIX [GTEST_FLAG]
 run_all() {
   cmake --build "$build" --target main behaviour random -- -k 0
   expect_output "The answer is 42" "$1" "$build/consumer/main$2"
-  timeout 600 "$1" "$build/behaviour$2" --gtest_brief=1
+  timeout 600 "$1" "$build/behaviour$2" --gtest_brief=1 "${@:3}"
   timeout 600 "$1" "$build/random$2"
 }
 
@@ -46,7 +46,8 @@ windows() {
 
 aarch64_musl() {
   with_zig Linux aarch64-linux-musl
-  run_all qemu-aarch64 ""
+  # That test starts its own program again, which QEMU cannot.
+  run_all qemu-aarch64 "" '--gtest_filter=-*.ProcessExitsWithAStaticPool'
 }
 
 windows_mingw() {

@@ -8,5 +8,7 @@ else()
 endif()
 
 add_executable(main main.cc)
-target_compile_options(main PRIVATE -Wall -Wextra -Wshadow -Wconversion -Werror)
+if(NOT MSVC)
+  target_compile_options(main PRIVATE -Wall -Wextra -Wshadow -Wconversion -Werror)
+endif()
 target_link_libraries(main PRIVATE drover::drover)

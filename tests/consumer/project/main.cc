@@ -1,7 +1,10 @@
 // Somebody else's program.
 
+#include <cstddef>
 #include <cstdio>
+#include <functional>
 #include <utility>
+#include <vector>
 
 #include "drover/drover.h"
 #include "queues/queue.h"
@@ -11,11 +14,15 @@ int main() {
   drover::WorkStealingPool<> pool;
   drover::ScheduledPool<> timers(1);
   const drover::AutoTuner tuner(pool, timers);
-  drover::Future<int> answer = pool.Submit([] {
+  const auto compute = [&pool] {
     const auto [task, queue] =
         drover::Join([] { return kOwnTask; }, [] { return kOwnQueue; });
-    return task * queue;
-  });
+    const std::vector<int> terms(static_cast<size_t>(task), queue);
+    return drover::ParallelReduce(pool, terms, 0, std::plus());
+  };
+  // Retry is a coroutine inside, and still has to build with any compiler.
+  drover::Future<int> answer =
+      drover::Retry(timers, {}, [&] { return pool.Submit(compute); });
   std::printf("The answer is %d\n",
               drover::WithTimeout(timers, std::move(answer), absl::Hours(1))
                   .Get()
