@@ -17,7 +17,7 @@ def drover_test(name, srcs = None, deps = [], **kwargs):
         srcs = unity_srcs(name, srcs or [name + ".cc"]),
         deps = deps + [
             "//:drover",
-            "//queues:headers",
+            "//queues",
             "//runtime",
             "//runtime:os",
             "//runtime:protocols",
