@@ -31,24 +31,24 @@ struct [[nodiscard]] MustSucceedAwaitable {
   Future<void> future;  // If it fails, so does the coroutine.
 };
 
-// Suspends if `suspend`, and then calls `note`.
-template <class Note>
-struct Suspension {
-  bool await_ready() const noexcept { return !suspend; }
-  // Not inlined, since the frame may be gone when `note` returns.
-  DROVER_NOINLINE void await_suspend(std::coroutine_handle<> frame) noexcept {
-    Note(std::move(note))(frame);
+// It is empty, so that RampGuard knows where in the frame it lies.
+struct InitialAwaiter : std::suspend_always {
+  // Not inlined, since the frame may be gone when Launch returns.
+  template <class Promise>
+  DROVER_NOINLINE void await_suspend(
+      std::coroutine_handle<Promise> frame) noexcept {
+    CoroutineCore& core = frame.promise().core();
+    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES)
+      core.ramp().Engage(frame, this);
+    core.Launch(frame);
   }
-  void await_resume() const noexcept {}
-
-  bool suspend;
-  Note note;
 };
 
-template <class Note>
-Suspension<Note> SuspendIf(bool suspend, Note note) {
-  return {suspend, std::move(note)};
-}
+struct SuspendIf : std::suspend_always {
+  bool await_ready() const noexcept { return !condition; }
+
+  bool condition;
+};
 
 template <class T>
 struct FutureAwaiter {
@@ -81,13 +81,16 @@ struct FutureAwaiter {
 template <class T>
 class PromiseBase {
  public:
+  ~PromiseBase() {
+    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES)
+      core_->ramp().OnPromiseDestroyed();
+  }
+
+  CoroutineCore& core() const { return *core_; }
+
   Future<T> get_return_object() { return FutureAccess::Adopt<T>(core_); }
 
-  auto initial_suspend() {
-    return SuspendIf(true, [core = core_](std::coroutine_handle<> frame) {
-      core->Launch(frame);
-    });
-  }
+  InitialAwaiter initial_suspend() { return {}; }
 
   // Only now is it over: destroying the locals may have thrown.
   auto final_suspend() noexcept {
@@ -122,10 +125,9 @@ class PromiseBase {
     return {};
   }
 
-  auto await_transform(const ReturnIfErrorAwaitable& check) {
+  SuspendIf await_transform(const ReturnIfErrorAwaitable& check) {
     if (!check.status.ok()) core_->Finish(check.status);
-    return SuspendIf(!check.status.ok(),
-                     [](std::coroutine_handle<> /*frame*/) {});
+    return {{}, !check.status.ok()};
   }
 
  protected:

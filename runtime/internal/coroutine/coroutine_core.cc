@@ -105,12 +105,18 @@ void CoroutineCore::Launch(std::coroutine_handle<> frame) {
   executor_ = RunScope::CurrentExecutor();
   counted_ = !RunScope::InnermostIs(RunScope::Kind::kJob) &&
              !RunScope::InnermostIs(RunScope::Kind::kCoroutine);
-  if (!NestedCallIsDeferred()) return CallNested(&Start, *this);
-  // It will start after its caller has left the stack, as if it had suspended.
-  SaveContext(RunScope::CurrentMetadata());
-  NoteStarted(*this);
-  Register();
-  CallNested(&StartDeferred, *this);
+  if (NestedCallIsDeferred()) {
+    // It will start after its caller has left the stack, as if it had
+    // suspended.
+    SaveContext(RunScope::CurrentMetadata());
+    NoteStarted(*this);
+    Register();
+    CallNested(&StartDeferred, *this);
+  } else {
+    CallNested(&Start, *this);
+  }
+  // The future that the ramp is about to return keeps this alive.
+  if (ramp_.Leave()) Wake();
 }
 
 void CoroutineCore::Start(FutureCore& future) {
@@ -181,9 +187,14 @@ void CoroutineCore::RunFrame(const TaskMetadata* inherited) {
   const RunScope scope(
       this, executor_, inherited,
       aborted ? RunScope::Kind::kCancelledFrame : RunScope::Kind::kCoroutine);
-  if (!aborted) frame_.resume();
-  if (!aborted && !end_) return SaveContext(inherited);
-  std::exchange(frame_, nullptr).destroy();
+  if (phase_ == Phase::kRunning) {
+    frame_.resume();
+    if (!end_) return SaveContext(inherited);
+    phase_ = Phase::kEnded;
+  }
+  // If the frame has to stay for now, Wake brings the coroutine back here.
+  if (ramp_.IsHeldByAnotherThread()) return SaveContext(inherited);
+  ramp_.Destroy(std::exchange(frame_, nullptr));
 }
 
 void CoroutineCore::SaveContext(const TaskMetadata* inherited) {
@@ -314,6 +325,7 @@ void CoroutineCore::Abort(Outcome reason) {
 }
 
 void CoroutineCore::Wake() {
+  if (phase_ != Phase::kRunning && ramp_.TryHandBack()) return;
   if (executor_ == nullptr) return CallNested(&ResumeInline, *this);
   executor_->Resume(*this);
 }

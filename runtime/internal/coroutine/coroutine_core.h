@@ -27,6 +27,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/coroutine/held_futures.h"
+#include "drover/runtime/internal/coroutine/ramp_guard.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/ref.h"
@@ -39,6 +40,8 @@ class CoroutineCore : public FutureCore, private Listener {
  public:
   // Runs the new coroutine until it first waits.
   void Launch(std::coroutine_handle<> frame);
+
+  RampGuard& ramp() { return ramp_; }
 
   // For awaiters, one of these each time the coroutine suspends. If an input
   // `must_succeed` and fails, that aborts the coroutine. The awaiter keeps
@@ -78,6 +81,7 @@ class CoroutineCore : public FutureCore, private Listener {
     kRunning,
     kAborting,  // It waits for the futures that it holds.
     kAborted,   // The frame is to be destroyed.
+    kEnded,     // Likewise, after it has ended by itself.
   };
 
   struct InnerErrors {
@@ -107,6 +111,7 @@ class CoroutineCore : public FutureCore, private Listener {
   void End();
 
   std::coroutine_handle<> frame_;  // Null once it is destroyed.
+  RampGuard ramp_;
 
   // Null if it has none. While it is listed there, the hold keeps it alive.
   ExecutorCore* executor_ = nullptr;

@@ -47,4 +47,12 @@
 #define DROVER_COMPILER_MISCOMPILES_COROUTINES 0
 #endif
 
+// From release 15.2 on, g++ needs coroutine/ramp_guard.h.
+#if defined(__GNUC__) && !defined(__clang__) && \
+    __GNUC__ * 100 + __GNUC_MINOR__ >= 1502
+#define DROVER_COMPILER_COUNTS_FRAME_REFERENCES 1
+#else
+#define DROVER_COMPILER_COUNTS_FRAME_REFERENCES 0
+#endif
+
 #endif  // DROVER_RUNTIME_INTERNAL_OS_COMPILER_H_

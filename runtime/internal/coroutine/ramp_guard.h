@@ -1,0 +1,92 @@
+// Keeps a coroutine's frame safe from a race in the code of g++ 15.2 and later.
+//
+// The ramp is the part of a coroutine that its caller runs: it makes the frame,
+// starts the body and returns the future. Those compilers keep a count in the
+// frame, with one reference for the ramp and one for the body, and whoever
+// drops the last destroys the promise and the parameters. The count is not
+// atomic, yet the body may end on another thread before the ramp has returned.
+// And 15.2 frees a frame that is destroyed, whatever the count, under the
+// ramp's feet.
+//
+// Invariant: the count is only changed by one thread at a time, the body drops
+// the last reference, and the memory lasts as long as the future's state.
+//
+// No code of ours runs after the ramp drops its reference, so another thread
+// can only tell that by watching the count. It does so once the ramp has left
+// CoroutineCore::Launch, when just a few instructions remain. Before that it
+// hands the coroutine back to the ramp's thread, which never has to wait.
+//
+// With other compilers the guard is never engaged, and does nothing.
+
+#ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_RAMP_GUARD_H_
+#define DROVER_RUNTIME_INTERNAL_COROUTINE_RAMP_GUARD_H_
+
+#include <coroutine>
+#include <cstdint>
+#include <new>
+
+#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/task/thread_context.h"
+
+namespace drover::internal {
+
+class RampGuard {
+ public:
+  RampGuard() = default;
+  RampGuard(const RampGuard&) = delete;
+  RampGuard& operator=(const RampGuard&) = delete;
+  ~RampGuard() {
+    if (engaged()) ::operator delete(frame_memory_);
+  }
+
+  // Called in the ramp, by the frame's first awaiter, whose alignment is 1. It
+  // does nothing if the frame is not laid out as it expects.
+  void Engage(std::coroutine_handle<> frame, void* first_awaiter);
+
+  bool engaged() const { return count_ != nullptr; }
+
+  // Whether another thread is in the ramp, and has yet to call Leave.
+  bool IsHeldByAnotherThread() const {
+    return engaged() && thread_ != &this_thread && state_ != State::kLeft;
+  }
+
+  // If that is so, has Leave return true, and returns true itself.
+  bool TryHandBack() {
+    State expected = State::kInside;
+    return IsHeldByAnotherThread() &&
+           state_.compare_exchange_strong(expected, State::kHandedBack);
+  }
+
+  // The ramp is about to return. If this gives true, the caller has been handed
+  // the coroutine.
+  bool Leave() {
+    return engaged() && state_.exchange(State::kLeft) == State::kHandedBack;
+  }
+
+  // Only if the ramp is not held by another thread.
+  void Destroy(std::coroutine_handle<> frame) {
+    if (engaged()) TakeLastReference();
+    frame.destroy();
+  }
+
+  // Called by the promise's destructor. A ramp on this thread's stack has still
+  // to drop its reference, and unoptimised code reads the count again after it
+  // has. Neither must find zero.
+  void OnPromiseDestroyed() {
+    if (engaged()) *count_ = 2;
+  }
+
+ private:
+  enum class State : uint8_t { kInside, kHandedBack, kLeft };
+
+  void TakeLastReference();
+
+  volatile uint16_t* count_ = nullptr;
+  void* frame_memory_ = nullptr;
+  const ThreadContext* thread_ = nullptr;  // The ramp's.
+  Atomic<State> state_{State::kInside};
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_COROUTINE_RAMP_GUARD_H_
