@@ -34,7 +34,7 @@ absl::Status ApplyToThisThread(const ThreadSpec& spec) {
 
   const ThreadSpec now = ThreadSpec::LikeThisThread();
   absl::Status status;
-  if (!spec.affinity.empty() && spec.affinity != now.affinity) {
+  if (spec.affinity != now.affinity) {
     status = internal::ErrorFromErrno("set a thread's affinity",
                                       internal::SetAffinity(spec.affinity));
   }
@@ -53,6 +53,8 @@ ThreadSpec ThreadSpec::LikeThisThread() {
 }
 
 absl::StatusOr<Thread> Thread::Start(ThreadSpec spec, Body body) {
+  // On Windows a new thread has the process's affinity, and not its starter's.
+  if (spec.affinity.empty()) spec.affinity = internal::GetAffinity();
   const size_t stack_size = spec.stack_size;
   const std::optional<internal::SignalMask> signal_mask = spec.signal_mask;
   auto main = std::make_unique<internal::ThreadMain>(

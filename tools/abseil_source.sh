@@ -3,6 +3,7 @@
 # suits. Its files unity_*.cc have all that Drover and its tests need, and take a
 # tenth of the time of Abseil's own build.
 set -euo pipefail
+# shellcheck source=tools/provision.sh
 source "$(dirname "$0")/provision.sh"
 
 # apt gets lists of its own, so this needs no root.

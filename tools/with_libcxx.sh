@@ -2,6 +2,7 @@
 # Runs a command, such as bazelw, with a recent clang and libc++, and with
 # Abseil and GoogleTest built to match. Needs Debian's libgmock-dev and dpkg-dev.
 set -euo pipefail
+# shellcheck source=tools/provision.sh
 source "$(dirname "$0")/provision.sh"
 
 clang=$(clang_env)
@@ -11,7 +12,7 @@ abseil=$("$(dirname "$0")/abseil_source.sh") packaged=$(libraries_env) gtest=/us
 build_libraries() (
   mkdir -p "$1"/{include,lib} && cd "$1/lib" || exit
   ln -s "$abseil/absl" "$packaged"/include/{benchmark,boost,oneapi,taskflow} $gtest/google*/include/* ../include
-  shared=("$clang/bin/clang++" -std=c++20 -stdlib=libc++ -w -shared -fPIC -I../include -I$gtest/google{test,mock})
+  shared=("$clang/bin/clang++" -std=c++20 -stdlib=libc++ -w -shared -fPIC -I../include -I"$gtest"/google{test,mock})
   "${shared[@]}" -o libabsl.so "$abseil"/unity_*.cc &&
     "${shared[@]}" -o libgmock.so $gtest/google*/src/*-all.cc &&
     "${shared[@]}" -o libgmock_main.so $gtest/googlemock/src/gmock_main.cc || exit

@@ -30,6 +30,7 @@ Load::Load(const LoadSnapshot& before, const LoadSnapshot& after)
     : seconds(absl::ToDoubleSeconds(after.time - before.time)),
       queued(static_cast<double>(after.stats.queued - after.stats.timers)),
       threads(after.stats.threads),
+      has_cpu_wait(after.has_cpu_wait),
       cpus(after.cpus) {
   const auto count = [&](int64_t PoolStats::* field) {
     return std::max<int64_t>(after.stats.*field - before.stats.*field, 0);
@@ -88,8 +89,10 @@ bool Load::limited_by_cpu() const {
   // blocking. But it leaves no CPU idle.
   const bool fills_them = running >= 0.95 * cpus ||
                           (running >= 0.5 * cpus && spare_cpus < 0.03 * cpus);
+  const bool may_wait_for_cpus =
+      !has_cpu_wait || runnable >= (running + blocked) / 4;
   return fills_them || threads >= ThreadsToFillCpus() ||
-         (no_cpu_to_spare() && runnable >= (running + blocked) / 4);
+         (no_cpu_to_spare() && may_wait_for_cpus);
 }
 
 int AsThreads(double count) {

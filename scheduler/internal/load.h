@@ -49,6 +49,7 @@ struct Load {
   double runnable;
   double blocked;
   double preemptions;
+  bool has_cpu_wait;  // If not, `runnable` is counted in `blocked`.
 
   int cpus;
   double process_cpus;

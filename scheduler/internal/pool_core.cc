@@ -14,6 +14,7 @@
 #include "drover/runtime/internal/deadline.h"
 #include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/os/cpu_quota.h"
+#include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -163,7 +164,8 @@ absl::Status PoolCore::AwaitTermination(absl::Duration timeout) {
 }
 
 void PoolCore::Dispose() {
-  if (fork_.forked()) return AddRef();  // All of it is the parent's to finish.
+  // Its threads are not there to finish anything, and may have held its locks.
+  if (fork_.forked() || OtherThreadsWereKilled()) return AddRef();
   Shutdown();
   OnDispose();
   if (!KeptAliveByThisThread()) {

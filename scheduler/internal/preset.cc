@@ -109,6 +109,13 @@ std::string CheckThread(const ThreadOptions& thread) {
   for (const int cpu : thread.affinity) {
     std::string problem = OutOfRange("thread.affinity", cpu, 0, kMaxCpus - 1);
     if (!problem.empty()) return problem;
+    const int size =
+        kPlatform.cpu_group_size > 0 ? kPlatform.cpu_group_size : kMaxCpus;
+    if (cpu / size != thread.affinity.front() / size) {
+      return absl::StrCat(
+          "thread.affinity (", thread.affinity.front(), " and ", cpu,
+          ") spans processor groups, which no thread can on ", kPlatform.name);
+    }
   }
   for (const int signal : thread.blocked_signals) {
     if (const char* const cause = WhyNotBlockable(signal)) {

@@ -70,7 +70,7 @@ local_path_override(module_name = "drover", path = "$work/drover")
 use_repo(use_extension("@bazel_tools//tools/cpp:cc_configure.bzl", "cc_configure_extension"), "local_config_cc")
 EOF
   for os in linux macos windows; do
-    expect_output "@drover//runtime:$os" bazel cquery "${no_dev[@]}" --platforms=//systems:$os \
+    expect_output "@drover//runtime:$os" bazel cquery "${no_dev[@]}" --platforms="//systems:$os" \
       --extra_toolchains=//systems:any 'deps(@drover//runtime:os, 1)'
   done
 }

@@ -72,6 +72,12 @@ add_program(behaviour
   "scheduler/monitoring_test scheduler/task_options_test"
   "scheduler/composition/[b-j]*_test scheduler/composition/wait*_test scheduler/composition/rig")
 target_link_libraries(behaviour PRIVATE drover::drover gmock)
+if(WIN32)
+  add_library(plug_in MODULE EXCLUDE_FROM_ALL windows_plug_in.cc)
+  set_target_properties(plug_in PROPERTIES PREFIX "")
+  target_link_libraries(plug_in PRIVATE drover::drover)
+  add_dependencies(behaviour plug_in)
+endif()
 
 add_program(random "random/[d-z]* ${child} stress/subjects")
 target_link_libraries(random PRIVATE drover::drover)

@@ -1,6 +1,8 @@
 // What is particular to the back end for Windows.
 
 #include <csignal>
+#include <cstdint>
+#include <cstdlib>
 #include <thread>
 
 #include "drover/drover.h"
@@ -73,13 +75,22 @@ TEST(WindowsThreads, BlockingASignalIsRefused) {
                 .Validate());
 }
 
-TEST(WindowsThreads, AffinityAcrossProcessorGroupsIsReported) {
-  Errors errors;
-  FixedPool<> pool(
-      1, {.on_error = errors.Handler(), .thread = {.affinity = {0, 64}}});
-  EXPECT_OK(pool.Submit(Nothing).Get());
-  EXPECT_THAT(errors.items(),
-              ElementsAre(HasSubstr("affinity: Not supported")));
+TEST(WindowsThreads, AffinityAcrossProcessorGroupsIsRefused) {
+  EXPECT_THAT(
+      MessageOf(PoolOptions{.thread = {.affinity = {0, 64}}}.Validate()),
+      HasSubstr("spans processor groups"));
+  EXPECT_OK((PoolOptions{.thread = {.affinity = {64, 127}}}.Validate()));
+}
+
+TEST(WindowsLibrary, StaticPoolDoesNotHangUnloadingOrExit) {
+  const auto use_and_exit = [] {
+    const HMODULE library = LoadLibraryW(L"plug_in.dll");
+    const int answer =
+        internal::FindFunction<int (*)()>(L"plug_in.dll", "Answer")();
+    FreeLibrary(library);
+    std::exit(answer);
+  };
+  EXPECT_EXIT(use_and_exit(), ::testing::ExitedWithCode(42), "");
 }
 
 TEST(WindowsThreads, StackThatCannotBeHadIsNamed) {

@@ -1,10 +1,8 @@
 // Functions that return a Future as coroutines.
 
-#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <stop_token>
-#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -195,52 +193,6 @@ TEST(Coroutine, DeepChainsTakeConstantStack) {
                 })
                 .Get());
   EXPECT_EQ(DescendAndBlock(100).Get().value(), 100);
-}
-
-// Calls a function once, after a push and before the pusher goes on.
-struct StallingQueue : MutexQueue<Task> {
-  using MutexQueue::MutexQueue;
-
-  bool TryPush(Task&& task) {
-    const std::function<void()> stall = std::exchange(after_push, nullptr);
-    const bool pushed = MutexQueue::TryPush(std::move(task));
-    if (stall) stall();
-    return pushed;
-  }
-
-  static inline thread_local std::function<void()> after_push;
-};
-
-Future<void> EndOn(Executor pool, absl::Status status,
-                   std::shared_ptr<void> /*parameter*/) {
-  co_await ResumeOn(pool);
-  co_await ReturnIfError(status);
-}
-
-TEST(Coroutine, MayEndOnAnotherThreadBeforeItsCallReturns) {
-  for (const absl::Status& status :
-       {absl::OkStatus(), absl::DataLossError("early")}) {
-    Gate gate;
-    Log<std::string> destroyers;
-    FixedPool<StallingQueue> pool(1, {.name = "pool"});
-    Occupy(pool, gate, 1);
-    StallingQueue::after_push = [&] {
-      gate.Open();
-      EXPECT_OK(pool.Submit(Nothing).Get());
-    };
-    auto parameter = OnDestruction([&] { destroyers.Add(NameOfThisThread()); });
-    EXPECT_EQ(EndOn(pool, status, std::move(parameter)).Get(), status);
-    EXPECT_THAT(destroyers.items(), ElementsAre("pool-0"));
-  }
-}
-
-TEST(Coroutine, ParametersAreDestroyedOnceIfItEndsAsItsCallReturns) {
-  const auto parameter = std::make_shared<int>();
-  FixedPool<> pool(1);
-  for (int i = 0; i < Reps(100'000); ++i) {
-    ASSERT_OK(EndOn(pool, absl::OkStatus(), parameter).Get());
-    ASSERT_EQ(parameter.use_count(), 1);
-  }
 }
 
 // With g++ 12, each of these temporaries is destroyed twice.

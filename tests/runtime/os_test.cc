@@ -153,6 +153,7 @@ TEST(AvailableCpus, FollowsTheAffinityMask) {
   RunOnThread({.affinity = cpu}, [&] {
     EXPECT_EQ(internal::GetAffinity(), cpu);
     EXPECT_EQ(AvailableCpus(), 1);
+    RunOnThread({}, [&] { EXPECT_EQ(internal::GetAffinity(), cpu); });
   });
 }
 

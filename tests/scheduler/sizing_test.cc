@@ -57,8 +57,10 @@ struct Model {
     now.time += absl::Seconds(seconds);
     now.busy_time += absl::Seconds(busy * seconds);
     now.cpu_time += absl::Seconds(done * cpu * seconds);
-    now.cpu_wait += absl::Seconds(runnable * seconds);
-    now.preemptions += runnable > 0.5 ? std::llround(1'000 * seconds) : 0;
+    if (now.has_cpu_wait) {
+      now.cpu_wait += absl::Seconds(runnable * seconds);
+      now.preemptions += runnable > 0.5 ? std::llround(1'000 * seconds) : 0;
+    }
     now.process_cpu_time = now.cpu_time;
     now.idle_cpu_time += absl::Seconds((cpus - done * cpu) * seconds);
     now.work_by_thread.resize(512);
@@ -224,6 +226,20 @@ TEST(Diagnose, SaturatedCpusGetNoMoreThreads) {
     EXPECT_LE(static_cast<double>(diagnosis.advice.queue_capacity),
               model.throughput * 0.05);
   }
+}
+
+TEST(Diagnose, WithoutCpuWaitsTellsSaturationFromBlocking) {
+  Model crowded = {
+      .options = Sized(4, 4), .cpu = 0.003, .wait = 0, .neighbours = 3};
+  crowded.now.has_cpu_wait = false;
+  EXPECT_THAT(crowded.Examine(),
+              FindsOnly(Problem::kCpusSaturated, "other processes 3.0"));
+  EXPECT_THAT(crowded.TuneFor(5), Each(Le(4)));
+
+  Model blocking = {Sized(4, 4)};
+  blocking.now.has_cpu_wait = false;
+  EXPECT_TRUE(blocking.IsCuredBy(blocking.Examine()));
+  EXPECT_GT(blocking.options.max_threads, 16);
 }
 
 TEST(Diagnose, NamesABadArgument) {

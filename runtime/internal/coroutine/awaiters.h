@@ -39,7 +39,7 @@ struct InitialAwaiter : std::suspend_always {
       std::coroutine_handle<Promise> frame) noexcept {
     CoroutineCore& core = frame.promise().core();
     if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES)
-      core.ramp().Engage(frame, this);
+      core.ramp().Engage(frame, this, DROVER_OPTIMIZED);
     core.Launch(frame);
   }
 };

@@ -1,36 +1,49 @@
 #include "drover/runtime/internal/coroutine/ramp_guard.h"
 
+#include <algorithm>
+#include <chrono>
 #include <coroutine>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <thread>
 
-#include "drover/runtime/internal/backoff.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
 namespace {
 
-// The fields that g++ puts just before a frame's first awaiter.
+// The fields that g++ puts just before a frame's first awaiter, as they are at
+// that suspension. With exceptions, one more byte follows, which is zero.
 struct FrameFields {
-  uint16_t resume_index;
-  uint16_t count;
-  uint8_t needs_free;
-  uint8_t body_has_started;
+  uint16_t resume_index = 2;
+  uint16_t count = 2;
+  bool needs_free = true;
 };
+
+constexpr size_t kFieldBytes = offsetof(FrameFields, needs_free) + 1;
+
+// It is long beside an interrupt, and short beside what a debug build takes.
+constexpr std::chrono::nanoseconds kPause = std::chrono::microseconds(100);
 
 }  // namespace
 
-// Access is volatile, since the compiler knows these bytes by another type.
-void RampGuard::Engage(std::coroutine_handle<> frame, void* first_awaiter) {
-  volatile FrameFields& fields =
-      *(static_cast<FrameFields*>(first_awaiter) - 1);
-  if (fields.resume_index != 2 || fields.count != 2 || fields.needs_free != 1 ||
-      fields.body_has_started != 0) {
-    return;
-  }
-  fields.needs_free = 0;
-  count_ = &fields.count;
+void RampGuard::Engage(std::coroutine_handle<> frame, void* first_awaiter,
+                       bool optimized) {
+  auto* end = static_cast<unsigned char*>(first_awaiter);
+  if (end[-1] == 0) --end;
+  unsigned char* const fields = end - kFieldBytes;
+  constexpr FrameFields kExpected;
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): it omits the
+  // padding.
+  if (std::memcmp(fields, &kExpected, kFieldBytes) != 0) return;
+  fields[offsetof(FrameFields, needs_free)] = 0;
+  count_ = reinterpret_cast<uint16_t*>(fields + offsetof(FrameFields, count));
   frame_memory_ = frame.address();
   thread_ = &this_thread;
+  optimized_ = optimized;
 }
 
 void RampGuard::TakeLastReference() {
@@ -38,7 +51,15 @@ void RampGuard::TakeLastReference() {
     *count_ = 1;  // The ramp has returned, or is further up this stack.
     return;
   }
-  for (Backoff backoff; *count_ != 1;) backoff.Wait();
+  constexpr int kMaxPolls = 1'000;
+  int polls = 0;
+  for (; *count_ != 1; polls = std::min(polls + 1, kMaxPolls)) {
+    // Yielding would not do: the ramp's thread may have a lower priority.
+    polls < kMaxPolls ? CpuRelax() : std::this_thread::sleep_for(kPause);
+  }
+  if (optimized_) return;
+  const std::chrono::nanoseconds since(polls > 0 ? 0 : Now() - left_at_);
+  std::this_thread::sleep_for(kPause - since);
 }
 
 }  // namespace drover::internal

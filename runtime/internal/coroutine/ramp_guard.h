@@ -13,8 +13,13 @@
 //
 // No code of ours runs after the ramp drops its reference, so another thread
 // can only tell that by watching the count. It does so once the ramp has left
-// CoroutineCore::Launch, when just a few instructions remain. Before that it
+// CoroutineCore::Launch, when none of the user's code remains. Before that it
 // hands the coroutine back to the ramp's thread, which never has to wait.
+//
+// One window cannot be closed. At -O0 and -Og the ramp reads the count again
+// after it has stored it, and must not do so in the few nanoseconds for which
+// destroying the frame makes it zero. At -O0 the other thread pauses first, so
+// that takes a ramp that is preempted just there and comes back just then.
 //
 // With other compilers the guard is never engaged, and does nothing.
 
@@ -25,6 +30,7 @@
 #include <cstdint>
 #include <new>
 
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
@@ -41,7 +47,8 @@ class RampGuard {
 
   // Called in the ramp, by the frame's first awaiter, whose alignment is 1. It
   // does nothing if the frame is not laid out as it expects.
-  void Engage(std::coroutine_handle<> frame, void* first_awaiter);
+  void Engage(std::coroutine_handle<> frame, void* first_awaiter,
+              bool optimized);
 
   bool engaged() const { return count_ != nullptr; }
 
@@ -60,7 +67,9 @@ class RampGuard {
   // The ramp is about to return. If this gives true, the caller has been handed
   // the coroutine.
   bool Leave() {
-    return engaged() && state_.exchange(State::kLeft) == State::kHandedBack;
+    if (!engaged()) return false;
+    if (!optimized_) left_at_ = Now();
+    return state_.exchange(State::kLeft) == State::kHandedBack;
   }
 
   // Only if the ramp is not held by another thread.
@@ -84,6 +93,8 @@ class RampGuard {
   volatile uint16_t* count_ = nullptr;
   void* frame_memory_ = nullptr;
   const ThreadContext* thread_ = nullptr;  // The ramp's.
+  Nanos left_at_ = 0;
+  bool optimized_ = true;
   Atomic<State> state_{State::kInside};
 };
 

@@ -55,4 +55,10 @@
 #define DROVER_COMPILER_COUNTS_FRAME_REFERENCES 0
 #endif
 
+#ifdef __OPTIMIZE__
+#define DROVER_OPTIMIZED true
+#else
+#define DROVER_OPTIMIZED false
+#endif
+
 #endif  // DROVER_RUNTIME_INTERNAL_OS_COMPILER_H_

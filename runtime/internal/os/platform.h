@@ -28,13 +28,16 @@ struct Platform {
   size_t max_thread_name_bytes;
   bool threads_have_affinity;
   bool threads_have_niceness;
+  int cpu_group_size =
+      0;  // If not zero, an affinity lies within one such group.
 };
 
 #if defined(_WIN32)
 inline constexpr Platform kPlatform = {.name = "Windows",
                                        .max_thread_name_bytes = 255,
                                        .threads_have_affinity = true,
-                                       .threads_have_niceness = true};
+                                       .threads_have_niceness = true,
+                                       .cpu_group_size = 64};
 #elif defined(__APPLE__)
 inline constexpr Platform kPlatform = {.name = "macOS",
                                        .max_thread_name_bytes = 63,

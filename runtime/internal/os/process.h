@@ -13,12 +13,16 @@ int ThisThreadId();
 // there is no fork().
 bool CallInForkedChildren(void (*hook)());
 
+// Whether the system has ended every other thread, as Windows does on exit
+// before it destroys the static objects of DLLs.
+bool OtherThreadsWereKilled();
+
 struct ThreadExitHook {
   void (*run)(ThreadExitHook&);
 };
 
-// Has `hook` run as the calling thread ends, in place of any earlier one. It is
-// safe to call from the destructor of a thread_local object.
+// Has `hook` run as the calling thread ends, in place of any earlier one. On
+// Windows, one that the destructor of a thread_local object sets never runs.
 void SetThreadExitHook(ThreadExitHook& hook);
 
 }  // namespace drover::internal

@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <ctime>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "drover/runtime/internal/os/clock.h"
@@ -41,16 +43,23 @@ std::optional<ThreadUsage> UsageOfThread(ThreadProbe thread) {
 std::optional<IdleTime> IdleTimeOf(const std::vector<int>& cpus) {
   // Each call of mach_host_self takes another reference to the port.
   static const host_t host = mach_host_self();
-  host_cpu_load_info_data_t info = {};
-  mach_msg_type_number_t count = HOST_CPU_LOAD_INFO_COUNT;
-  if (host_statistics(host, HOST_CPU_LOAD_INFO,
-                      reinterpret_cast<host_info_t>(&info),
-                      &count) != KERN_SUCCESS) {
+  natural_t count = 0;
+  processor_info_array_t array = nullptr;
+  mach_msg_type_number_t words = 0;
+  // The sum from host_statistics may be a second old, and soon wraps.
+  if (host_processor_info(host, PROCESSOR_CPU_LOAD_INFO, &count, &array,
+                          &words) != KERN_SUCCESS) {
     return std::nullopt;
   }
-  return IdleTime{
-      static_cast<int>(cpus.size()),
-      info.cpu_ticks[CPU_STATE_IDLE] * (1'000'000'000 / sysconf(_SC_CLK_TCK))};
+  int64_t ticks = 0;
+  for (const processor_cpu_load_info& load :
+       std::span(reinterpret_cast<processor_cpu_load_info*>(array), count)) {
+    ticks += load.cpu_ticks[CPU_STATE_IDLE];
+  }
+  vm_deallocate(mach_task_self(), reinterpret_cast<vm_address_t>(array),
+                words * sizeof(*array));
+  return IdleTime{static_cast<int>(cpus.size()),
+                  ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK))};
 }
 
 Nanos ProcessCpuTime() {

@@ -11,6 +11,8 @@ bool CallInForkedChildren(void (*hook)()) {
   return pthread_atfork(nullptr, nullptr, hook) == 0;
 }
 
+bool OtherThreadsWereKilled() { return false; }
+
 void SetThreadExitHook(ThreadExitHook& hook) {
   // A key's destructor runs again if the key is set again after it, as the
   // destructor of a thread_local object may do.

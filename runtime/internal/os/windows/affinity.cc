@@ -10,12 +10,13 @@
 #include <span>
 #include <vector>
 
+#include "drover/runtime/internal/os/platform.h"
 #include "drover/runtime/internal/os/windows/api.h"
 
 namespace drover::internal {
 namespace {
 
-constexpr int kGroupSize = 64;
+constexpr int kGroupSize = kPlatform.cpu_group_size;
 constexpr int kMaskBits = 8 * sizeof(KAFFINITY);  // Half that in 32-bit code.
 
 int CpusIn(WORD group) {

@@ -33,6 +33,18 @@ Function FindFunction(const wchar_t* library, const char* name) {
       reinterpret_cast<Any>(GetProcAddress(GetModuleHandleW(library), name)));
 }
 
+// Makes FreeLibrary leave alone the DLL that this code is in, if it is in one.
+// A thread that runs the code, or has an exit hook in it, may outlast its user.
+inline void KeepThisModuleLoaded() {
+  [[maybe_unused]] static const BOOL pinned = [] {
+    static constexpr wchar_t kInThisModule = 0;
+    HMODULE self = nullptr;
+    return GetModuleHandleExW(
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+        &kInThisModule, &self);
+  }();
+}
+
 // Toolchains disagree on the name of the import library that has these, so they
 // are looked up instead, and users need link nothing.
 struct AddressWaits {

@@ -24,8 +24,15 @@ int ThisThreadId() { return static_cast<int>(GetCurrentThreadId()); }
 
 bool CallInForkedChildren(void (* /*hook*/)()) { return false; }
 
+bool OtherThreadsWereKilled() {
+  static const auto shutting_down = FindFunction<BOOLEAN(WINAPI*)()>(
+      L"ntdll.dll", "RtlDllShutdownInProgress");
+  return shutting_down != nullptr && shutting_down() != 0;
+}
+
 void SetThreadExitHook(ThreadExitHook& hook) {
   static const DWORD slot = FlsAlloc(RunExitHook);
+  KeepThisModuleLoaded();
   own_exit_hook = &hook;
   FlsSetValue(slot, &hook);
 }

@@ -33,7 +33,7 @@ unsigned __stdcall RunAndDelete(void* argument) {
 // SetThreadDescription came with Windows 10 version 1607.
 void NameThisThread(const std::string& name) {
   static const auto set_description =
-      FindFunction<HRESULT(WINAPI*)(HANDLE, PCWSTR)>(L"kernel32.dll",
+      FindFunction<HRESULT(WINAPI*)(HANDLE, PCWSTR)>(L"kernelbase.dll",
                                                      "SetThreadDescription");
   std::array<wchar_t, kPlatform.max_thread_name_bytes + 1> wide = {};
   MultiByteToWideChar(CP_UTF8, 0, name.c_str(), -1, wide.data(),
@@ -58,6 +58,7 @@ size_t MinStackBytes() { return size_t{64} << 10; }
 absl::StatusOr<ThreadHandle> StartThread(
     size_t stack_size, const std::optional<SignalMask>& /*signal_mask*/,
     std::unique_ptr<ThreadMain> main) {
+  KeepThisModuleLoaded();
   if (stack_size == 0) stack_size = kDefaultStackBytes;
   if (!std::in_range<unsigned>(stack_size))
     return ErrorFromErrno("start a thread", ENOMEM);
