@@ -18,6 +18,7 @@
 
 #include <atomic>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -41,8 +42,8 @@ class RingQueue {
   explicit RingQueue(int64_t capacity)
       : capacity_(Checked(capacity)),
         lap_(std::bit_ceil(capacity_ + 1)),
-        slots_(new internal::Slot<T>[capacity_]) {
-    for (uint64_t i = 0; i < capacity_; ++i) {
+        slots_(new internal::Slot<T>[static_cast<size_t>(capacity_)]) {
+    for (size_t i = 0; i < capacity_; ++i) {
       slots_[i].sequence().store(i, std::memory_order_relaxed);
     }
   }
@@ -126,7 +127,7 @@ class RingQueue {
   }
 
   internal::Slot<T>& SlotAt(uint64_t position) {
-    return slots_[position & (lap_ - 1)];
+    return slots_[static_cast<size_t>(position & (lap_ - 1))];
   }
 
   uint64_t Next(uint64_t position) const {

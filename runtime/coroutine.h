@@ -89,8 +89,8 @@ struct std::coroutine_traits<drover::Future<T>, Args...> {
                 "g++ before 13 miscompiles coroutines: it destroys a lambda's "
                 "captures and an aggregate's members twice in a co_await "
                 "expression. Use g++ 13 or later, or clang; or use Then(); or "
-                "define DROVER_ALLOW_UNSAFE_COROUTINES, and give every such "
-                "temporary a name first");
+                "define DROVER_ALLOW_UNSAFE_COROUTINES, and keep to the "
+                "spellings in docs/building.md");
 
   using promise_type = drover::internal::CoroutinePromise<T>;
 };

@@ -44,7 +44,7 @@ template <class Step>
 void ForEachPiece(Loop& loop, size_t count, Step step) {
   loop.ForChunks(count, [&](uint64_t from, uint64_t to) {
     return Catching([&] {
-      for (; from < to; ++from) step(from);
+      for (; from < to; ++from) step(static_cast<size_t>(from));
     });
   });
 }

@@ -15,7 +15,7 @@ namespace drover::internal {
 
 // What admission needs of the options. It is one word, so that a submission
 // sees all of a change or none.
-struct alignas(uint64_t) Limits {
+struct alignas(sizeof(uint64_t)) Limits {
   static constexpr uint32_t kNoBound = UINT32_MAX;
 
   int64_t capacity() const { return bound == kNoBound ? kUnbounded : bound; }

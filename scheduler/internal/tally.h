@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -32,23 +33,28 @@ class TallyHistogram {
  public:
   void Add(Nanos duration, int64_t weight) {
     counts_[Histogram::BucketOf(duration)].Add(weight);
-    sum_.store(sum_.load(std::memory_order_relaxed) +
-                   static_cast<double>(duration) * static_cast<double>(weight),
+    const double more =
+        static_cast<double>(duration) * static_cast<double>(weight);
+    sum_.store(std::bit_cast<uint64_t>(sum() + more),
                std::memory_order_relaxed);
   }
 
   void AddTo(Histogram& total) const {
-    const double sum = sum_.load(std::memory_order_relaxed);
-    if (sum == 0) return;
-    total.sum += absl::Nanoseconds(sum);
+    if (sum() == 0) return;
+    total.sum += absl::Nanoseconds(sum());
     for (size_t i = 0; i < counts_.size(); ++i)
       total.counts[i] += counts_[i].value();
   }
 
  private:
+  double sum() const {
+    return std::bit_cast<double>(sum_.load(std::memory_order_relaxed));
+  }
+
   std::array<Tally, Histogram::kBuckets> counts_;
-  // The waits of a long queue would overflow an integer.
-  Atomic<double> sum_{0};
+  // The bits of a double, since the waits of a long queue would overflow an
+  // integer. On 32-bit x86 an Atomic<double> can need libatomic.
+  Atomic<uint64_t> sum_{0};
 };
 
 }  // namespace drover::internal

@@ -13,7 +13,7 @@
 namespace drover::testing {
 namespace {
 
-static_assert(sizeof(Task) == 56);
+static_assert(sizeof(Task) == 48 + sizeof(void*));
 
 template <size_t kPadding>
 void ExpectOwnsItsCallable() {

@@ -44,8 +44,9 @@ TEST(TimerWheel, AgreesWithASortedList) {
       wheel.Insert(node, now);
       const uint64_t action = random() % 10;
       if (action < 2) {
-        const auto victim = std::next(
-            sorted.begin(), static_cast<int64_t>(random() % sorted.size()));
+        const auto victim =
+            std::next(sorted.begin(),
+                      static_cast<std::ptrdiff_t>(random() % sorted.size()));
         wheel.Remove(*sorted.extract(victim).mapped());
       } else if (action == 2) {
         ASSERT_EQ(wheel.PopEarliest(), pop_first());
