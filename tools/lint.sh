@@ -23,4 +23,14 @@ if git grep -E '#include <[a-z_/]+[.]h>|^# *(if|elif).*[^A-Za-z](_WIN|_MSC|_M_|_
   drover.h policies queues runtime scheduler ':!runtime/internal/os'; then exit 1; fi
 
 tools/compile_commands.sh
-files '*.cc' ':!tests/tools/misuse*' | xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p .
+
+# Most of clang-tidy's time goes on the same headers, so it gets each of these
+# folders as one file.
+merged=(runtime scheduler tests/random)
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+for folder in "${merged[@]}"; do
+  files "$folder/*.cc" ':!*/os/*/*' | sed 's|.*|#include "&"  // NOLINT|' >"$work/${folder//\//_}.cc"
+done
+{ ls "$work"/*.cc && files '*/os/*/*.cc' && files '*.cc' "${merged[@]/#/:!}" ':!tests/tools/misuse*'; } |
+  xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p . --config-file=.clang-tidy

@@ -20,7 +20,7 @@ git -C "$work/drover" init --quiet
 git -C "$work/drover" add --all
 git -C "$work/drover" -c user.name=test -c user.email=test@invalid commit --quiet --message=test
 cp -R tests/consumer/project "$work" && cp .bazelversion "$work/project" && cd "$work/project"
-echo 'build --cxxopt=-std=c++20' >.bazelrc
+echo 'build --cxxopt=-std=c++20 --define=drover_unity=true' >.bazelrc
 echo 'module(name = "consumer")' >MODULE.bazel
 
 # The system's compiler, which on Debian 12 is one that miscompiles coroutines.
@@ -82,7 +82,7 @@ workspace() {
   for stand_in in $(bazel canonicalize-flags --announce_rc 2>&1 | grep -o 'override_module=[^ ]*'); do
     flags+=("--${stand_in/module/repository}")
   done
-  expect_output "The answer is 42" bazel run "${flags[@]}" --define=drover_unity=true //:main
+  expect_output "The answer is 42" bazel run "${flags[@]}" //:main
   expect_output abseil-cpp-2024 bazel query "${flags[@]}" --output=build //external:abseil-cpp
 }
 

@@ -35,7 +35,9 @@ with_zig() {
 run_all() {
   cmake --build "$build" --target main behaviour random -- -k 0
   expect_output "The answer is 42" "$1" "$build/consumer/main$2"
-  timeout 600 "$1" "$build/behaviour$2" --gtest_brief=1 "${@:3}"
+  # The tests mostly keep one CPU busy or none, so they run in shards.
+  seq 0 3 | GTEST_TOTAL_SHARDS=4 xargs -P 4 -I {} env GTEST_SHARD_INDEX={} \
+    timeout 600 "$1" "$build/behaviour$2" --gtest_brief=1 "${@:3}"
   timeout 600 "$1" "$build/random$2"
 }
 
