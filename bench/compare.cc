@@ -13,12 +13,12 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "bench/measure.h"
-#include "bench/program.h"
-#include "bench/report.h"
-#include "bench/results.h"
-#include "bench/rounds.h"
-#include "bench/row.h"
+#include "bench/harness/measure.h"
+#include "bench/harness/program.h"
+#include "bench/harness/report.h"
+#include "bench/harness/results.h"
+#include "bench/harness/rounds.h"
+#include "bench/harness/row.h"
 #include "drover/runtime/cpus.h"
 
 ABSL_FLAG(std::string, filter, "",

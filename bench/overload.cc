@@ -17,8 +17,8 @@
 #include "absl/flags/flag.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
-#include "bench/measure.h"
-#include "bench/program.h"
+#include "bench/harness/measure.h"
+#include "bench/harness/program.h"
 #include "drover/drover.h"
 
 ABSL_FLAG(absl::Duration, duration, absl::Seconds(3),

@@ -16,7 +16,7 @@
 #ifndef DROVER_POLICIES_GROWTH_H_
 #define DROVER_POLICIES_GROWTH_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <concepts>
 #include <cstdint>

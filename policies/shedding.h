@@ -10,7 +10,7 @@
 #ifndef DROVER_POLICIES_SHEDDING_H_
 #define DROVER_POLICIES_SHEDDING_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <atomic>
 #include <concepts>

@@ -27,8 +27,8 @@
 
 #include <boost/lockfree/queue.hpp>
 
-#include "drover/runtime/internal/backoff.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/backoff.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/unbounded.h"  // IWYU pragma: export
 
 namespace drover {

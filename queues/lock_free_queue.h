@@ -29,9 +29,9 @@
 #include <utility>
 
 #include "drover/queues/internal/slot.h"
-#include "drover/runtime/internal/backoff.h"
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/backoff.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/unbounded.h"  // IWYU pragma: export
 
 namespace drover {

@@ -10,7 +10,7 @@
 #include <optional>
 #include <utility>
 
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/unbounded.h"  // IWYU pragma: export
 
 namespace drover {

@@ -23,7 +23,7 @@
 #include <utility>
 
 #include "drover/queues/lock_free_queue.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/task_options.h"
 

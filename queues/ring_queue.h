@@ -25,9 +25,9 @@
 #include <utility>
 
 #include "drover/queues/internal/slot.h"
-#include "drover/runtime/internal/backoff.h"
-#include "drover/runtime/internal/console.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/base/console.h"
+#include "drover/runtime/internal/sync/backoff.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover {
 

@@ -36,7 +36,7 @@
 
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/fence.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover {
 

@@ -15,7 +15,7 @@
 #ifndef DROVER_RUNTIME_CONTEXT_HOOKS_H_
 #define DROVER_RUNTIME_CONTEXT_HOOKS_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <any>
 #include <functional>

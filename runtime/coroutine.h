@@ -38,7 +38,7 @@
 #ifndef DROVER_RUNTIME_COROUTINE_H_
 #define DROVER_RUNTIME_COROUTINE_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <coroutine>
 #include <type_traits>

@@ -12,7 +12,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/os/compiler.h"
 
 namespace drover {

@@ -8,7 +8,7 @@
 #ifndef DROVER_RUNTIME_EXCEPTION_H_
 #define DROVER_RUNTIME_EXCEPTION_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <exception>
 

@@ -28,13 +28,13 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/base/deadline.h"
+#include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/continuation.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/future/value_storage.h"
-#include "drover/runtime/internal/invoke.h"
-#include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/executor_core.h"
 
 namespace drover {

@@ -1,7 +1,7 @@
 #ifndef DROVER_RUNTIME_HISTOGRAM_H_
 #define DROVER_RUNTIME_HISTOGRAM_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <array>
 #include <cstddef>

@@ -17,10 +17,10 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/future.h"
+#include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/value_storage.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/stop_token.h"
 
 namespace drover {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/runtime/internal/console.h"
+#include "drover/runtime/internal/base/console.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/task_access.h"

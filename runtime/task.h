@@ -25,9 +25,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/future/future_state.h"
-#include "drover/runtime/internal/invoke.h"
-#include "drover/runtime/internal/stop_token.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/task_options.h"
 

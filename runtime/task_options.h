@@ -10,7 +10,7 @@
 #ifndef DROVER_RUNTIME_TASK_OPTIONS_H_
 #define DROVER_RUNTIME_TASK_OPTIONS_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <cstdint>
 #include <string>

@@ -4,7 +4,7 @@
 #ifndef DROVER_RUNTIME_THREAD_H_
 #define DROVER_RUNTIME_THREAD_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <cfenv>
 #include <cstddef>

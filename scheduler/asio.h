@@ -26,8 +26,8 @@
 #include <boost/asio/execution_context.hpp>
 
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/scheduler/internal/external_work.h"
+#include "drover/runtime/internal/base/ref.h"
+#include "drover/scheduler/internal/adapters/external_work.h"
 
 namespace drover {
 

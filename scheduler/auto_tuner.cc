@@ -8,9 +8,9 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "drover/runtime/executor.h"
-#include "drover/scheduler/internal/pool_core.h"
-#include "drover/scheduler/internal/preset.h"
-#include "drover/scheduler/internal/timer.h"
+#include "drover/scheduler/internal/config/preset.h"
+#include "drover/scheduler/internal/pool/pool_core.h"
+#include "drover/scheduler/internal/timers/timer.h"
 
 namespace drover {
 namespace {

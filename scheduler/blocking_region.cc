@@ -1,7 +1,7 @@
 #include "drover/scheduler/blocking_region.h"
 
-#include "drover/scheduler/internal/pool_core.h"
-#include "drover/scheduler/internal/worker.h"
+#include "drover/scheduler/internal/pool/pool_core.h"
+#include "drover/scheduler/internal/pool/worker.h"
 
 namespace drover {
 

@@ -17,7 +17,7 @@
 #ifndef DROVER_SCHEDULER_BLOCKING_REGION_H_
 #define DROVER_SCHEDULER_BLOCKING_REGION_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 namespace drover {
 namespace internal {

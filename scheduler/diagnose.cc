@@ -12,7 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "drover/runtime/unbounded.h"
-#include "drover/scheduler/internal/load.h"
+#include "drover/scheduler/internal/monitor/load.h"
 
 namespace drover {
 namespace {
@@ -31,10 +31,10 @@ std::string Time(double seconds) {
                            : absl::StrFormat("%.1f us", seconds * 1e6);
 }
 
-class Doctor {
+class Diagnoser {
  public:
-  Doctor(const PoolOptions& options, const LoadSnapshot& before,
-         const LoadSnapshot& after, SizingGoal goal)
+  Diagnoser(const PoolOptions& options, const LoadSnapshot& before,
+            const LoadSnapshot& after, SizingGoal goal)
       : options_(options),
         pool_(after),
         load_(before, after),
@@ -300,7 +300,7 @@ absl::StatusOr<Diagnosis> Diagnose(const PoolOptions& options,
         "Diagnose needs two snapshots of one pool, the earlier first");
   }
   if (absl::Status valid = goal.Validate(); !valid.ok()) return valid;
-  return Doctor(options, before, after, goal).Examine();
+  return Diagnoser(options, before, after, goal).Examine();
 }
 
 }  // namespace drover

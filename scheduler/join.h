@@ -14,7 +14,7 @@
 #include <type_traits>
 
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/scheduler/internal/join_frame.h"
+#include "drover/scheduler/internal/stealing/join_frame.h"
 
 namespace drover {
 

@@ -11,10 +11,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/deadline.h"
-#include "drover/runtime/internal/error_log.h"
-#include "drover/runtime/internal/event_count.h"
+#include "drover/runtime/internal/base/deadline.h"
+#include "drover/runtime/internal/base/error_log.h"
 #include "drover/runtime/internal/os/stack.h"
+#include "drover/runtime/internal/sync/event_count.h"
 #include "drover/runtime/internal/task/drain_monitor.h"
 #include "drover/runtime/internal/task/job_list.h"
 #include "drover/runtime/internal/task/task_access.h"
@@ -22,8 +22,8 @@
 #include "drover/runtime/promise.h"
 #include "drover/runtime/thread.h"
 #include "drover/scheduler/internal/threadless/threadless_executor.h"
-#include "drover/scheduler/internal/timer.h"
-#include "drover/scheduler/internal/timer_wheel.h"
+#include "drover/scheduler/internal/timers/timer.h"
+#include "drover/scheduler/internal/timers/timer_wheel.h"
 
 namespace drover {
 namespace internal {

@@ -30,7 +30,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/scheduler/internal/parallel/loop.h"
 
 namespace drover {
@@ -45,7 +45,7 @@ absl::Status ParallelFor(const Executor& executor, int64_t begin, int64_t end,
   if (begin >= end) return absl::OkStatus();
   // A plain loop, which the compiler can vectorise.
   const auto chunk = [&f, begin](uint64_t from, uint64_t to) {
-    return internal::Catching([&] {
+    return internal::CatchAsStatus([&] {
       const int64_t last = internal::IndexAt(begin, to);
       for (int64_t i = internal::IndexAt(begin, from); i < last; ++i) {
         absl::Status status = internal::CallBody(f, i);

@@ -27,7 +27,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/scheduler/internal/parallel/loop.h"
 
 namespace drover {
@@ -63,7 +63,7 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
   };
 
   // Folds a block from the left, pausing now and then to see whether to stop.
-  const auto fold = [&](internal::Loop& loop, internal::Pacer& pacer,
+  const auto fold = [&](internal::Loop& loop, internal::ChunkSizer& sizer,
                         uint64_t block, std::optional<T>& result) {
     int64_t i = start_of(block);
     absl::Status first =
@@ -72,14 +72,14 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
     T sum = std::move(*result);
     for (const int64_t last = start_of(block + 1);
          i < last && !loop.ShouldStop();) {
-      const uint64_t items = std::min(pacer.size(), internal::CountOf(i, last));
+      const uint64_t items = std::min(sizer.size(), internal::CountOf(i, last));
       for (const int64_t pause = internal::IndexAt(i, items); i < pause; ++i) {
         absl::Status status = visit(i, [&](T&& value) {
           sum = combine(std::move(sum), std::move(value));
         });
         if (!status.ok()) return status;
       }
-      pacer.Lap(items);
+      sizer.Record(items);
     }
     result.emplace(std::move(sum));
     return absl::OkStatus();
@@ -89,12 +89,12 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
       internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {
         std::vector<std::optional<T>> results(static_cast<size_t>(blocks));
         loop.ForChunks(blocks, [&](uint64_t from, uint64_t to) {
-          return internal::Catching([&] {
-            internal::Pacer pacer;
+          return internal::CatchAsStatus([&] {
+            internal::ChunkSizer sizer;
             absl::Status folded;
             for (; from < to && folded.ok(); ++from) {
               folded =
-                  fold(loop, pacer, from, results[static_cast<size_t>(from)]);
+                  fold(loop, sizer, from, results[static_cast<size_t>(from)]);
             }
             return folded;
           });

@@ -17,7 +17,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/scheduler/internal/parallel/loop.h"
 #include "drover/scheduler/internal/parallel/partition.h"
 
@@ -43,7 +43,7 @@ void SortPiece(Loop& loop, Piece<Iterator> piece, Less& less, int depth) {
 template <class Step>
 void ForEachPiece(Loop& loop, size_t count, Step step) {
   loop.ForChunks(count, [&](uint64_t from, uint64_t to) {
-    return Catching([&] {
+    return CatchAsStatus([&] {
       for (; from < to; ++from) step(static_cast<size_t>(from));
     });
   });
@@ -71,7 +71,7 @@ absl::Status ParallelSort(const Executor& executor, R&& range, Less less = {},
   const auto size = std::ranges::distance(range);
   if (size < 2) return absl::OkStatus();
   return internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {
-    // Halve every piece, round by round, until each thread has many.
+    // SplitWithJoin every piece, round by round, until each thread has many.
     std::vector<Piece> pieces = {
         {std::ranges::begin(range), std::ranges::begin(range) + size}};
     const size_t enough = 16 * static_cast<size_t>(loop.parallelism());

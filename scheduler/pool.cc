@@ -5,11 +5,11 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/task.h"
-#include "drover/scheduler/internal/blueprint.h"
-#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/internal/config/erased_policies.h"
+#include "drover/scheduler/internal/pool/pool_core.h"
 #include "drover/scheduler/pool_options.h"
 
 namespace drover {
@@ -17,8 +17,8 @@ namespace drover {
 Pool::Pool(internal::PoolCore* core)
     : executor_(internal::Ref<internal::ExecutorCore>::Adopt(core)) {}
 
-Pool::Pool(internal::Blueprint blueprint, PoolOptions options)
-    : Pool(new internal::PoolCore(std::move(blueprint), std::move(options))) {}
+Pool::Pool(internal::ErasedPolicies policies, PoolOptions options)
+    : Pool(new internal::PoolCore(std::move(policies), std::move(options))) {}
 
 Pool::~Pool() { core().Dispose(); }
 

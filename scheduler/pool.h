@@ -23,7 +23,7 @@
 
 namespace drover {
 namespace internal {
-struct Blueprint;
+struct ErasedPolicies;
 class PoolCore;
 }  // namespace internal
 
@@ -135,7 +135,7 @@ class Pool {
   explicit Pool(internal::PoolCore* core);
 
   // With the plain engine.
-  Pool(internal::Blueprint blueprint, PoolOptions options);
+  Pool(internal::ErasedPolicies policies, PoolOptions options);
 
   internal::PoolCore& core() const;
 

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/cpus.h"
-#include "drover/scheduler/internal/preset.h"
+#include "drover/scheduler/internal/config/preset.h"
 
 namespace drover {
 

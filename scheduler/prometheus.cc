@@ -14,7 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "drover/runtime/histogram.h"
-#include "drover/scheduler/internal/text.h"
+#include "drover/scheduler/internal/monitor/utf8.h"
 
 namespace drover {
 namespace {

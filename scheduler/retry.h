@@ -56,7 +56,7 @@ inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <class T>
 Future<T> Attempt(absl::AnyInvocable<Future<T>()>& attempt) {
   Future<T> future;
-  absl::Status thrown = Catching([&] { future = attempt(); });
+  absl::Status thrown = CatchAsStatus([&] { future = attempt(); });
   return thrown.ok() ? std::move(future)
                      : MakeFailedFuture<T>(std::move(thrown));
 }

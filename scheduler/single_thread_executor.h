@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/scheduler/internal/policy_set.h"
-#include "drover/scheduler/internal/preset.h"
+#include "drover/scheduler/internal/config/policy_set.h"
+#include "drover/scheduler/internal/config/preset.h"
 #include "drover/scheduler/pool.h"
 #include "drover/scheduler/pool_options.h"
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/console.h"
-#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/base/console.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/scheduler/internal/threadless/strand_core.h"
 
 namespace drover {

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
-#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/scheduler/internal/parallel/group.h"
 
 namespace drover {

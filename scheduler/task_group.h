@@ -19,9 +19,9 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
+#include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_state.h"
-#include "drover/runtime/internal/invoke.h"
-#include "drover/runtime/internal/ref.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/parallel/group_task.h"
 

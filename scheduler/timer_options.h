@@ -1,7 +1,7 @@
 #ifndef DROVER_SCHEDULER_TIMER_OPTIONS_H_
 #define DROVER_SCHEDULER_TIMER_OPTIONS_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <cstdint>
 

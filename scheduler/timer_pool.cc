@@ -2,13 +2,13 @@
 
 #include <utility>
 
-#include "drover/scheduler/internal/blueprint.h"
-#include "drover/scheduler/internal/timer_core.h"
+#include "drover/scheduler/internal/config/erased_policies.h"
+#include "drover/scheduler/internal/timers/timer_core.h"
 
 namespace drover {
 
-TimerPool::TimerPool(internal::Blueprint blueprint, PoolOptions options)
-    : Pool(new internal::TimerCore(std::move(blueprint), std::move(options))),
+TimerPool::TimerPool(internal::ErasedPolicies policies, PoolOptions options)
+    : Pool(new internal::TimerCore(std::move(policies), std::move(options))),
       Timers(static_cast<internal::TimerCore&>(core())) {}
 
 }  // namespace drover

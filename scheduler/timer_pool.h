@@ -10,7 +10,7 @@ namespace drover {
 // What the two scheduled executors are. See Pool and Timers.
 class TimerPool : public Pool, public Timers {
  protected:
-  TimerPool(internal::Blueprint blueprint, PoolOptions options);
+  TimerPool(internal::ErasedPolicies policies, PoolOptions options);
 };
 
 }  // namespace drover

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/os/clock.h"
 
 namespace drover {

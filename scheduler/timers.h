@@ -24,10 +24,10 @@
 #include "absl/time/time.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
-#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/base/deadline.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_state.h"
-#include "drover/runtime/internal/invoke.h"
-#include "drover/scheduler/internal/timer.h"
+#include "drover/scheduler/internal/timers/timer.h"
 #include "drover/scheduler/timer_options.h"
 
 namespace drover {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/os/process.h"
-#include "drover/scheduler/internal/text.h"
+#include "drover/scheduler/internal/monitor/utf8.h"
 
 namespace drover {
 namespace {

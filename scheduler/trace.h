@@ -19,7 +19,7 @@
 
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover {
 namespace internal {

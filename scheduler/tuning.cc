@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
-#include "drover/scheduler/internal/load.h"
+#include "drover/scheduler/internal/monitor/load.h"
 
 namespace drover {
 namespace {

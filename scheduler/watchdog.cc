@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "drover/runtime/executor.h"
-#include "drover/scheduler/internal/pool_core.h"
-#include "drover/scheduler/internal/timer.h"
+#include "drover/scheduler/internal/pool/pool_core.h"
+#include "drover/scheduler/internal/timers/timer.h"
 
 namespace drover {
 

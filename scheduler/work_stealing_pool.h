@@ -18,14 +18,14 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/scheduler/internal/policy_set.h"
-#include "drover/scheduler/internal/preset.h"
+#include "drover/scheduler/internal/config/policy_set.h"
+#include "drover/scheduler/internal/config/preset.h"
 #include "drover/scheduler/pool.h"
 #include "drover/scheduler/pool_options.h"
 
 namespace drover {
 namespace internal {
-PoolCore* NewStealingCore(Blueprint blueprint, PoolOptions options);
+PoolCore* NewStealingCore(ErasedPolicies policies, PoolOptions options);
 }  // namespace internal
 
 template <class... Policies>

@@ -10,8 +10,8 @@
 #include <boost/asio/thread_pool.hpp>
 #include <boost/version.hpp>
 
-#include "bench/cost_rows.h"
-#include "bench/timer_rows.h"
+#include "bench/rows/cost_rows.h"
+#include "bench/rows/timer_rows.h"
 
 namespace drover::bench {
 namespace {

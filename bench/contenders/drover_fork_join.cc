@@ -1,7 +1,7 @@
 #include <cstdint>
 
-#include "bench/fork_join_rows.h"
-#include "bench/loop_rows.h"
+#include "bench/rows/fork_join_rows.h"
+#include "bench/rows/loop_rows.h"
 #include "drover/scheduler/fixed_pool.h"
 #include "drover/scheduler/join.h"
 #include "drover/scheduler/parallel_for.h"

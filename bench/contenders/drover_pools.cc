@@ -5,9 +5,9 @@
 #include <memory>
 #include <utility>
 
-#include "bench/cost_rows.h"
-#include "bench/pool_rows.h"
-#include "bench/program_rows.h"
+#include "bench/rows/cost_rows.h"
+#include "bench/rows/pool_rows.h"
+#include "bench/rows/program_rows.h"
 #include "drover/drover.h"
 #include "drover/queues/boost_queue.h"
 

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "absl/time/time.h"
-#include "bench/timer_rows.h"
+#include "bench/rows/timer_rows.h"
 #include "drover/runtime/future.h"
 #include "drover/scheduler/scheduled_pool.h"
 #include "drover/scheduler/single_thread_scheduled_executor.h"

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
-#include "bench/cost_rows.h"
+#include "bench/rows/cost_rows.h"
 
 namespace drover::bench {
 namespace {

@@ -19,12 +19,12 @@
 #include <oneapi/tbb/task_group.h>
 #include <oneapi/tbb/version.h>
 
-#include "bench/cost_rows.h"
-#include "bench/fork_join_rows.h"
-#include "bench/loop_rows.h"
-#include "bench/pool_rows.h"
-#include "bench/program_rows.h"
-#include "bench/queue_rows.h"
+#include "bench/rows/cost_rows.h"
+#include "bench/rows/fork_join_rows.h"
+#include "bench/rows/loop_rows.h"
+#include "bench/rows/pool_rows.h"
+#include "bench/rows/program_rows.h"
+#include "bench/rows/queue_rows.h"
 
 namespace drover::bench {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <boost/lockfree/queue.hpp>
 
-#include "bench/queue_rows.h"
+#include "bench/rows/queue_rows.h"
 #include "drover/queues/boost_queue.h"
 #include "drover/queues/lock_free_queue.h"
 #include "drover/queues/mutex_queue.h"

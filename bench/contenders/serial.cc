@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "bench/fork_join_rows.h"
-#include "bench/loop_rows.h"
-#include "bench/program_rows.h"
+#include "bench/rows/fork_join_rows.h"
+#include "bench/rows/loop_rows.h"
+#include "bench/rows/program_rows.h"
 
 namespace drover::bench {
 namespace {

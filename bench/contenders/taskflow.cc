@@ -7,9 +7,9 @@
 #include <taskflow/algorithm/sort.hpp>
 #include <taskflow/taskflow.hpp>
 
-#include "bench/cost_rows.h"
-#include "bench/fork_join_rows.h"
-#include "bench/loop_rows.h"
+#include "bench/rows/cost_rows.h"
+#include "bench/rows/fork_join_rows.h"
+#include "bench/rows/loop_rows.h"
 
 namespace drover::bench {
 namespace {

@@ -13,9 +13,9 @@
 #include <folly/io/async/EventBase.h>
 #include <folly/io/async/HHWheelTimer.h>
 
-#include "bench/cost_rows.h"
-#include "bench/queue_rows.h"
-#include "bench/timer_rows.h"
+#include "bench/rows/cost_rows.h"
+#include "bench/rows/queue_rows.h"
+#include "bench/rows/timer_rows.h"
 
 namespace drover::bench {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
-#include "bench/measure.h"
-#include "bench/row.h"
+#include "bench/harness/measure.h"
+#include "bench/harness/row.h"
 
 namespace drover::bench {
 namespace {

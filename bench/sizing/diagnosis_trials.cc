@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
-#include "bench/measure.h"
+#include "bench/harness/measure.h"
 #include "bench/sizing/traffic.h"
 #include "bench/sizing/trials.h"
 #include "drover/runtime/cpus.h"

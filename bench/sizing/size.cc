@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
-#include "bench/program.h"
+#include "bench/harness/program.h"
 #include "bench/sizing/traffic.h"
 #include "drover/runtime/cpus.h"
 #include "drover/scheduler/pool_options.h"

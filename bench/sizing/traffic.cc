@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "bench/measure.h"
+#include "bench/harness/measure.h"
 
 namespace drover::bench {
 namespace {

@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
-#include "bench/program.h"
+#include "bench/harness/program.h"
 #include "bench/sizing/trials.h"
 
 ABSL_FLAG(std::string, filter, "",

@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "drover/queues/stealing_deque.h"
-#include "drover/runtime/internal/idle_set.h"
+#include "drover/scheduler/internal/pool/idle_set.h"
 #include "tests/model/model.h"
 
 namespace drover::model {

@@ -13,7 +13,7 @@
 #include <sstream>
 #include <string>
 
-#include "drover/runtime/internal/console.h"
+#include "drover/runtime/internal/base/console.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/fence.h"
 #include "drover/runtime/internal/os/futex.h"

@@ -7,22 +7,22 @@
 #include <optional>
 
 #include "drover/queues/lock_free_queue.h"
-#include "drover/runtime/internal/event_count.h"
-#include "drover/runtime/internal/idle_set.h"
-#include "drover/scheduler/internal/admission.h"
+#include "drover/runtime/internal/sync/event_count.h"
+#include "drover/scheduler/internal/pool/admission.h"
+#include "drover/scheduler/internal/pool/idle_set.h"
 #include "tests/model/model.h"
 
 namespace drover::model {
 namespace {
 
 using internal::Admission;
+using internal::AdmitDecision;
 using internal::Atomic;
-using internal::Census;
 using internal::EventCount;
 using internal::IdleSet;
 using internal::kNever;
 using internal::Nanos;
-using internal::Verdict;
+using internal::PoolCounts;
 
 constexpr auto kSeqCst = std::memory_order_seq_cst;
 
@@ -98,14 +98,14 @@ struct Retirement : Model<Retirement, 4> {
   }
 
   bool Submit() {
-    const auto fits = [](const Census& census) {
-      return !census.closed && census.waiting() < 0;
+    const auto fits = [](const PoolCounts& counts) {
+      return !counts.closed && counts.waiting() < 0;
     };
     const bool admitted =
         admission.TryAdmitQuickly(fits) ||
-        admission.TryAdmit([&](const Census& census) {
-          return fits(census) ? Verdict::kAdmit : Verdict::kFull;
-        }) == Verdict::kAdmit;
+        admission.TryAdmit([&](const PoolCounts& counts) {
+          return fits(counts) ? AdmitDecision::kAdmit : AdmitDecision::kFull;
+        }) == AdmitDecision::kAdmit;
     if (!admitted) return false;
     RL_ASSERT(++unfinished <= threads);
     RL_ASSERT(queue.TryPush(0));
@@ -118,8 +118,8 @@ struct Retirement : Model<Retirement, 4> {
         --unfinished;
         admission.Release();
       } else if (rl::rand(3) == 0 &&
-                 admission.TryRemoveThread([](const Census& census) {
-                   return census.waiting() < 0;
+                 admission.TryRemoveThread([](const PoolCounts& counts) {
+                   return counts.waiting() < 0;
                  })) {
         RL_ASSERT(unfinished <= --threads);
         return;
@@ -128,7 +128,7 @@ struct Retirement : Model<Retirement, 4> {
   }
 
   void after() {
-    RL_ASSERT(queue.empty() && admission.census().unfinished == 0);
+    RL_ASSERT(queue.empty() && admission.counts().unfinished == 0);
   }
 
   Admission admission;
@@ -143,9 +143,10 @@ struct BlockedSubmitters : Model<BlockedSubmitters, 3> {
 
   void thread(unsigned /*index*/) {
     const auto enter = [&] {
-      return admission.TryAdmit([](const Census& census) {
-        return census.waiting() < 0 ? Verdict::kAdmit : Verdict::kFull;
-      }) == Verdict::kAdmit;
+      return admission.TryAdmit([](const PoolCounts& counts) {
+        return counts.waiting() < 0 ? AdmitDecision::kAdmit
+                                    : AdmitDecision::kFull;
+      }) == AdmitDecision::kAdmit;
     };
     if (!room.AwaitInLine(enter, rl::rand(4) == 0 ? 1 : kNever)) return;
     slot.Set(slot.Get() + 1);

@@ -1,5 +1,5 @@
-// Stands in for the primitives of runtime/internal/sync.h, so that the shipped
-// protocols run under the Relacy race detector.
+// Stands in for the primitives of runtime/internal/sync/sync.h, so that the
+// shipped protocols run under the Relacy race detector.
 
 #ifndef DROVER_TESTS_MODEL_RELACY_SYNC_H_
 #define DROVER_TESTS_MODEL_RELACY_SYNC_H_

@@ -8,8 +8,8 @@
 
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/future/watchers.h"
-#include "drover/runtime/internal/idle_set.h"
-#include "drover/scheduler/internal/admission.h"
+#include "drover/scheduler/internal/pool/admission.h"
+#include "drover/scheduler/internal/pool/idle_set.h"
 #include "tests/model/engine.h"
 #include "tests/model/model.h"
 
@@ -17,10 +17,10 @@ namespace drover::model {
 namespace {
 
 using internal::Admission;
-using internal::Census;
 using internal::IdleSet;
 using internal::kNever;
 using internal::Nanos;
+using internal::PoolCounts;
 using internal::SleepUntilReady;
 using internal::WatchSet;
 
@@ -346,14 +346,15 @@ struct LastHold : Model<LastHold, 3> {
 
   void AddAndEndJob() {
     holds.fetch_add(1, kSeqCst);
-    if (!Mutated(Fault::kSkip, "hirer's lock")) {
-      // Crew::Hire takes the lock, and starts no thread for a closed pool.
-      const internal::MutexLock lock(crew_mutex);
+    if (!Mutated(Fault::kSkip, "starter's lock")) {
+      // WorkerThreads::StartThread takes the lock, and starts no thread for a
+      // closed pool.
+      const internal::MutexLock lock(threads_mutex);
     }
-    const bool accepted = admission.census().threads > 0;
+    const bool accepted = admission.counts().threads > 0;
     rl::ctx().sched();
     RL_ASSERT(!accepted || !retired);
-    if (holds.fetch_sub(1, kSeqCst) == 1 && admission.census().closed &&
+    if (holds.fetch_sub(1, kSeqCst) == 1 && admission.counts().closed &&
         !Mutated(Fault::kSkip, "wake for the last hold")) {
       idle.WakeAll();
     }
@@ -372,9 +373,9 @@ struct LastHold : Model<LastHold, 3> {
   }
 
   bool TryRetire() {
-    const internal::MutexLock lock(crew_mutex);
-    retired = admission.TryRemoveThread([this](const Census& census) {
-      return census.closed && CountHolds() == 0;
+    const internal::MutexLock lock(threads_mutex);
+    retired = admission.TryRemoveThread([this](const PoolCounts& counts) {
+      return counts.closed && CountHolds() == 0;
     });
     return retired;
   }
@@ -384,7 +385,7 @@ struct LastHold : Model<LastHold, 3> {
   Admission admission;
   IdleSet idle;
   IdleSet::Member worker;
-  internal::Mutex crew_mutex;
+  internal::Mutex threads_mutex;
   Atomic<int> holds{0};
   bool retired = false;
 };
@@ -407,7 +408,7 @@ void CheckAll() {
   Check<OutsidersGroupWait>("a group from outside",
                             {{Fault::kRelax, "load", "Load"},
                              {Fault::kSkip, "news of the last end"}});
-  Check<LastHold>("the last hold", {{Fault::kSkip, "hirer's lock"},
+  Check<LastHold>("the last hold", {{Fault::kSkip, "starter's lock"},
                                     {Fault::kReadZero, "load", "CountHolds"},
                                     {Fault::kSkip, "wake for the last hold"}});
 }

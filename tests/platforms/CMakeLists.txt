@@ -65,11 +65,11 @@ add_program(behaviour
   "support/testing ${own_tests}"
   "runtime/*_test"
   "queues/*_test"
-  "scheduler/executor_*_test"
-  "scheduler/algorithms_test scheduler/join_test scheduler/task_group_test"
-  "scheduler/timer*_test"
-  "scheduler/thread_pool_test scheduler/strand_test scheduler/sizing_test"
-  "scheduler/monitoring_test scheduler/task_options_test"
+  "scheduler/executors/executor_*"
+  "scheduler/parallel/*"
+  "scheduler/timers/*"
+  "scheduler/executors/thread_pool_test scheduler/executors/strand_test scheduler/sizing/*"
+  "scheduler/executors/task_options_test scheduler/monitoring/*"
   "scheduler/composition/[b-j]*_test scheduler/composition/wait*_test scheduler/composition/rig")
 target_link_libraries(behaviour PRIVATE drover::drover gmock)
 if(WIN32)

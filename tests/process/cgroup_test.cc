@@ -50,7 +50,6 @@ class Quota : public ::testing::Test {
   const std::string root_ = ::testing::TempDir() + "/root";
 };
 
-// S4
 TEST_F(Quota, V2OnALargeHost) {
   MountV2("/");
   Append("/cg/cpu.max", "400000 100000");

@@ -1,4 +1,4 @@
-// P5: "Am I a worker of this pool?" has one answer in a process.
+// "Am I a worker of this pool?" has one answer in a process.
 
 #include "tests/process/libraries.h"
 

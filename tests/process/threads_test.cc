@@ -41,7 +41,6 @@ struct Rationed {
   std::atomic<int>* allowed;
 };
 
-// P1
 template <template <class...> class E>
 void ExpectCopesWithoutThreads(int threads) {
   Errors errors;
@@ -82,7 +81,6 @@ TEST(ThreadCreation, FailureRefusesTheFirstTaskAndLosesNoLaterOne) {
   ExpectCopesWithoutThreads<SingleThreadScheduledExecutor>(1);
 }
 
-// P1, for real.
 TEST(ThreadCreation, SystemsRefusalIsNamed) {
   FixedPool<> pool(1, {.thread = {.stack_size = size_t{1} << 60}});
   EXPECT_THAT(MessageOf(pool.Execute(Nothing)),
@@ -129,7 +127,6 @@ EXECUTOR_TEST(CallableWhoseMoveThrowsIsMovedOnlyOnceByItsSubmitter) {
             Code::kUnknown);
 }
 
-// P2
 EXECUTOR_TEST(ForkedChildFailsFastAndJoinsNothing) {
   Gate gate;
   auto pool = subject.MakeQueued(1);
@@ -290,7 +287,6 @@ EXECUTOR_TEST(WorkersRoundAsTheCreatorDidWhenItMadeThePool) {
   }).join();
 }
 
-// P4
 EXECUTOR_TEST(LongNameIsShortenedAndKeepsItsNumber) {
   const auto name_for = [&](const char* name) {
     return subject.Make(1, With::kDefaults, {.name = name})

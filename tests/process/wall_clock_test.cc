@@ -1,4 +1,4 @@
-// T4: timers and time-outs do not follow the wall clock.
+// Timers and time-outs do not follow the wall clock.
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -80,7 +80,6 @@ TYPED_TEST(EveryQueue, DestroysTheItemsItStillHolds) {
   for (int i = 0; i < 300; ++i) ASSERT_EQ(Pop(queue), i);
 }
 
-// Q9
 TYPED_TEST(EveryQueue, DeliversEachItemOnceAndEachProducersInOrder) {
   constexpr int kThreads = 3;
   constexpr int kEach = Reps(30'000);

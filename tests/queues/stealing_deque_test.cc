@@ -29,7 +29,6 @@ TEST(StealingDeque, OwnerTakesTheNewestAndThievesTheOldest) {
   }
 }
 
-// N6
 TEST(StealingDeque, EachItemIsTakenOnceThroughWrapAroundAndFullness) {
   StealingDeque<int, 8> deque(/*shallow=*/2);
   std::vector<int> taken(Reps(1'000'000));

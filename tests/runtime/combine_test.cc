@@ -67,7 +67,6 @@ TEST_F(Combine, ReturnedFutureIsFlattenedAndItsCallableKept) {
             Code::kFailedPrecondition);
 }
 
-// E4
 TEST_F(Combine, LoopOfReturnedFuturesEndsOrIsCancelledInConstantStack) {
   const std::function<Future<int>(int)> loop = [&](int left) {
     return left == 0 ? After(1, 7)
@@ -97,7 +96,6 @@ TEST_F(Combine, RecoverSeesOnlyErrors) {
   EXPECT_THAT(errors_.items(), IsEmpty());
 }
 
-// Q2
 TEST_F(Combine, ErrorWhoseRecoveryIsRefusedIsStillHeard) {
   const Executor dead = FixedPool<>(1);
   EXPECT_EQ(CodeOf(After(0, Error("first"))
@@ -179,7 +177,6 @@ TEST_F(Combine, EachResultComesOutOnceInCompletionOrder) {
   EXPECT_EQ(executor_.Stats().timers, 0);
 }
 
-// E5
 TEST_F(Combine, CancellationReachesTheInputs) {
   const auto expect_cancels_all = [&](auto future) {
     executor_.RunUntilIdle();
@@ -199,7 +196,6 @@ TEST_F(Combine, CancellationReachesTheInputs) {
   EXPECT_THAT(errors_.items(), IsEmpty());
 }
 
-// E6
 TEST_F(Combine, TimeOutSendsARunningTaskAStopRequest) {
   Gate gate;
   FixedPool<> pool(1);
@@ -260,7 +256,7 @@ TEST_F(Combine, RetryStopsAtSuccessOrAtAnErrorNotWorthIt) {
               HasSubstr("jitter"));
 }
 
-// N1: what the only worker waits for becomes runnable only after it sleeps.
+// What the only worker waits for becomes runnable only after it sleeps.
 TEST(Helping, WorkerSeesThroughEveryCombinator) {
   ScheduledPool<> pool(1);
   EXPECT_OK(

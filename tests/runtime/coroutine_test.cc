@@ -177,7 +177,6 @@ TEST(Coroutine, ThoseThatResumeEachOtherTakeConstantStack) {
       100);
 }
 
-// E4
 TEST(Coroutine, DeepChainsTakeConstantStack) {
   constexpr int kDepth = Reps(100'000);
   const ThreadOptions small = {.stack_size = kSanitized ? 1 << 20 : 1 << 18};

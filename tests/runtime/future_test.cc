@@ -128,7 +128,6 @@ TEST_F(FutureTest, UnreadErrorOfAChainIsReportedOnce) {
   EXPECT_THAT(errors_.items(), ElementsAre("lost"));
 }
 
-// E5
 TEST_F(FutureTest, CancellingAChainReachesItsRunningInput) {
   const auto shared = std::make_shared<int>();
   Future<void> last = pool_
@@ -165,7 +164,7 @@ TEST_F(FutureTest, CancellingAChainReleasesAWorkerThatWaitsForIt) {
 
 constexpr int kLinks = 100'000;
 
-// E4, in each way that a chain can end.
+// It holds for each way that a chain can end.
 TEST_F(FutureTest, LongChainRunsInConstantStack) {
   Future<int> last = Chain(Gated(), pool_, kLinks);
   gate_.Open();

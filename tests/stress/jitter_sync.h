@@ -1,4 +1,4 @@
-// Stands in for the primitives of runtime/internal/sync.h under
+// Stands in for the primitives of runtime/internal/sync/sync.h under
 // --config=jitter. They are the real ones, with a random delay before and after
 // each operation, so that windows of a few nanoseconds are actually hit.
 

@@ -21,7 +21,7 @@
 #include "absl/time/time.h"
 #include "drover/runtime/internal/os/affinity.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "tests/stress/round.h"
 
 ABSL_FLAG(uint64_t, seed, 1,

@@ -17,7 +17,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/task/outcome.h"
 
 namespace drover {

@@ -12,10 +12,10 @@
 #include "absl/status/statusor.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/coroutine/await_result.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
 #include "drover/runtime/internal/future/value_storage.h"
-#include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/os/compiler.h"
 
 namespace drover::internal {
@@ -100,7 +100,7 @@ class PromiseBase {
 
   void unhandled_exception() {
 #ifdef __cpp_exceptions
-    status_ = Catching([]() -> absl::Status { throw; });
+    status_ = CatchAsStatus([]() -> absl::Status { throw; });
 #endif
   }
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/context_hooks.h"
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -219,7 +219,7 @@ void CoroutineCore::SaveContext(const TaskMetadata* inherited) {
   }
   if (context.hooks == nullptr) return;
   absl::Status thrown =
-      Catching([&] { context.value = context.hooks->capture(); });
+      CatchAsStatus([&] { context.value = context.hooks->capture(); });
   if (thrown.ok()) return;
   context.hooks = nullptr;
   Abort({std::move(thrown), SinkFor(executor_, metadata())});

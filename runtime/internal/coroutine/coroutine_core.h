@@ -26,11 +26,11 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/coroutine/held_futures.h"
 #include "drover/runtime/internal/coroutine/ramp_guard.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
-#include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/job_list.h"
 

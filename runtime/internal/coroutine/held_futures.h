@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_word.h"
-#include "drover/runtime/internal/ref.h"
 
 namespace drover::internal {
 

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {

@@ -31,7 +31,7 @@
 #include <new>
 
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {

@@ -15,10 +15,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/executor_core.h"
 
 namespace drover::internal {

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "drover/runtime/future.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/value_storage.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 

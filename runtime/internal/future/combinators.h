@@ -11,7 +11,7 @@
 #include "drover/runtime/internal/future/combinator.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/value_storage.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
 
 namespace drover {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/watchers.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/internal/task/thread_context.h"

@@ -26,10 +26,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/outcome.h"
 #include "drover/runtime/internal/task/thread_context.h"

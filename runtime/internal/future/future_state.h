@@ -11,12 +11,12 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/value_storage.h"
-#include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/stop_token.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/job_list.h"
 

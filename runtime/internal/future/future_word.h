@@ -29,9 +29,9 @@
 #include <optional>
 #include <utility>
 
-#include "drover/runtime/internal/backoff.h"
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/backoff.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 

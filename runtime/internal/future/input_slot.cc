@@ -3,7 +3,7 @@
 #include <atomic>
 #include <utility>
 
-#include "drover/runtime/internal/backoff.h"
+#include "drover/runtime/internal/sync/backoff.h"
 
 namespace drover::internal {
 

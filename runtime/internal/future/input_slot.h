@@ -1,9 +1,9 @@
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_INPUT_SLOT_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_INPUT_SLOT_H_
 
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 

@@ -9,8 +9,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/os/compiler.h"
 
 namespace drover::internal {
@@ -71,7 +71,7 @@ ResultOf<T> MakeResult(absl::Status status,
 // `store` threw.
 template <class Store>
 Outcome StoreOrCatch(Store store, Outcome outcome = {}) {
-  absl::Status thrown = Catching(store);
+  absl::Status thrown = CatchAsStatus(store);
   if (thrown.ok()) return outcome;
   outcome.ReportUnread();
   return {std::move(thrown), SinkFor(nullptr)};

@@ -11,11 +11,11 @@
 #include <cstddef>
 #include <utility>
 
-#include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/futex.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/event_count.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 

@@ -3,7 +3,7 @@
 #ifndef DROVER_RUNTIME_INTERNAL_OS_CLOCK_H_
 #define DROVER_RUNTIME_INTERNAL_OS_CLOCK_H_
 
-#include "drover/runtime/internal/standard.h"
+#include "drover/runtime/internal/base/standard.h"
 
 #include <cstdint>
 #include <limits>

@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/context_hooks.h"
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
@@ -26,7 +26,7 @@ namespace {
 template <class List>
 absl::Status RunWith(const ContextHooks& hooks, const std::any& value,
                      List list, absl::FunctionRef<absl::Status()> body) {
-  return Catching([&] {
+  return CatchAsStatus([&] {
     const std::any before = hooks.capture();
     const DisplacedContext displaced = {hooks, before, this_thread.displaced};
     const absl::Cleanup unlist = [&] {

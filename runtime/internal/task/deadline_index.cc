@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 
 namespace drover::internal {
 
@@ -18,7 +18,7 @@ bool DeadlineIndex::Add(FutureCore& task, Nanos deadline) {
   const MutexLock lock(mutex_);
   const bool earliest = deadline < earliest_;
   // Out of memory, the task merely keeps its room until its turn comes.
-  Allocating([&] {
+  TryAllocate([&] {
     if (heap_.size() >= std::max(prune_at_, kLeastToPrune)) {
       pruned.reserve(heap_.size());
       const auto gone = std::partition(

@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <vector>
 
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 

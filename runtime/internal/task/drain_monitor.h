@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
 
 namespace drover::internal {

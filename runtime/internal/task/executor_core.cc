@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/clock.h"
-#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 

@@ -19,9 +19,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "drover/runtime/internal/intrusive_list.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/base/intrusive_list.h"
+#include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/pool_stats.h"
 

@@ -6,9 +6,9 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
-#include "drover/runtime/internal/error_log.h"
-#include "drover/runtime/internal/invoke.h"
-#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/base/error_log.h"
+#include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 
@@ -33,7 +33,7 @@ class NamingSink final : public ErrorSink {
 
   void Report(const absl::Status& error) override {
     absl::Status named = error;
-    Allocating([&] { named.SetPayload(kTaskNameUrl, absl::Cord(name_)); });
+    TryAllocate([&] { named.SetPayload(kTaskNameUrl, absl::Cord(name_)); });
     next_->Report(named);
   }
   bool has_name() const override { return true; }
@@ -59,7 +59,7 @@ class ResultsSink final : public ErrorSink {
 // Out of memory, the error goes on without the name.
 Ref<ErrorSink> WithName(Ref<ErrorSink> sink, const TaskMetadata* metadata) {
   if (metadata == nullptr || metadata->options.name.empty()) return sink;
-  Allocating([&] {
+  TryAllocate([&] {
     sink = Ref<ErrorSink>::Adopt(new NamingSink(sink, metadata->options.name));
   });
   return sink;

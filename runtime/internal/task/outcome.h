@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/base/ref.h"
 
 namespace drover::internal {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "drover/runtime/internal/invoke.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/outcome.h"
 
@@ -17,7 +17,7 @@ void TaskMetadata::Close(const absl::Status& outcome) {
   if (auto on_drop = std::exchange(options.on_drop, nullptr);
       on_drop && !started && !refused) {
     const auto tell = [&] {
-      return Catching([&] { std::exchange(on_drop, nullptr)(outcome); });
+      return CatchAsStatus([&] { std::exchange(on_drop, nullptr)(outcome); });
     };
     absl::Status thrown = context.Run(tell);
     if (on_drop) thrown.Update(tell());  // A hook threw.

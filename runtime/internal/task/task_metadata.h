@@ -2,8 +2,8 @@
 #define DROVER_RUNTIME_INTERNAL_TASK_TASK_METADATA_H_
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/ref.h"
 #include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/task_options.h"

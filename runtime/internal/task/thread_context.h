@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/spinner.h"
+#include "drover/runtime/internal/sync/spinner.h"
 
 namespace drover::internal {
 

@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "drover/runtime/internal/os/process.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {

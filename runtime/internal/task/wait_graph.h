@@ -22,9 +22,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "drover/runtime/internal/intrusive_list.h"
+#include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {

@@ -11,14 +11,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "drover/runtime/internal/console.h"
+#include "drover/runtime/internal/base/console.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/os/stack.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"
-#include "drover/scheduler/internal/worker.h"
+#include "drover/scheduler/internal/pool/worker.h"
 
 namespace drover::internal {
 namespace {

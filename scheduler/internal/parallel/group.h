@@ -22,10 +22,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "drover/runtime/executor.h"
+#include "drover/runtime/internal/base/intrusive_list.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/intrusive_list.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/parallel/group_task.h"
 #include "drover/scheduler/internal/parallel/task_registry.h"

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/intrusive_list.h"
 
 namespace drover::internal {
 

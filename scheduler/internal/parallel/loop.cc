@@ -11,11 +11,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/future.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
-#include "drover/runtime/internal/invoke.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
-#include "drover/scheduler/internal/pool_core.h"
+#include "drover/scheduler/internal/pool/pool_core.h"
 #include "drover/scheduler/join.h"
 
 namespace drover::internal {
@@ -32,7 +32,7 @@ uint64_t CutAfter(uint64_t begin, uint64_t size) {
 
 }  // namespace
 
-void Pacer::Lap(uint64_t items) {
+void ChunkSizer::Record(uint64_t items) {
   // Long enough to hide the cost of a chunk, and short enough that no thread
   // waits long for the last one, or to hear of an error.
   constexpr uint64_t kTargetNanos = 20'000;
@@ -64,7 +64,7 @@ absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
   ExecutorCore& core = *CoreOf(executor);
   const auto run = [&] {
     Loop loop(core, stop);
-    loop.Update(Catching([&] { algorithm(loop); }));
+    loop.Update(CatchAsStatus([&] { algorithm(loop); }));
     return std::move(loop.error_);
   };
   if (this_thread.executor == &core) return run();
@@ -85,33 +85,35 @@ void Loop::ForChunks(uint64_t count, Chunk chunk) {
   if (count == 0) return;
   // Items may turn dear without warning, so no chunk is a large share.
   const uint64_t share = count / (32 * static_cast<uint64_t>(parallelism_));
-  const Pass pass = {count, std::clamp<uint64_t>(share, 1, Pacer::kLargest),
-                     chunk};
-  if (this_forker != nullptr && this_thread.executor == &executor_) {
-    Pacer pacer(pass.chunk_limit);
-    Halve(pass, 0, count, pacer);
+  const Pass pass = {
+      count, std::clamp<uint64_t>(share, 1, ChunkSizer::kLargest), chunk};
+  if (this_fork_join_worker != nullptr && this_thread.executor == &executor_) {
+    ChunkSizer sizer(pass.chunk_limit);
+    SplitWithJoin(pass, 0, count, sizer);
   } else {
-    Share(pass);
+    SplitIntoStripes(pass);
   }
 }
 
-void Loop::Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer) {
+void Loop::SplitWithJoin(const Pass& pass, uint64_t begin, uint64_t end,
+                         ChunkSizer& sizer) {
   if (ShouldStop()) return;
-  if (end - begin <= pacer.size()) {
+  if (end - begin <= sizer.size()) {
     Update(pass.chunk(begin, end));
-    return pacer.Lap(end - begin);
+    return sizer.Record(end - begin);
   }
   const uint64_t middle = CutAfter(begin, (end - begin) / 2);
-  const Forker* const owner = this_forker;
-  Join([&] { Halve(pass, begin, middle, pacer); },
+  const ForkJoinWorker* const owner = this_fork_join_worker;
+  Join([&] { SplitWithJoin(pass, begin, middle, sizer); },
        [&] {
-         if (this_forker == owner) return Halve(pass, middle, end, pacer);
-         Pacer thiefs(pass.chunk_limit);
-         Halve(pass, middle, end, thiefs);
+         if (this_fork_join_worker == owner)
+           return SplitWithJoin(pass, middle, end, sizer);
+         ChunkSizer thiefs_sizer(pass.chunk_limit);
+         SplitWithJoin(pass, middle, end, thiefs_sizer);
        });
 }
 
-void Loop::Share(const Pass& pass) {
+void Loop::SplitIntoStripes(const Pass& pass) {
   const auto threads = static_cast<size_t>(
       std::min(pass.count, static_cast<uint64_t>(parallelism_)));
   std::vector<Stripe> stripes(threads);
@@ -152,14 +154,15 @@ void Loop::Share(const Pass& pass) {
 void Loop::Drain(const Pass& pass, Stripe& stripe) {
   uint64_t begin = stripe.next.load(std::memory_order_relaxed);
   if (begin == stripe.end) return;
-  Pacer pacer(pass.chunk_limit);  // Items elsewhere say nothing about these.
+  ChunkSizer sizer(
+      pass.chunk_limit);  // Items elsewhere say nothing about these.
   while (begin < stripe.end && !ShouldStop()) {
     const uint64_t end =
-        CutAfter(begin, std::min(pacer.size(), stripe.end - begin));
+        CutAfter(begin, std::min(sizer.size(), stripe.end - begin));
     if (stripe.next.compare_exchange_weak(begin, end,
                                           std::memory_order_relaxed)) {
       Update(pass.chunk(begin, end));
-      pacer.Lap(end - begin);
+      sizer.Record(end - begin);
       begin = stripe.next.load(std::memory_order_relaxed);
     }
   }

@@ -21,10 +21,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
-#include "drover/runtime/internal/invoke.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 
@@ -92,16 +92,16 @@ absl::Status CallBody(F& f, int64_t index) {
 }
 
 // Chooses one thread's chunk size.
-class Pacer {
+class ChunkSizer {
  public:
   static constexpr uint64_t kLargest = 1 << 16;
 
-  explicit Pacer(uint64_t limit = kLargest) : limit_(limit) {}
+  explicit ChunkSizer(uint64_t limit = kLargest) : limit_(limit) {}
 
   uint64_t size() const { return size_; }
 
   // After a chunk of `items`.
-  void Lap(uint64_t items);
+  void Record(uint64_t items);
 
  private:
   const uint64_t limit_;
@@ -138,8 +138,9 @@ class Loop {
 
   Loop(ExecutorCore& executor, const std::stop_token& stop);
 
-  void Halve(const Pass& pass, uint64_t begin, uint64_t end, Pacer& pacer);
-  void Share(const Pass& pass);
+  void SplitWithJoin(const Pass& pass, uint64_t begin, uint64_t end,
+                     ChunkSizer& sizer);
+  void SplitIntoStripes(const Pass& pass);
   void Drain(const Pass& pass, Stripe& stripe);
 
   ExecutorCore& executor_;

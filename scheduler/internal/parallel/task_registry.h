@@ -15,9 +15,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/ref.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/scheduler/internal/parallel/group_task.h"
 
 namespace drover::internal {

@@ -8,10 +8,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/backoff.h"
-#include "drover/runtime/internal/deadline.h"
+#include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/futex.h"
+#include "drover/runtime/internal/sync/backoff.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/task.h"
 

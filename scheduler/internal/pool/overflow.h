@@ -12,8 +12,8 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "drover/policies/rejection.h"
-#include "drover/runtime/internal/event_count.h"
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/event_count.h"
 #include "drover/runtime/internal/task/wait_graph.h"
 #include "drover/runtime/task.h"
 

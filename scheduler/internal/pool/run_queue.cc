@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/invoke.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"
 
@@ -146,7 +146,7 @@ bool RunQueue::MoveToList(int64_t limit) {
     listed_.store(true, std::memory_order_seq_cst);
     for (; limit > 0; --limit) {
       // The node comes first, so that no task is ever without a place.
-      had_memory = Allocating([&] { list_.emplace_back(); });
+      had_memory = TryAllocate([&] { list_.emplace_back(); });
       if (!had_memory) break;
       std::optional<Task> task = queue_->TryPop();
       if (!task) {

@@ -22,10 +22,10 @@
 
 #include "drover/queues/lock_free_queue.h"
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/task.h"
-#include "drover/scheduler/internal/sampler.h"
-#include "drover/scheduler/internal/task_queue.h"
+#include "drover/scheduler/internal/monitor/sampler.h"
+#include "drover/scheduler/internal/pool/task_queue.h"
 
 namespace drover::internal {
 

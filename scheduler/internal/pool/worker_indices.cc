@@ -49,7 +49,7 @@ bool WorkerIndices::Slot::TryTake() {
 }
 
 WorkerIndices::Slot* WorkerIndices::TryTakeAny(int preferred) {
-  const int limit = settings_.index_limit();
+  const int limit = live_options_.index_limit();
   const MutexLock lock(mutex_);
   const auto try_take = [this](int index) {
     while (std::ssize(slots_) <= index) {

@@ -14,11 +14,11 @@
 #include <optional>
 
 #include "absl/functional/function_ref.h"
-#include "drover/runtime/internal/event_count.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/event_count.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/internal/task/wait_graph.h"
-#include "drover/scheduler/internal/settings.h"
+#include "drover/scheduler/internal/config/live_options.h"
 
 namespace drover::internal {
 
@@ -57,15 +57,15 @@ class WorkerIndices {
     bool lent_ = false;  // Only if it is taken.
   };
 
-  WorkerIndices(const ExecutorCore& pool, const Settings& settings)
-      : pool_(pool), settings_(settings) {}
+  WorkerIndices(const ExecutorCore& pool, const LiveOptions& settings)
+      : pool_(pool), live_options_(settings) {}
 
   // The calling thread's index, if it has a lease. Waits for one to be free.
   std::optional<int> Get();
 
   bool HasLease() const { return FindLease() != nullptr; }
 
-  // To be called when Settings::index_limit may have risen.
+  // To be called when LiveOptions::index_limit may have risen.
   void OnLimitRaised() { freed_.NotifyAll(); }
 
  private:
@@ -82,7 +82,7 @@ class WorkerIndices {
   void AwaitFreed(absl::FunctionRef<bool()> try_take);
 
   const ExecutorCore& pool_;
-  const Settings& settings_;
+  const LiveOptions& live_options_;
   EventCount freed_;
   Mutex mutex_;
   std::deque<Slot> slots_;  // Grows under `mutex_`. Its items never move.

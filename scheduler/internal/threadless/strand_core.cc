@@ -117,7 +117,7 @@ StrandCore::~StrandCore() = default;
 FutureCore* StrandCore::turn() { return turn_.get(); }
 
 void StrandCore::Report(const absl::Status& error) {
-  if (!fork_.forked()) {
+  if (!fork_detector_.forked()) {
     const MutexLock lock(mutex_);
     ++stats_.unhandled_errors;
   }
@@ -134,7 +134,7 @@ bool StrandCore::Accepts(SubmitMode mode) const {
 absl::Status StrandCore::Submit(Task& task, SubmitMode mode) {
   if (!task) return EmptyTaskError();
   const auto keep_alive = Ref<StrandCore>::Share(this);
-  if (fork_.forked()) {  // The lock may be held for ever.
+  if (fork_detector_.forked()) {  // The lock may be held for ever.
     absl::Status forked = absl::FailedPreconditionError(
         "the strand belongs to the process that forked this one");
     if (mode != SubmitMode::kTry) DropRefused(task, forked, this);
@@ -251,7 +251,7 @@ absl::Status StrandCore::AddJob(JobRecord& job, bool counted) {
 }
 
 void StrandCore::Resume(FutureCore& job) {
-  if (fork_.forked()) return;  // The job is the parent's to finish.
+  if (fork_detector_.forked()) return;  // The job is the parent's to finish.
   // Once the job is queued it may end, and the strand with it.
   const auto keep_alive = Ref<StrandCore>::Share(this);
   {
@@ -352,7 +352,7 @@ void StrandCore::HandBackTasks(std::vector<Task>& tasks) {
 }
 
 void StrandCore::RemoveCancelled(FutureCore& task) {
-  if (fork_.forked()) return;
+  if (fork_detector_.forked()) return;
   Fail(Dequeued::Claim(Ref<FutureCore>::Share(&task), this),
        &PoolStats::cancelled, {});
   NoteStaleEntry();

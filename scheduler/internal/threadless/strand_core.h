@@ -23,9 +23,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "drover/runtime/internal/fork.h"
-#include "drover/runtime/internal/ref.h"
+#include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/task/deadline_index.h"
+#include "drover/scheduler/internal/pool/fork_detector.h"
 #include "drover/scheduler/internal/threadless/threadless_executor.h"
 
 namespace drover::internal {
@@ -77,7 +77,7 @@ class StrandCore final : public ThreadlessExecutor {
 
   const Ref<ExecutorCore> under_;
   const int64_t capacity_;
-  const ForkWatch fork_;
+  const ProcessForkDetector fork_detector_;
   const Ref<Turn> turn_;
   DeadlineIndex deadlines_{*this};
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/job_list.h"
 #include "drover/runtime/internal/task/task_access.h"

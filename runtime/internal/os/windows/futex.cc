@@ -13,10 +13,10 @@
 #include <atomic>
 #include <cstdint>
 
-#include "drover/runtime/internal/intrusive_list.h"
+#include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/windows/api.h"
-#include "drover/runtime/internal/sync.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 namespace {

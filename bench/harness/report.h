@@ -1,0 +1,20 @@
+#ifndef DROVER_BENCH_HARNESS_REPORT_H_
+#define DROVER_BENCH_HARNESS_REPORT_H_
+
+#include <string>
+#include <vector>
+
+#include "bench/harness/results.h"
+#include "bench/harness/row.h"
+
+namespace drover::bench {
+
+// One page that needs no other file.
+std::string AsHtml(const std::vector<RowResult>& results, const Config& config);
+
+// Its first chart, by itself.
+std::string AsSvg(const std::vector<RowResult>& results, const Config& config);
+
+}  // namespace drover::bench
+
+#endif  // DROVER_BENCH_HARNESS_REPORT_H_

@@ -1,0 +1,147 @@
+#include "bench/harness/row.h"
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "drover/runtime/cpus.h"
+
+namespace drover::bench {
+
+namespace {
+
+std::vector<Row> MakeRows() {
+  std::vector<Row> rows = {
+      {"execute", "Execute 1M empty tasks from one outside thread", "ns"},
+      {"execute_1_worker", "The same, with one worker", "ns"},
+      {"execute_2_producers", "The same, from two outside threads", "ns"},
+      {"futures", "Submit 100k tasks, then get them all", "ns"},
+      {"round_trip", "Submit and get, back to back, p50", "us"},
+      {"round_trip_idle", "Submit and get after 2 ms idle, p50", "us"},
+      {"fib", "fib(32) by fork/join, no cutoff", "ms"},
+      {"skynet", "Sum a ten-way tree of 1M leaves", "ms"},
+      {"queens", "Count the placements of 12 queens", "ms"},
+      {"tree_search", "Search an unbalanced tree of 1M nodes", "ms"},
+      {.id = "for_light",
+       .title = "Parallel for over 10M light items",
+       .unit = "ms",
+       .headline = "stealing"},
+      {.id = "for_skewed",
+       .title = "The same over 10k, the first tenth 100 times dearer",
+       .unit = "ms",
+       .headline = "stealing"},
+      {.id = "sort",
+       .title = "Sort 10M random keys",
+       .unit = "ms",
+       .headline = "stealing"},
+      {.id = "timers",
+       .title = "Schedule 1M timers 10 to 60 s out, then cancel all",
+       .unit = "ns",
+       .headline = "scheduled"},
+      {.id = "timer_bytes",
+       .title = "Memory per timer, handle included",
+       .unit = "B",
+       .max_rounds = 1,
+       .headline = "scheduled"},
+      {.id = "timer_lateness",
+       .title = "How late a 1 ms timer starts, p50",
+       .unit = "us",
+       .headline = "scheduled"},
+      {.id = "queue_1_1",
+       .title = "Queue of 1,024, one producer and one consumer",
+       .unit = "ns",
+       .headline = "RingQueue"},
+      {.id = "queue_2_2",
+       .title = "The same, two and two",
+       .unit = "ns",
+       .headline = "RingQueue"},
+      {.id = "queue_4_4",
+       .title = "The same, four and four",
+       .unit = "ns",
+       .headline = "RingQueue"},
+      {"trickle_cpu", "Process CPU per task at one task a millisecond", "us"},
+      {.id = "idle_cpu",
+       .title = "Process CPU over two idle seconds",
+       .unit = "ms",
+       .max_rounds = 1},
+      {"pool_life", "Build a pool, run one task, and destroy it", "us"},
+      {.id = "idle_bytes",
+       .title = "Memory of an idle pool",
+       .unit = "KB",
+       .max_rounds = 1,
+       .own_process = true},
+      {.id = "after_burst_bytes",
+       .title = "The same after a burst of 300k tasks",
+       .unit = "KB",
+       .max_rounds = 1,
+       .own_process = true},
+      {.id = "execute_bytes",
+       .title = "Peak memory per task of the execute row",
+       .unit = "B",
+       .max_rounds = 1,
+       .own_process = true},
+      {.id = "futures_bytes",
+       .title = "Peak memory per task of the futures row",
+       .unit = "B",
+       .max_rounds = 1,
+       .own_process = true},
+      {"nested", "A tree of 200k tasks that each submit their two children",
+       "ns"},
+      {"chain", "Build and run a chain of 50k continuations", "ns"},
+      {.id = "blocking_bursts",
+       .title = "A burst of 64 tasks that block for 1 ms, p50",
+       .unit = "ms",
+       .headline = "cached"},
+      {"half_load",
+       "Wait of 200 us tasks that come at random at half load, p99", "us"},
+  };
+  for (const int micros : kWorkMicros) {
+    rows.push_back({WorkRowId(micros),
+                    absl::StrCat("Tasks that compute for ", micros, " us"),
+                    "us"});
+  }
+  for (const int threads : SweptThreads()) {
+    rows.push_back({ThreadsRowId(threads),
+                    absl::StrCat("1 us tasks on a pool of ", threads), "us"});
+  }
+  return rows;
+}
+
+}  // namespace
+
+const std::vector<Row>& Rows() {
+  static const auto* const rows = new std::vector<Row>(MakeRows());
+  return *rows;
+}
+
+std::string WorkRowId(int micros) {
+  return absl::StrCat("work_", micros, "us");
+}
+std::string ThreadsRowId(int threads) {
+  return absl::StrCat("threads_", threads);
+}
+
+std::set<int> SweptThreads() {
+  const int cpus = AvailableCpus();
+  std::set<int> counts = {cpus, 8, 32};
+  for (int count = 1; count < cpus; count *= 2) counts.insert(count);
+  return counts;
+}
+
+std::map<std::string, std::string>& Versions() {
+  static auto* const versions = new std::map<std::string, std::string>;
+  return *versions;
+}
+
+bool NoteVersion(const std::string& library, const std::string& version) {
+  return Versions().emplace(library, version).second;
+}
+
+std::vector<Entry>& Entries() {
+  static auto* const entries = new std::vector<Entry>;
+  return *entries;
+}
+
+}  // namespace drover::bench

@@ -1,0 +1,62 @@
+#ifndef DROVER_RUNTIME_INTERNAL_SYNC_SPINNER_H_
+#define DROVER_RUNTIME_INTERNAL_SYNC_SPINNER_H_
+
+#include <algorithm>
+
+#include "drover/runtime/internal/os/affinity.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/sync.h"
+
+namespace drover::internal {
+
+// Polls before a thread sleeps, for as long as that has lately paid off.
+//
+// Each spin that ends in a sleep anyway doubles the number of waits that skip
+// spinning, so a thread that gets a task now and then spends next to nothing.
+// One spinner belongs to one thread.
+class Spinner {
+ public:
+  // Longer than it takes to wake a thread, or two threads that wait for each
+  // other by turns would never get out of sleeping.
+  static constexpr Nanos kLimit = 50'000;
+
+  // Returns whether `done()` came true.
+  template <class Predicate>
+  bool SpinUntil(Predicate done, Nanos limit = kLimit) {
+    if (skips_ > 0) {
+      --skips_;
+      return false;
+    }
+    // On one CPU, a spinner only keeps out the thread that it is waiting for.
+    if ((penalty_ == 0 || AffinityCount() > 1) && Spin(done, limit)) {
+      penalty_ = 0;
+      return true;
+    }
+    skips_ = penalty_ = std::min(2 * penalty_ + 1, kMaxPenalty);
+    return false;
+  }
+
+ private:
+  static constexpr int kPollsPerClockRead = 32;
+  static constexpr int kMaxPenalty = 127;
+
+  template <class Predicate>
+  static bool Spin(Predicate& done, Nanos limit) {
+    for (Nanos until = kNever;;) {
+      for (int i = 0; i < kPollsPerClockRead; ++i) {
+        if (done()) return true;
+        CpuRelax();
+      }
+      const Nanos now = Now();
+      if (now >= until) return false;
+      until = std::min(until, now + limit);
+    }
+  }
+
+  int penalty_ = 1;
+  int skips_ = 0;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_SYNC_SPINNER_H_

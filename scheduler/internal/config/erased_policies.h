@@ -1,0 +1,47 @@
+// A pool's policies, as the plain values that the engine works with.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_CONFIG_ERASED_POLICIES_H_
+#define DROVER_SCHEDULER_INTERNAL_CONFIG_ERASED_POLICIES_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "drover/policies/growth.h"
+#include "drover/policies/rejection.h"
+#include "drover/runtime/thread.h"
+#include "drover/scheduler/internal/config/preset.h"
+#include "drover/scheduler/internal/pool/task_queue.h"
+#include "drover/scheduler/pool_options.h"
+
+namespace drover::internal {
+
+struct ErasedPolicies {
+  // Resolve and Amend (preset.h), with the rules that come from the policies.
+  absl::StatusOr<PoolOptions> Resolve(PoolOptions options) const;
+  absl::StatusOr<PoolOptions> Amend(const PoolOptions& current,
+                                    const PoolOptions& change) const;
+
+  Preset preset;
+  bool queue_grows;
+  std::unique_ptr<TaskQueue> (*make_queue)(int64_t capacity);
+  absl::AnyInvocable<int(int core, int max) const> threads_to_keep;
+
+  // Validation does without these.
+  bool blocks = false;  // Whether the rejection policy is Block.
+  absl::AnyInvocable<absl::Status(Overflow&) const> on_full = nullptr;
+  absl::AnyInvocable<bool(const Pressure&) const> should_grow = nullptr;
+  absl::AnyInvocable<absl::StatusOr<Thread>(ThreadSpec, Thread::Body) const>
+      start_thread = nullptr;
+  // Null without a shedding policy.
+  mutable absl::AnyInvocable<absl::StatusOr<bool>(absl::Duration waited,
+                                                  absl::Duration now)>
+      should_shed = nullptr;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_CONFIG_ERASED_POLICIES_H_

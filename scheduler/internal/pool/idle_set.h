@@ -1,0 +1,179 @@
+// The workers of one pool that have nothing to run.
+//
+// Invariant: while work is waiting and a worker sleeps, some worker is
+// searching, or some thread is about to call WakeOne.
+//
+// A worker is busy, searching or asleep. Four rules keep the invariant:
+//
+//   1. A producer publishes its work, then calls WakeOne if WantsWorker.
+//   2. A searcher that gives up enlists, looks for work once more, and only
+//      then sleeps.
+//   3. The last searcher to stop searching for any other reason looks for
+//      more work, and acts as its producer if there is some.
+//   4. A woken worker counts as searching from the moment it is chosen.
+//
+// Publishing, looking and every access to `word_` are sequentially consistent.
+// So if a producer's load sees a searcher, that searcher's later look (2 or 3)
+// sees the work, and if it sees nobody idle, so does the look of every worker
+// that enlists afterwards. Otherwise it wakes a sleeper, who is a searcher (4).
+//
+// The latest sleeper wakes first, so that under light load the others sleep on
+// and reach their keep-alive.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_POOL_IDLE_SET_H_
+#define DROVER_SCHEDULER_INTERNAL_POOL_IDLE_SET_H_
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "drover/runtime/internal/base/intrusive_list.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/futex.h"
+#include "drover/runtime/internal/sync/sync.h"
+
+namespace drover::internal {
+
+class IdleSet {
+ public:
+  // One worker's place in the set. It starts as busy.
+  class Member : public ListLink<Member> {
+    friend class IdleSet;
+
+    FutexWord listed_{0};  // Written under `mutex_`, as the links are.
+    bool searching_ = false;
+  };
+
+  // Whether new work would go unnoticed although a worker could take it.
+  bool WantsWorker() const {
+    return WantsWorker(word_.load(std::memory_order_seq_cst));
+  }
+
+  // Sees to it that a worker is searching. Returns false if none sleeps.
+  bool WakeOne() { return WakeLatest(/*unless_searching=*/true); }
+
+  // Wakes one more, whoever is searching. Returns false if none sleeps.
+  bool WakeAnother() { return WakeLatest(/*unless_searching=*/false); }
+
+  // Does nothing if `member` is not asleep.
+  void Wake(Member& member) {
+    Withdraw(member);
+    FutexWakeOne(&member.listed_);
+  }
+
+  void WakeAll() {
+    const MutexLock lock(mutex_);
+    while (Member* sleeper = sleepers_.back()) {
+      Unlist(*sleeper);
+      FutexWakeOne(&sleeper->listed_);
+    }
+  }
+
+  // While the pool may start another thread, WantsWorker answers as if a worker
+  // were asleep.
+  void SetCanStartThread(bool can_start_thread) {
+    if (can_start_thread) {
+      word_.fetch_or(kCanStartThread, std::memory_order_seq_cst);
+    } else {
+      word_.fetch_and(~kCanStartThread, std::memory_order_seq_cst);
+    }
+  }
+
+  // Busy to searching, unless it is that already.
+  void StartSearching(Member& self) {
+    if (std::exchange(self.searching_, true)) return;
+    word_.fetch_add(kSearcher, std::memory_order_seq_cst);
+  }
+
+  // Searching to busy, likewise. Returns whether rule 3 applies to the caller.
+  [[nodiscard]] bool StopSearching(Member& self) {
+    if (!self.searching_) return false;
+    self.searching_ = false;
+    return WantsWorker(word_.fetch_sub(kSearcher, std::memory_order_seq_cst) -
+                       kSearcher);
+  }
+
+  int searching() const {
+    return Searching(word_.load(std::memory_order_relaxed));
+  }
+
+  int idle() const {
+    const uint64_t word =
+        word_.load(std::memory_order_relaxed) & ~kCanStartThread;
+    return Searching(word) + static_cast<int>(word / kSleeper);
+  }
+
+  // Rule 2, for a searcher, who is one again on return. Unless `has_work()`,
+  // sleeps until it is woken or until the time that `plan()` gives, if that
+  // gives one. Both are called while it is enlisted, so whoever changes what
+  // they read and then wakes the sleepers is not missed.
+  template <class HasWork, class Plan>
+  void Park(Member& self, HasWork has_work, Plan plan) {
+    Enlist(self);
+    if (!has_work()) {
+      const std::optional<Nanos> deadline = plan();
+      while (deadline && self.listed_.load(std::memory_order_relaxed) != 0 &&
+             FutexWait(self.listed_, 1, *deadline)) {
+      }
+    }
+    Withdraw(self);
+  }
+
+ private:
+  static constexpr uint64_t kSearcher = 1;
+  static constexpr uint64_t kSleeper = uint64_t{1} << 32;
+  static constexpr uint64_t kCanStartThread = uint64_t{1} << 63;
+
+  static int Searching(uint64_t word) { return static_cast<int32_t>(word); }
+
+  static bool WantsWorker(uint64_t word) {
+    return word != 0 && Searching(word) == 0;
+  }
+
+  bool WakeLatest(bool unless_searching) {
+    Member* sleeper = nullptr;
+    {
+      const MutexLock lock(mutex_);
+      if (unless_searching &&
+          Searching(word_.load(std::memory_order_seq_cst)) != 0)
+        return true;
+      sleeper = sleepers_.back();
+      if (sleeper == nullptr) return false;
+      Unlist(*sleeper);
+    }
+    FutexWakeOne(&sleeper->listed_);
+    return true;
+  }
+
+  void Enlist(Member& sleeper) {
+    const MutexLock lock(mutex_);
+    sleepers_.PushBack(sleeper);
+    sleeper.listed_.store(1, std::memory_order_relaxed);
+    word_.fetch_add(kSleeper - kSearcher, std::memory_order_seq_cst);
+  }
+
+  // Asleep to searching, unless a waker has done that.
+  void Withdraw(Member& sleeper) {
+    // Acquire: pairs with the release in Unlist.
+    if (sleeper.listed_.load(std::memory_order_acquire) == 0) return;
+    const MutexLock lock(mutex_);
+    if (sleeper.listed_.load(std::memory_order_relaxed) != 0) Unlist(sleeper);
+  }
+
+  void Unlist(Member& sleeper) {
+    sleepers_.Remove(sleeper);
+    word_.fetch_sub(kSleeper - kSearcher, std::memory_order_seq_cst);
+    // Release: the sleeper, in Withdraw, sees that it is counted as searching
+    // and whatever the waker published.
+    sleeper.listed_.store(0, std::memory_order_release);
+  }
+
+  alignas(kFalseSharingRange) Atomic<uint64_t> word_{0};
+  Mutex mutex_;
+  IntrusiveList<Member> sleepers_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_POOL_IDLE_SET_H_

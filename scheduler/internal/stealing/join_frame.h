@@ -1,0 +1,133 @@
+#ifndef DROVER_SCHEDULER_INTERNAL_STEALING_JOIN_FRAME_H_
+#define DROVER_SCHEDULER_INTERNAL_STEALING_JOIN_FRAME_H_
+
+#include <exception>
+#include <memory>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/scheduler/internal/stealing/fork_join_worker.h"
+
+namespace drover::internal {
+
+// What calling `F` gives, with std::monostate for void.
+template <class F>
+using BranchResult =
+    std::conditional_t<std::is_void_v<std::invoke_result_t<F&>>, std::monostate,
+                       std::remove_cvref_t<std::invoke_result_t<F&>>>;
+
+template <class F>
+DROVER_ALWAYS_INLINE BranchResult<F> CallBranch(F& f) {
+  if constexpr (std::is_void_v<std::invoke_result_t<F&>>) {
+    f();
+    return {};
+  } else {
+    return f();
+  }
+}
+
+// A branch with room for its outcome. That room is untouched, and costs
+// nothing, unless the branch is run through the frame.
+template <class F>
+class JoinFrame final : public Branch {
+ public:
+  using Result = BranchResult<F>;
+
+  explicit JoinFrame(F& f) : Branch(&Run), f_(f) {}
+  ~JoinFrame() {}  // NOLINT(modernize-use-equals-default): the union.
+
+  static void Run(Branch& branch) {
+    auto& frame = static_cast<JoinFrame&>(branch);
+#ifdef __cpp_exceptions
+    try {
+      ::new (&frame.outcome_)
+          Outcome(std::in_place_index<0>, CallBranch(frame.f_));
+    } catch (...) {
+      ::new (&frame.outcome_)
+          Outcome(std::in_place_index<1>, std::current_exception());
+    }
+#else
+    ::new (&frame.outcome_)
+        Outcome(std::in_place_index<0>, CallBranch(frame.f_));
+#endif
+  }
+
+  // One of these two must follow Run.
+  DROVER_NOINLINE Result Take() {
+    Outcome outcome = std::move(outcome_);
+    Discard();
+    if (outcome.index() == 1) std::rethrow_exception(*std::get_if<1>(&outcome));
+    return std::move(*std::get_if<0>(&outcome));
+  }
+  void Discard() { std::destroy_at(&outcome_); }
+
+ private:
+  using Outcome = std::variant<Result, std::exception_ptr>;
+
+  F& f_;
+  union {
+    Outcome outcome_;
+  };
+};
+
+// Calls `first` while `frame` is on offer at `place`, if there is one. If it
+// throws, sees the frame's branch through before the stack under it unwinds.
+template <class A, class B>
+DROVER_ALWAYS_INLINE BranchResult<A> CallFirst(
+    A& first, [[maybe_unused]] JoinFrame<B>& frame,
+    [[maybe_unused]] ForkJoinWorker* fork_join,
+    [[maybe_unused]] ForkJoinWorker::Place place) {
+#ifdef __cpp_exceptions
+  try {
+    return CallBranch(first);
+  } catch (...) {
+    if (!place || fork_join->Reclaim(place)) {
+      JoinFrame<B>::Run(frame);
+    } else {
+      fork_join->Await(frame);
+    }
+    frame.Discard();
+    throw;
+  }
+#else
+  return CallBranch(first);
+#endif
+}
+
+template <class A, class B>
+DROVER_ALWAYS_INLINE std::tuple<BranchResult<A>, BranchResult<B>> JoinAll(
+    A& first, B& second) {
+  JoinFrame<B> frame(second);
+  ForkJoinWorker* fork_join = this_fork_join_worker;
+  BranchContextPtr context;
+  if (fork_join == nullptr) [[unlikely]] {
+    fork_join = this_fork_join_worker_with_context;
+    if (fork_join != nullptr) context = fork_join->CaptureContext(frame);
+  }
+  const auto place =
+      fork_join != nullptr ? fork_join->Fork(frame) : ForkJoinWorker::Place();
+  BranchResult<A> result = CallFirst(first, frame, fork_join, place);
+  if (!place || fork_join->Reclaim(place)) [[likely]] {
+    return {std::move(result), CallBranch(second)};
+  }
+  fork_join->Await(frame);
+  return {std::move(result), frame.Take()};
+}
+
+// The thief of the rest offers them in turn.
+template <class A, class B, class C, class... Rest>
+std::tuple<BranchResult<A>, BranchResult<B>, BranchResult<C>,
+           BranchResult<Rest>...>
+JoinAll(A& first, B& second, C& third, Rest&... rest) {
+  auto others = [&] { return JoinAll(second, third, rest...); };
+  auto [result, results] = JoinAll(first, others);
+  return std::tuple_cat(std::tuple<BranchResult<A>>(std::move(result)),
+                        std::move(results));
+}
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_STEALING_JOIN_FRAME_H_

@@ -1,0 +1,289 @@
+// Deadlines, priorities, shedding and context.
+
+#include <any>
+#include <atomic>
+#include <chrono>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tests/support/executor_suite.h"
+#include "tests/support/virtual_time.h"
+
+namespace drover::testing {
+namespace {
+
+constexpr absl::Duration kBrief = absl::Milliseconds(1);
+
+TaskOptions NoteDrop(Log<Code>& reasons, TaskOptions options = {}) {
+  options.on_drop = [&reasons](const absl::Status& why) {
+    reasons.Add(why.code());
+  };
+  return options;
+}
+
+EXECUTOR_TEST(ExpiredTaskIsFailedAndNotRun) {
+  Errors errors;
+  Log<Code> dropped;
+  Gate gate;
+  const auto pool =
+      subject.MakeQueued(8, With::kDefaults, {.on_error = errors.Handler()});
+  Occupy(*pool, gate, 1);
+  const auto never = [] { ADD_FAILURE(); };
+  EXPECT_OK(pool->Execute(never, NoteDrop(dropped, {.timeout = kBrief})));
+  Future<void> expired = pool->Submit(never, {.deadline = absl::UnixEpoch()});
+  Future<void> patient =
+      pool->Submit(Nothing, NoteDrop(dropped, {.timeout = absl::Hours(1)}));
+  EXPECT_FALSE(patient.WaitFor(kBrief));
+  gate.Open();
+  EXPECT_OK(patient.Get());
+  EXPECT_EQ(CodeOf(expired.Get()), Code::kDeadlineExceeded);
+  EXPECT_THAT(dropped.items(), ElementsAre(Code::kDeadlineExceeded));
+  EXPECT_EQ(pool->Stats().expired, 2);
+  EXPECT_EQ(pool->Stats().submitted, 4);
+  EXPECT_THAT(errors.items(), IsEmpty());
+}
+
+EXECUTOR_TEST(OnDropHearsOfEveryAcceptedTaskThatDoesNotRun) {
+  Errors errors;
+  Log<Code> dropped;
+  Gate gate;
+  const auto pool = subject.MakeQueued(1, With::kDiscardOldest,
+                                       {.on_error = errors.Handler()});
+  Occupy(*pool, gate, 1);
+  EXPECT_OK(pool->Execute(Nothing, NoteDrop(dropped)));
+  EXPECT_TRUE(pool->Submit(Nothing, NoteDrop(dropped)).Cancel());
+  EXPECT_OK(pool->Execute(Nothing, NoteDrop(dropped)));
+  pool->ShutdownNow();
+  EXPECT_FALSE(pool->Execute(Nothing, NoteDrop(dropped)).ok());
+  EXPECT_THAT(dropped.items(), ElementsAre(Code::kResourceExhausted,
+                                           Code::kCancelled, Code::kCancelled));
+  EXPECT_THAT(errors.items(), IsEmpty());
+  gate.Open();
+}
+
+EXECUTOR_TEST(OnDropThatSubmitsEvictsNoFurtherTask) {
+  Log<Code> resubmitted;
+  Gate gate;
+  const auto pool = subject.MakeQueued(4, With::kDiscardOldest);
+  Occupy(*pool, gate, 1);
+  const auto resubmit = [&](const absl::Status& /*why*/) {
+    resubmitted.Add(pool->Execute(Nothing).code());
+  };
+  for (int i = 0; i < 5; ++i)
+    EXPECT_OK(pool->Execute(Nothing, {.on_drop = resubmit}));
+  EXPECT_THAT(resubmitted.items(), ElementsAre(Code::kResourceExhausted));
+  gate.Open();
+  pool->Shutdown();
+  EXPECT_OK(pool->AwaitTermination(kForever));
+}
+
+EXECUTOR_TEST(OnDropHearsIfAHandedBackTaskIsRefusedElsewhere) {
+  Log<Code> dropped;
+  Gate gate;
+  const auto pool = subject.MakeQueued(1);
+  Occupy(*pool, gate, 1);
+  EXPECT_OK(pool->Execute(Nothing, NoteDrop(dropped)));
+  EXPECT_FALSE(pool->Execute(std::move(pool->ShutdownNow().at(0))).ok());
+  EXPECT_THAT(dropped.items(), ElementsAre(Code::kFailedPrecondition));
+  gate.Open();
+}
+
+EXECUTOR_TEST(TaskWithOptionsReportsItsErrorOnce) {
+  Errors errors;
+  const auto pool =
+      subject.MakeQueued(8, With::kDefaults, {.on_error = errors.Handler()});
+  EXPECT_OK(
+      pool->Execute([] { return absl::InternalError("once"); }, {.name = "x"}));
+  EXPECT_OK(pool->Submit(Nothing).Get());
+  EXPECT_THAT(errors.items(), ElementsAre("once"));
+  EXPECT_EQ(pool->Stats().failed, 1);
+}
+
+EXECUTOR_TEST(BlockedSubmitterGivesUpInTime) {
+  Gate gate;
+  const auto pool = subject.MakeQueued(0);
+  Occupy(*pool, gate, 1);
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_EQ(CodeOf(pool->Execute(Nothing, {.max_wait = kBrief})),
+            Code::kResourceExhausted);
+  EXPECT_EQ(CodeOf(pool->Submit(Nothing, {.timeout = kBrief}).Get()),
+            Code::kResourceExhausted);
+  EXPECT_GE(std::chrono::steady_clock::now() - start,
+            std::chrono::milliseconds(2));
+  gate.Open();
+  EXPECT_OK(pool->Submit(Nothing, {.max_wait = absl::Hours(1)}).Get());
+}
+
+TEST_F(VirtualTime, DeadlinesFollowTheExecutorsClock) {
+  const Strand strand(executor_);
+  EXPECT_OK(strand.Execute([&] { After(5, 0).Get().IgnoreError(); }));
+  Future<void> late = strand.Submit(Nothing, {.timeout = absl::Seconds(4)});
+  Future<void> in_time =
+      strand.Submit(Nothing, {.deadline = absl::FromUnixSeconds(6)});
+  executor_.RunUntilIdle();
+  EXPECT_EQ(CodeOf(late.Get()), Code::kDeadlineExceeded);
+  EXPECT_OK(in_time.Get());
+  EXPECT_EQ(strand.Stats().expired, 1);
+}
+
+TEST(PriorityQueue, HigherLanesGoFirstAndTheLowestStillGetsAShare) {
+  Gate gate;
+  std::vector<int> order;
+  {
+    FixedPool<PriorityQueue> pool(1);
+    Occupy(pool, gate, 1);
+    for (const Priority lane :
+         {Priority::kLow, Priority::kNormal, Priority::kHigh}) {
+      for (int i = 0; i < 300; ++i) {
+        const int id = 1000 * static_cast<int>(lane) + i;
+        ASSERT_OK(pool.Execute([&order, id] { order.push_back(id); },
+                               {.priority = lane}));
+      }
+    }
+    gate.Open();
+  }
+  ASSERT_EQ(order.size(), 900);
+  EXPECT_EQ(order[0], 0);
+  std::vector<int> next(3);
+  for (size_t i = 0; i < order.size(); ++i) {
+    if (i == 160) EXPECT_THAT(next, ElementsAre(120, 30, 10));
+    ASSERT_EQ(next[static_cast<size_t>(order[i] / 1000)]++, order[i] % 1000);
+  }
+}
+
+TEST(PriorityQueue, EvictionTakesFromTheLowestLane) {
+  Gate gate;
+  ThreadPool<PriorityQueue, DiscardOldest> pool(
+      {.max_threads = 1, .queue_capacity = 2});
+  Occupy(pool, gate, 1);
+  Future<void> high = pool.Submit(Nothing, {.priority = Priority::kHigh});
+  Future<void> low = pool.Submit(Nothing, {.priority = Priority::kLow});
+  Future<void> normal = pool.Submit(Nothing);
+  EXPECT_EQ(CodeOf(low.Get()), Code::kResourceExhausted);
+  EXPECT_EQ(CodeOf(pool.Execute(Nothing, {.priority = Priority::kLow})),
+            Code::kResourceExhausted);
+  EXPECT_FALSE(normal.IsReady());
+  EXPECT_EQ(pool.ShutdownNow().size(), 2);
+  gate.Open();
+}
+
+TEST(ShedByDelay, LetsABurstThroughButNoStandingQueue) {
+  ShedByDelay policy;
+  const auto sheds = [&](int waited, int now) {
+    return policy.ShouldShed(absl::Milliseconds(waited),
+                             absl::Milliseconds(now));
+  };
+  EXPECT_FALSE(sheds(50, 1000));
+  EXPECT_FALSE(sheds(140, 1099));
+  EXPECT_TRUE(sheds(11, 1100));
+  EXPECT_FALSE(sheds(9, 1101));
+  EXPECT_TRUE(sheds(11, 1102));
+  EXPECT_FALSE(sheds(5, 1103));
+  EXPECT_FALSE(sheds(50, 1104));
+  EXPECT_FALSE(sheds(20, 9000));  // The queue was empty in between.
+}
+
+struct ShedAll {
+  bool ShouldShed(absl::Duration waited, absl::Duration /*now*/) const {
+    return waited >= absl::ZeroDuration();
+  }
+};
+
+TEST(Shedding, SparesUrgentTasksTimersAndContinuations) {
+  Log<Code> dropped;
+  ScheduledPool<ShedAll> pool(1);
+  EXPECT_OK(pool.Execute([] { ADD_FAILURE(); }));
+  EXPECT_OK(pool.Execute([] { ADD_FAILURE(); }, NoteDrop(dropped)));
+  EXPECT_THAT(MessageOf(pool.Submit(Nothing).Get()), HasSubstr("shed"));
+  EXPECT_THAT(dropped.items(), ElementsAre(Code::kResourceExhausted));
+  EXPECT_OK(pool.Submit(Nothing, {.priority = Priority::kHigh}).Get());
+  Gate gate;
+  Future<void> chain = pool.Schedule(kBrief, gate.Passer()).Then(pool, Nothing);
+  gate.Open();
+  EXPECT_OK(chain.Get());
+  EXPECT_OK(MakeReadyFuture().Then(pool, Nothing).Get());
+  EXPECT_EQ(pool.Stats().shed, 3);
+}
+
+constinit thread_local int trace_id = 0;
+
+ContextHooks CarryTraceId() {
+  return {
+      .capture = [] { return std::any(trace_id); },
+      .install = [](const std::any& id) { trace_id = std::any_cast<int>(id); }};
+}
+
+Future<int> ReadAfterASleep(Executor executor, ScheduledExecutor timers) {
+  co_await ResumeOn(executor);
+  co_await Sleep(timers, kBrief);
+  co_return trace_id;
+}
+
+TEST(Context, OnDropHearsOfATaskThatAHookKeptFromRunning) {
+  Log<Code> dropped;
+  FixedPool<> pool(1, {.context = {.capture = [] { return std::any(); },
+                                   .install =
+                                       [](const std::any& /*context*/) {
+                                         throw std::runtime_error("no");
+                                       }}});
+  EXPECT_FALSE(
+      pool.Submit([] { ADD_FAILURE(); }, NoteDrop(dropped)).Get().ok());
+  EXPECT_EQ(dropped.items().size(), 1);
+}
+
+TEST(OnDrop, ItsExceptionGoesToThePoolsErrorHandler) {
+  Errors errors;
+  FixedPool<> pool(1, {.on_error = errors.Handler()});
+  const auto fail = [](const absl::Status& /*why*/) {
+    throw std::runtime_error("no");
+  };
+  EXPECT_FALSE(
+      pool.Submit(Nothing, {.timeout = -absl::Seconds(1), .on_drop = fail})
+          .Get()
+          .ok());
+  EXPECT_EQ(errors.items().size(), 1);
+}
+
+EXECUTOR_TEST(ContextIsCarriedAlongAndGoneAfterwards) {
+  Log<int> left_behind;
+  Gate gate;
+  const PoolOptions options = {
+      .thread = {.on_exit = [&] { left_behind.Add(trace_id); }},
+      .context = CarryTraceId()};
+  const auto read = [] { return trace_id; };
+  {
+    const auto pool = subject.MakeQueued(8, With::kDefaults, options);
+    ScheduledPool<> timers(1, options);
+    ThreadPool<CallerRuns> full(
+        {.max_threads = 1, .queue_capacity = 0, .context = CarryTraceId()});
+    Occupy(full, gate, 1);
+
+    trace_id = 1;
+    Future<int> nested =
+        pool->Submit([&] { return timers.Schedule(kBrief, read); });
+    Future<int> stranded = Strand(*pool).Submit(read);
+    Future<int> resumed = ReadAfterASleep(*pool, timers);
+    Promise<void> promise;
+    trace_id = 2;
+    Future<int> inline_run =
+        promise.GetFuture().Then(full, [] { return trace_id++; });
+    int spawned = 0;
+    TaskGroup(*pool).Spawn([&] { spawned = trace_id; });
+    EXPECT_OK(pool->Execute([] { EXPECT_EQ(trace_id++, 2); }));
+    trace_id = 3;
+    promise.Set();
+    EXPECT_EQ(std::exchange(trace_id, 0), 3);
+
+    EXPECT_THAT(
+        (std::vector{nested.Get().value(), stranded.Get().value(),
+                     resumed.Get().value(), inline_run.Get().value(), spawned}),
+        ElementsAre(1, 1, 1, 2, 2));
+    gate.Open();
+  }
+  EXPECT_THAT(left_behind.items(), ElementsAre(0, 0));
+}
+
+}  // namespace
+}  // namespace drover::testing

@@ -1,0 +1,277 @@
+// The parallel algorithms against their serial counterparts, on every executor
+// and at 1, 2, 3 and 16 workers.
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <latch>
+#include <limits>
+#include <memory>
+#include <numeric>
+#include <random>
+#include <ranges>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "tests/support/executor_suite.h"
+
+namespace drover::testing {
+namespace {
+
+constexpr int64_t kMin = std::numeric_limits<int64_t>::min();
+constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
+
+// Calls `check` with keys of many sizes and shapes, half of the time from
+// inside the pool.
+void ForSeededKeys(const Subject& subject,
+                   absl::FunctionRef<void(Pool&, std::vector<int>)> check) {
+  uint32_t seed = 0;
+  subject.AtEachSize([&](Pool& pool, int /*threads*/) {
+    for (const size_t size :
+         {0U, 1U, 2U, 33U, 513U, 1025U, kSanitized ? 3'000U : 20'000U}) {
+      SCOPED_TRACE(::testing::Message() << "seed " << ++seed);
+      std::mt19937 random(seed);
+      std::uniform_int_distribution<int> key(0, (1 << random() % 24) - 1);
+      std::vector<int> keys(size);
+      for (int& k : keys) k = key(random);
+      if (random() % 3 == 0) std::ranges::sort(keys);
+      if (random() % 2 == 0) std::ranges::reverse(keys);
+      if (random() % 2 == 0) {
+        check(pool, keys);
+      } else {
+        ASSERT_OK(pool.Submit([&] { check(pool, keys); }).Get());
+      }
+    }
+  });
+}
+
+EXECUTOR_TEST(ForAndTransformMatchASerialLoop) {
+  ForSeededKeys(subject, [](Pool& pool, std::vector<int> keys) {
+    std::vector<int> expected = keys;
+    for (int& key : expected) key = 3 * key + 1;
+    std::deque<int> output(keys.size());
+    EXPECT_OK(ParallelTransform(pool, keys, output,
+                                [](int key) { return 3 * key + 1; }));
+    EXPECT_TRUE(std::ranges::equal(output, expected));
+    EXPECT_OK(ParallelFor(pool, keys, [&](int& key) {
+      key = pool.WorkerIndex() ? 3 * key + 1 : -1;
+    }));
+    EXPECT_EQ(keys, expected);
+  });
+}
+
+EXECUTOR_TEST(ReduceKeepsOrderAndUsesInitOnce) {
+  ForSeededKeys(subject, [](Pool& pool, const std::vector<int>& keys) {
+    std::string expected = "init";
+    for (const int key : keys) expected += std::to_string(key);
+    EXPECT_EQ(ParallelReduce(pool, keys, std::string("init"), std::plus<>(),
+                             [](int key) { return std::to_string(key); })
+                  .value(),
+              expected);
+    EXPECT_EQ(ParallelReduce(pool, keys, int64_t{5}, std::plus<>()).value(),
+              std::accumulate(keys.begin(), keys.end(), int64_t{5}));
+  });
+}
+
+EXECUTOR_TEST(SortMatchesStdSort) {
+  ForSeededKeys(subject, [](Pool& pool, std::vector<int> keys) {
+    std::vector<std::unique_ptr<int>> boxes;
+    boxes.reserve(keys.size());
+    for (const int key : keys) boxes.push_back(std::make_unique<int>(key));
+    std::vector<int> expected = keys;
+    std::ranges::sort(expected);
+    EXPECT_OK(ParallelSort(pool, keys));
+    EXPECT_EQ(keys, expected);
+    EXPECT_OK(ParallelSort(
+        pool, boxes, [](const auto& a, const auto& b) { return *a > *b; }));
+    EXPECT_TRUE(
+        std::equal(boxes.rbegin(), boxes.rend(), expected.begin(),
+                   [](const auto& box, int key) { return *box == key; }));
+  });
+}
+
+EXECUTOR_TEST(FloatingPointSumIsTheSameToTheBit) {
+  const auto sum = [](const Executor& executor) {
+    return std::bit_cast<uint64_t>(
+        ParallelReduce(executor, 1, 30'000, 0.0, std::plus<>(), [](int64_t i) {
+          return std::tan(static_cast<double>(i));
+        }).value());
+  };
+  const uint64_t expected = sum(FixedPool<>(1));
+  subject.AtEachSize(
+      [&](Pool& pool, int /*threads*/) { EXPECT_EQ(sum(pool), expected); });
+}
+
+EXECUTOR_TEST(LoopsCoverRangesAtTheEndsOfInt64) {
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    for (const int64_t begin : {kMin, int64_t{-2}, kMax - 3}) {
+      Log<int64_t> seen;
+      EXPECT_OK(ParallelFor(pool, begin, begin + 3,
+                            [&](int64_t i) { seen.Add(i - begin); }));
+      EXPECT_THAT(seen.items(), ::testing::UnorderedElementsAre(0, 1, 2));
+      EXPECT_EQ(
+          ParallelReduce(pool, begin, begin + 3, int64_t{0}, std::plus<>(),
+                         [=](int64_t i) { return i - begin; })
+              .value(),
+          3);
+    }
+    EXPECT_OK(ParallelFor(pool, kMax, kMin, [](int64_t) { ADD_FAILURE(); }));
+  });
+}
+
+// These loops would take centuries to finish.
+EXECUTOR_TEST(LoopsStopEarly) {
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    std::atomic<int> calls = 0;
+    const auto fail_once = [&](int64_t /*i*/) -> absl::StatusOr<int> {
+      if (++calls == 1'000) return absl::DataLossError("once");
+      return 0;
+    };
+    EXPECT_EQ(ParallelFor(pool, kMin, kMax, fail_once),
+              absl::DataLossError("once"));
+    calls = 0;
+    EXPECT_EQ(
+        ParallelReduce(pool, kMin, kMax, 0, std::plus<>(), fail_once).status(),
+        absl::DataLossError("once"));
+    EXPECT_EQ(CodeOf(ParallelFor(pool, 0, kMax, [](int64_t) { throw 1; })),
+              Code::kUnknown);
+
+    std::stop_source source;
+    EXPECT_EQ(CodeOf(ParallelFor(
+                  pool, 0, kMax, [&](int64_t) { source.request_stop(); },
+                  source.get_token())),
+              Code::kCancelled);
+    EXPECT_EQ(CodeOf(ParallelFor(pool, 0, kMax,
+                                 [&](int64_t) { pool.ShutdownNow(); })),
+              Code::kCancelled);
+    EXPECT_EQ(CodeOf(ParallelFor(pool, 0, 1, [](int64_t) { ADD_FAILURE(); })),
+              Code::kFailedPrecondition);
+  });
+}
+
+EXECUTOR_TEST(LoopThatHasNotStartedStopsWithoutWaitingItsTurn) {
+  if (!subject.serial) GTEST_SKIP() << "the caller starts the loop itself";
+  Gate gate;
+  const auto pool = subject.MakeQueued(8);
+  Occupy(*pool, gate, 1);
+  std::stop_source source;
+  const auto loop = [&](const std::stop_token& stop) {
+    std::jthread caller = RunUntilBlocked([&, stop] {
+      EXPECT_EQ(CodeOf(ParallelFor(
+                    *pool, 0, 9, [](int64_t) {}, stop)),
+                Code::kCancelled);
+    });
+    return caller;
+  };
+  std::jthread stopped = loop(source.get_token());
+  source.request_stop();
+  stopped.join();
+  std::jthread shut_out = loop({});
+  AwaitTrue([&] { return pool->Stats().queued == 1; });
+  const std::vector<Task> handed_back = pool->ShutdownNow();
+  shut_out.join();
+  gate.Open();
+}
+
+EXECUTOR_TEST(StoppedSortKeepsItsItems) {
+  const auto pool = subject.Make(3);
+  std::vector<int> keys(10'000);
+  std::iota(keys.rbegin(), keys.rend(), 0);
+  std::stop_source source;
+  const auto stopping = [&](int a, int b) {
+    source.request_stop();
+    return a < b;
+  };
+  EXPECT_EQ(CodeOf(ParallelSort(*pool, keys, stopping, source.get_token())),
+            Code::kCancelled);
+  EXPECT_EQ(std::set(keys.begin(), keys.end()).size(), keys.size());
+  EXPECT_EQ(
+      CodeOf(ParallelSort(*pool, keys, [](int, int) -> bool { throw 1; })),
+      Code::kUnknown);
+}
+
+EXECUTOR_TEST(EachThreadGetsOneOfAFewLongItems) {
+  subject.AtEachSize([](Pool& pool, int threads) {
+    ASSERT_OK(pool.Reconfigure({.core_threads = threads}));
+    std::latch all_in(threads);
+    EXPECT_OK(ParallelFor(pool, 0, threads,
+                          [&](int64_t) { all_in.arrive_and_wait(); }));
+  });
+}
+
+EXECUTOR_TEST(LoopsNestInAPoolThatRefusesEverythingElse) {
+  const auto pool = subject.Make(2, With::kAbort, {.queue_capacity = 0});
+  std::atomic<int> cells = 0;
+  EXPECT_OK(ParallelFor(*pool, 0, 40, [&](int64_t) {
+    return ParallelFor(*pool, 0, 50, [&](int64_t) { ++cells; });
+  }));
+  EXPECT_EQ(cells, 2'000);
+  EXPECT_EQ(pool->Stats().unhandled_errors, 0);
+}
+
+TEST(ParallelTransform, MayReturnAReferenceToAComputedItem) {
+  std::vector<int> output(3);
+  EXPECT_OK(ParallelTransform(FixedPool<>(1), std::vector{true, false, true},
+                              output, std::identity()));
+  EXPECT_THAT(output, ElementsAre(1, 0, 1));
+}
+
+TEST(ParallelTransform, RefusesRangesOfDifferentSizes) {
+  std::vector<int> output(2);
+  EXPECT_THAT(MessageOf(ParallelTransform(FixedPool<>(1), std::vector<int>(3),
+                                          output, std::identity())),
+              HasSubstr("input has 3 items and the output 2"));
+}
+
+// McIlroy's adversary decides the keys' order as late as it can, so as to make
+// every pivot a bad one.
+TEST(ParallelSort, TakesNLogNComparisonsAgainstAnAdversary) {
+  constexpr int kSize = 20'000;
+  std::vector<int> items(kSize);
+  std::iota(items.begin(), items.end(), 0);
+  std::vector<int> ranks(kSize, kSize);
+  int next_rank = 0;
+  int candidate = 0;
+  int comparisons = 0;
+  const auto rank = [&](int i) -> int& {
+    return ranks[static_cast<size_t>(i)];
+  };
+  EXPECT_OK(ParallelSort(FixedPool<>(1), items, [&](int a, int b) {
+    ++comparisons;
+    if (rank(a) == kSize && rank(b) == kSize) {
+      rank(a == candidate ? a : b) = next_rank++;
+    }
+    if (rank(a) == kSize || rank(b) == kSize)
+      candidate = rank(a) == kSize ? a : b;
+    return rank(a) < rank(b);
+  }));
+  EXPECT_TRUE(std::ranges::is_sorted(items, {}, rank));
+  EXPECT_LT(comparisons, 10 * kSize * 15);
+}
+
+TEST(Callables, MayBePointersToMembers) {
+  struct Counter {
+    void Step() { ++count; }
+    int count = 0;
+  };
+  FixedPool<> pool(2);
+  std::vector<Counter> counters(5);
+  EXPECT_OK(ParallelFor(pool, counters, &Counter::Step));
+  EXPECT_EQ(
+      ParallelReduce(pool, counters, 0, std::plus<>(), &Counter::count).value(),
+      5);
+  EXPECT_EQ(pool.Submit([] { return Counter{3}; })
+                .Then(pool, &Counter::count)
+                .Get()
+                .value(),
+            3);
+}
+
+}  // namespace
+}  // namespace drover::testing

@@ -1,0 +1,338 @@
+// TaskGroup, on every executor and at 1, 2, 3 and 16 workers.
+
+#include <atomic>
+#include <functional>
+#include <latch>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "drover/runtime/internal/os/process.h"
+#include "tests/support/executor_suite.h"
+
+namespace drover::testing {
+namespace {
+
+int Fib(const Executor& executor, int n) {
+  if (n < 2) return n;
+  int a = 0;
+  int b = 0;
+  TaskGroup group(executor);
+  group.Spawn([&] { a = Fib(executor, n - 1); });
+  group.Spawn([&] { b = Fib(executor, n - 2); });
+  EXPECT_OK(group.Wait());
+  return a + b;
+}
+
+EXECUTOR_TEST(GroupsNestDeeperThanThereAreThreads) {
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    EXPECT_EQ(Fib(pool, kSanitized ? 11 : 15), kSanitized ? 89 : 610);
+  });
+}
+
+EXECUTOR_TEST(GroupWaiterRunsNothingUnrelated) {
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    static thread_local bool waiting = false;
+    std::mutex mutex;
+    TaskGroup siblings(pool);
+    for (int i = 0; i < 20; ++i) {
+      siblings.Spawn([&] {
+        ASSERT_FALSE(waiting);
+        const std::lock_guard lock(mutex);
+        waiting = true;
+        siblings.Spawn([] { EXPECT_FALSE(waiting); });
+        EXPECT_EQ(Fib(pool, 6), 8);
+        waiting = false;
+      });
+    }
+    EXPECT_OK(siblings.Wait());
+  });
+}
+
+EXECUTOR_TEST(GroupTasksThatWaitForEachOtherAllStart) {
+  subject.AtEachSize([](Pool& pool, int threads) {
+    std::latch all_in(threads);
+    EXPECT_OK(pool.Submit([&] {
+                    TaskGroup group(pool);
+                    for (int i = 0; i < threads; ++i) {
+                      group.Spawn([&] { all_in.arrive_and_wait(); });
+                    }
+                    return group.Wait();
+                  })
+                  .Get());
+  });
+}
+
+EXECUTOR_TEST(SleepingGroupWaiterWakesToRunADescendant) {
+  if (subject.serial) GTEST_SKIP() << "needs two threads";
+  const auto pool = subject.Make(2);
+  EXPECT_OK(pool->Submit([&] {
+                  const int waiter = internal::ThisThreadId();
+                  std::atomic<bool> waiting = false;
+                  Gate started;
+                  TaskGroup outer(*pool);
+                  outer.Spawn([&] {
+                    started.Open();
+                    AwaitTrue([&] { return waiting && IsAsleep(waiter); });
+                    Gate helped;
+                    TaskGroup inner(*pool);
+                    inner.Spawn([&] { helped.Open(); });
+                    helped.Pass();
+                  });
+                  started.Pass();
+                  waiting = true;
+                  return outer.Wait();
+                })
+                .Get());
+}
+
+EXECUTOR_TEST(GroupMayBeDestroyedTheInstantItsWaitEnds) {
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    for (int i = 0; i < Reps(600); ++i) {
+      auto borrowed = std::make_unique<int>(0);
+      auto group = std::make_unique<TaskGroup>(pool);
+      group->Spawn([&, &same = *group] { same.Spawn([&] { ++*borrowed; }); });
+      if (i % 2 == 0) ASSERT_OK(group->Wait());
+      group.reset();
+      ASSERT_EQ(*borrowed, 1);
+    }
+  });
+}
+
+EXECUTOR_TEST(FirstErrorCancelsTheRestOfAGroup) {
+  Errors errors;
+  Gate gate;
+  const auto pool =
+      subject.MakeQueued(8, With::kDefaults, {.on_error = errors.Handler()});
+  TaskGroup group(*pool);
+  group.Spawn([&] {
+    gate.Pass();
+    throw std::range_error("first");
+  });
+  group.Spawn([] { ADD_FAILURE(); });
+  gate.Open();
+  AwaitTrue([&] { return group.cancelled(); });
+  group.Spawn([] { ADD_FAILURE(); });
+  EXPECT_THROW(std::rethrow_exception(ExceptionOf(group.Wait())),
+               std::range_error);
+
+  bool reused = false;
+  group.Spawn([&] { reused = true; });
+  EXPECT_OK(group.Wait());
+  EXPECT_TRUE(reused);
+  EXPECT_THAT(errors.items(), IsEmpty());
+}
+
+EXECUTOR_TEST(GroupErrorsThatNobodyReadsGoToTheHandler) {
+  if (subject.serial) GTEST_SKIP() << "needs two threads";
+  Errors errors;
+  const auto pool =
+      subject.Make(2, With::kDefaults, {.on_error = errors.Handler()});
+  {
+    Gate started;
+    TaskGroup group(*pool);
+    group.Spawn([&](const std::stop_token& stop) {
+      started.Open();
+      AwaitTrue([&] { return stop.stop_requested(); });
+      return absl::InternalError("later");
+    });
+    started.Pass();
+    group.Spawn([] { return absl::InternalError("first"); });
+  }
+  EXPECT_THAT(errors.items(), ElementsAre("later", "first"));
+}
+
+EXECUTOR_TEST(GroupCanCollectEveryError) {
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    std::atomic<int> ran = 0;
+    TaskGroup group(pool, {.collect_errors = true});
+    for (int i = 0; i < 30; ++i) {
+      group.Spawn([&] {
+        return ++ran % 3 == 0 ? absl::DataLossError("") : absl::OkStatus();
+      });
+    }
+    EXPECT_EQ(group.WaitForAllErrors(),
+              std::vector(10, absl::DataLossError("")));
+    EXPECT_EQ(ran, 30);
+  });
+}
+
+EXECUTOR_TEST(StopTokenCancelsAGroup) {
+  const auto pool = subject.MakeQueued(8);
+  Gate gate;
+  std::stop_source source;
+  TaskGroup group(*pool, {.max_in_flight = 2, .stop = source.get_token()});
+  group.Spawn([&](const std::stop_token& stop) {
+    for (int i = 0; i < 5; ++i) group.Spawn([] { ADD_FAILURE(); });
+    gate.Pass();
+    EXPECT_TRUE(stop.stop_requested());
+    EXPECT_EQ(CodeOf(group.Wait()), Code::kFailedPrecondition);
+  });
+  gate.AwaitArrivals(1);
+  source.request_stop();
+  gate.Open();
+  EXPECT_EQ(CodeOf(group.Wait()), Code::kCancelled);
+  group.Spawn([] { ADD_FAILURE(); });
+  EXPECT_EQ(CodeOf(group.Wait()), Code::kCancelled);
+}
+
+EXECUTOR_TEST(GroupTaskThatIsRefusedOrDroppedIsAnError) {
+  Gate gate;
+  const auto pool = subject.MakeQueued(1, With::kDiscard);
+  Occupy(*pool, gate, 1);
+  TaskGroup dropped(*pool);
+  dropped.Spawn(Nothing);
+  TaskGroup discarded(*pool);
+  discarded.Spawn(Nothing);
+  EXPECT_EQ(CodeOf(discarded.Wait()), Code::kResourceExhausted);
+  pool->ShutdownNow();
+  EXPECT_EQ(CodeOf(dropped.Wait()), Code::kCancelled);
+  gate.Open();
+}
+
+EXECUTOR_TEST(GroupLimitHoldsAndCannotDeadlock) {
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    for (const int limit : {1, 2, 5}) {
+      std::atomic<int> running = 0;
+      std::atomic<int> ran = 0;
+      const auto run = [&] {
+        TaskGroup group(pool, {.max_in_flight = limit});
+        std::function<void(int)> spawn = [&](int depth) {
+          group.Spawn([&, depth] {
+            EXPECT_LE(++running, limit);
+            for (int i = 0; depth > 0 && i < 2; ++i) spawn(depth - 1);
+            ++ran;
+            --running;
+          });
+        };
+        for (int i = 0; i < 8; ++i) spawn(3);
+        return group.Wait();
+      };
+      EXPECT_OK(run());
+      EXPECT_OK(pool.Submit(run).Get());
+      EXPECT_EQ(ran, 2 * 8 * 15);
+    }
+  });
+}
+
+EXECUTOR_TEST(GroupLimitHoldsItsMakerBack) {
+  const auto pool = subject.MakeQueued(100);
+  const auto run = [&] {
+    std::atomic<int> finished = 0;
+    TaskGroup group(*pool, {.max_in_flight = 3});
+    for (int spawned = 1; spawned <= 200; ++spawned) {
+      group.Spawn([&] { ++finished; });
+      EXPECT_LE(spawned - finished, 3);
+    }
+  };
+  run();
+  EXPECT_OK(pool->Submit(run).Get());
+}
+
+EXECUTOR_TEST(BlockedWorkersGetSpareThreadsUpToTheCap) {
+  if (subject.serial) GTEST_SKIP() << "never has a second thread";
+  for (const int threads : {1, 2, 3, 16}) {
+    Gate blocked;
+    Gate busy;
+    const auto pool = subject.Make(threads, With::kDefaults,
+                                   {.core_threads = threads,
+                                    .queue_capacity = 100,
+                                    .max_spare_threads = 2});
+    for (int i = 0; i < threads + 5; ++i) {
+      ASSERT_OK(pool->Execute([&] {
+        const BlockingRegion region;
+        const BlockingRegion nested;
+        blocked.Pass();
+      }));
+    }
+    blocked.AwaitArrivals(threads + 2);
+    const PoolStats stats = pool->Stats();
+    EXPECT_EQ(stats.blocked, threads + 2);
+    EXPECT_EQ(stats.spares_denied, threads);
+    EXPECT_EQ(stats.queued, 3);
+
+    blocked.Open();
+    AwaitTrue([&] {
+      return pool->Stats().completed == threads + 5 &&
+             pool->Stats().threads <= threads;
+    });
+    EXPECT_EQ(pool->Stats().peak_threads, threads + 2);
+    Occupy(*pool, busy, threads);
+    ASSERT_OK(pool->Execute(Nothing));
+    EXPECT_EQ(pool->Stats().threads, threads);
+    busy.Open();
+  }
+}
+
+EXECUTOR_TEST(SpareThreadRunsWhatABlockedWorkerSubmitted) {
+  const auto pool = subject.Make(1);
+  const BlockingRegion on_no_worker;
+  EXPECT_OK(pool->Submit([&] {
+                  const Future<void> child = pool->Submit(Nothing);
+                  const BlockingRegion region;
+                  EXPECT_EQ(child.WaitFor(subject.serial ? absl::Milliseconds(2)
+                                                         : kForever),
+                            !subject.serial);
+                })
+                .Get());
+}
+
+EXECUTOR_TEST(BlockingRegionRacesWithSubmissionAndRetirement) {
+  if (subject.serial) GTEST_SKIP() << "never has a second thread";
+  const auto pool = subject.MakeQueued(8);
+  std::vector<Gate> gates(Reps(2'000));
+  std::atomic<size_t> entered = 0;
+  Future<void> waiter = pool->Submit([&] {
+    for (Gate& gate : gates) {
+      ++entered;
+      const BlockingRegion region;
+      gate.Pass();
+    }
+  });
+  for (size_t i = 0; i < gates.size(); ++i) {
+    AwaitTrue([&] { return entered > i; });
+    ASSERT_OK(pool->Execute([&gate = gates[i]] { gate.Open(); }));
+  }
+  EXPECT_OK(waiter.Get());
+  pool->Shutdown();
+  EXPECT_OK(pool->AwaitTermination(kForever));
+}
+
+EXECUTOR_TEST(GroupTasksValueIsGoneWhenItsWaitEnds) {
+  const auto pool = subject.MakeQueued(8);
+  EXPECT_OK(pool->Submit([&] {
+                  const auto lent = std::make_shared<int>();
+                  TaskGroup(*pool).Spawn([&] { return std::shared_ptr(lent); });
+                  EXPECT_EQ(lent.use_count(), 1);
+                })
+                .Get());
+}
+
+EXECUTOR_TEST(WorkerIndicesAreDenseAndBelongToOnePool) {
+  FixedPool<> other(1);
+  const int threads = subject.Threads(3);
+  const auto pool =
+      subject.Make(3, With::kExpireAll, {.keep_alive = absl::Microseconds(1)});
+  EXPECT_EQ(pool->WorkerIndex(), std::nullopt);
+  for (int round = 1; round <= 20; ++round) {
+    std::vector<int> scratch(static_cast<size_t>(threads));
+    std::latch all_in(threads);
+    TaskGroup group(*pool);
+    for (int i = 0; i < threads; ++i) {
+      group.Spawn([&] {
+        EXPECT_EQ(other.WorkerIndex(), std::nullopt);
+        ++scratch.at(static_cast<size_t>(pool->WorkerIndex().value()));
+        all_in.arrive_and_wait();
+      });
+    }
+    ASSERT_OK(group.Wait());
+    EXPECT_THAT(scratch, ::testing::Each(1));
+  }
+}
+
+}  // namespace
+}  // namespace drover::testing

@@ -1,0 +1,469 @@
+// Starting points, Diagnose and the tuner: on a model of a machine in virtual
+// time, and on real pools where the outcome does not depend on their speed.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "drover/runtime/internal/os/cpu_usage.h"
+#include "drover/scheduler/internal/monitor/cpu_meter.h"
+#include "tests/support/executor_suite.h"
+
+namespace drover::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Each;
+using ::testing::Ge;
+using ::testing::Le;
+
+PoolOptions Sized(int core, int max, int64_t capacity = 65'536) {
+  return {.core_threads = core,
+          .max_threads = max,
+          .queue_capacity = capacity,
+          .keep_alive = absl::Seconds(60)};
+}
+
+// A pool on four CPUs, with tasks as a fluid. Times are in seconds.
+struct Model {
+  LoadSnapshot Run(double seconds) {
+    const double full_at = static_cast<double>(options.queue_capacity);
+    const bool grown = queued + rate * seconds -
+                           options.core_threads * seconds / (cpu + wait) >
+                       full_at;
+    const int threads = grown ? options.max_threads : options.core_threads;
+    const double cpus = 4 - neighbours;
+    const double most = std::min({threads / (cpu + wait), cpus / cpu, backend});
+    const double offered =
+        clients > 0 ? std::min(most, clients / (cpu + wait)) : rate;
+    const double done = std::min(most, offered + queued / seconds);
+    const double busy = done < most ? done * (cpu + wait) : threads;
+    const double runnable = most == backend ? 0 : busy - done * (cpu + wait);
+    queued = clients > 0 ? std::max(clients - threads, 0)
+                         : queued + (offered - done) * seconds;
+    const double refused = std::max(queued - full_at, 0.0);
+    queued -= refused;
+
+    PoolStats& stats = now.stats;
+    stats.threads = threads;
+    stats.queued = std::llround(queued);
+    stats.submitted += std::llround(offered * seconds);
+    stats.completed += std::llround(done * seconds);
+    stats.found_full += std::llround(refused);
+    now.time += absl::Seconds(seconds);
+    now.busy_time += absl::Seconds(busy * seconds);
+    now.cpu_time += absl::Seconds(done * cpu * seconds);
+    if (now.has_cpu_wait) {
+      now.cpu_wait += absl::Seconds(runnable * seconds);
+      now.preemptions += runnable > 0.5 ? std::llround(1'000 * seconds) : 0;
+    }
+    now.process_cpu_time = now.cpu_time;
+    now.idle_cpu_time += absl::Seconds((cpus - done * cpu) * seconds);
+    now.work_by_thread.resize(512);
+    for (size_t i = 0;
+         static_cast<double>(i) < std::min<double>(threads, 1.5 * busy); ++i)
+      ++now.work_by_thread[i];
+    throughput = done;
+    return now;
+  }
+
+  Diagnosis Examine(SizingGoal goal = {absl::Milliseconds(50)}) {
+    const LoadSnapshot before = Run(1);
+    return Diagnose(options, before, Run(2), goal).value();
+  }
+
+  // Whether the advice leaves nothing to find, once the backlog has gone.
+  bool IsCuredBy(const Diagnosis& diagnosis) {
+    options = diagnosis.advice;
+    Run(30);
+    return Examine().findings.empty();
+  }
+
+  // The pool's size after each of the tuner's periods.
+  std::vector<int> TuneFor(double seconds, TunerOptions tuner = {}) {
+    std::vector<int> sizes;
+    for (int i = 0; i < 2 * seconds; ++i) {
+      TunerStep step = Tune(tuner, state, options, Run(0.5)).value();
+      EXPECT_FALSE(step.decision.reason.empty());
+      state = step.state;
+      last = step.decision;
+      options.core_threads = options.max_threads = last.to;
+      sizes.push_back(last.to);
+    }
+    return sizes;
+  }
+
+  PoolOptions options;
+  double cpu = 0.0002;
+  double wait = 0.008;
+  double rate = 2'000;
+  int clients = 0;        // If any, instead of a rate.
+  double neighbours = 0;  // CPUs that they take.
+  double backend = 1e9;   // The most tasks a second that it serves.
+
+  double queued = 0;
+  double throughput = 0;
+  LoadSnapshot now = {.cpus = 4};
+  TunerState state = {};
+  TunerDecision last = {};
+};
+
+MATCHER_P2(FindsOnly, problem, text, "") {
+  for (const Finding& finding : arg.findings)
+    *result_listener << finding.text << " ";
+  return arg.findings.size() == 1 && arg.Has(problem) &&
+         arg.findings[0].text.find(text) != std::string::npos;
+}
+
+TEST(StartingPoints, AreValidBoundedAndFollowTheCpus) {
+  const int n = AvailableCpus();
+  std::vector<int> sizes;
+  for (const PoolOptions& options :
+       {PoolOptions::CpuBound(), PoolOptions::IoBound(),
+        PoolOptions::IoBound(9), PoolOptions::LatencyFirst(),
+        PoolOptions::ThroughputFirst()}) {
+    EXPECT_OK(options.Validate());
+    EXPECT_THAT(options.queue_capacity,
+                AllOf(Ge(0), Le(PoolOptions::kMaxCapacity)));
+    sizes.push_back(options.max_threads);
+  }
+  EXPECT_THAT(sizes, ElementsAre(n, 2 * n, 9 * n, 16 * n, n + 1));
+  EXPECT_EQ(PoolOptions::LatencyFirst().queue_capacity, 0);
+  for (const int bad : {0, -1, INT32_MAX}) {
+    EXPECT_THAT(MessageOf(PoolOptions::IoBound(bad).Validate()),
+                HasSubstr("_threads"));
+  }
+}
+
+TEST(Diagnose, HealthyPoolHasNoFindingAndKeepsItsOptions) {
+  const Diagnosis diagnosis = Model{Sized(24, 24)}.Examine();
+  EXPECT_THAT(diagnosis.findings, IsEmpty());
+  EXPECT_EQ(AbslUnparseFlag(diagnosis.advice), AbslUnparseFlag(Sized(24, 24)));
+}
+
+TEST(Diagnose, TooLittleDataIsSaidToBeThat) {
+  EXPECT_THAT((Model{.options = Sized(64, 64), .rate = 3}.Examine()),
+              FindsOnly(Problem::kTooLittleData, "12 submissions"));
+}
+
+TEST(Diagnose, MaxAndQueueTooSmall) {
+  Model model = {Sized(2, 4, 2)};
+  const Diagnosis diagnosis = model.Examine();
+  EXPECT_THAT(diagnosis, FindsOnly(Problem::kOftenFull, "76% of submissions"));
+  EXPECT_GT(diagnosis.advice.queue_capacity, 2);
+  EXPECT_TRUE(model.IsCuredBy(diagnosis));
+}
+
+TEST(Diagnose, MaxTooSmallAndQueueTooLarge) {
+  Model model = {Sized(4, 4)};
+  const Diagnosis diagnosis = model.Examine();
+  EXPECT_THAT(diagnosis,
+              FindsOnly(Problem::kLongWaits, "tasks of 8.2 ms wait 9.3 s"));
+  EXPECT_LT(diagnosis.advice.queue_capacity, 1'000);
+  EXPECT_TRUE(model.IsCuredBy(diagnosis));
+  EXPECT_EQ(Model{Sized(4, 4)}.Examine({}).advice.queue_capacity, 65'536);
+}
+
+TEST(Diagnose, MaxTooLarge) {
+  const Diagnosis diagnosis =
+      Model{.options = Sized(8, 200, 0), .cpu = 0.001, .wait = 0, .rate = 1e6}
+          .Examine();
+  EXPECT_THAT(diagnosis,
+              FindsOnly(Problem::kTooManyThreads, "98% of their time"));
+  EXPECT_EQ(diagnosis.advice.max_threads, 4);
+}
+
+TEST(Diagnose, CoreTooSmallOrExpiringTooSoon) {
+  const auto churn = [](Model model) {
+    const LoadSnapshot before = model.Run(1);
+    model.now.stats.threads_started += 100;
+    return Diagnose(model.options, before, model.Run(2)).value();
+  };
+  const Diagnosis small = churn({Sized(1, 64, 0)});
+  EXPECT_THAT(
+      small, FindsOnly(Problem::kThreadChurn, "core_threads (1) is too small"));
+  EXPECT_EQ(small.advice.core_threads, 25);
+  const Diagnosis expiring = churn({Sized(30, 64, 0)});
+  EXPECT_THAT(expiring, FindsOnly(Problem::kThreadChurn, "keep_alive (1m)"));
+  EXPECT_GT(expiring.advice.keep_alive, absl::Minutes(1));
+}
+
+TEST(Diagnose, CoreTooLarge) {
+  Model model = {Sized(200, 300)};
+  const Diagnosis diagnosis = model.Examine();
+  EXPECT_THAT(diagnosis, FindsOnly(Problem::kIdleThreads, "only 25 of 200"));
+  EXPECT_EQ(diagnosis.advice.max_threads, 300);
+  EXPECT_TRUE(model.IsCuredBy(diagnosis));
+}
+
+TEST(Diagnose, MaxThatTheQueueNeverLetsThePoolReach) {
+  for (const int64_t capacity : {int64_t{65'536}, kUnbounded}) {
+    Model model = {Sized(4, 64, capacity)};
+    const Diagnosis diagnosis = model.Examine({});
+    EXPECT_THAT(diagnosis,
+                FindsOnly(Problem::kUnreachableMax, "stays at 4 threads"));
+    EXPECT_TRUE(model.IsCuredBy(diagnosis));
+  }
+  EXPECT_THAT(Model{Sized(24, 64, kUnbounded)}.Examine(),
+              FindsOnly(Problem::kUnreachableMax, "has no effect"));
+}
+
+TEST(Diagnose, SaturatedCpusGetNoMoreThreads) {
+  for (const double neighbours : {0, 3}) {
+    Model model = {.options = Sized(4, 4),
+                   .cpu = 0.003,
+                   .wait = 0,
+                   .neighbours = neighbours};
+    const Diagnosis diagnosis = model.Examine();
+    EXPECT_THAT(diagnosis, FindsOnly(Problem::kCpusSaturated,
+                                     neighbours > 0 ? "other processes 3.0"
+                                                    : "this pool uses 4.0"));
+    EXPECT_EQ(diagnosis.advice.max_threads, 4);
+    EXPECT_LE(static_cast<double>(diagnosis.advice.queue_capacity),
+              model.throughput * 0.05);
+  }
+}
+
+TEST(Diagnose, WithoutCpuWaitsTellsSaturationFromBlocking) {
+  Model crowded = {
+      .options = Sized(4, 4), .cpu = 0.003, .wait = 0, .neighbours = 3};
+  crowded.now.has_cpu_wait = false;
+  EXPECT_THAT(crowded.Examine(),
+              FindsOnly(Problem::kCpusSaturated, "other processes 3.0"));
+  EXPECT_THAT(crowded.TuneFor(5), Each(Le(4)));
+
+  Model blocking = {Sized(4, 4)};
+  blocking.now.has_cpu_wait = false;
+  EXPECT_TRUE(blocking.IsCuredBy(blocking.Examine()));
+  EXPECT_GT(blocking.options.max_threads, 16);
+}
+
+TEST(Diagnose, NamesABadArgument) {
+  Model model = {Sized(4, 4)};
+  const LoadSnapshot first = model.Run(1);
+  const LoadSnapshot second = model.Run(1);
+  EXPECT_THAT(MessageOf(Diagnose({}, first, second).status()),
+              HasSubstr("options()"));
+  EXPECT_THAT(MessageOf(Diagnose(model.options, second, first).status()),
+              HasSubstr("earlier first"));
+  EXPECT_THAT(
+      MessageOf(Diagnose(model.options, first, second, {absl::ZeroDuration()})
+                    .status()),
+      HasSubstr("queue_wait"));
+}
+
+EXECUTOR_TEST(AdviceSuitsTheExecutorThatItIsAbout) {
+  Gate gate;
+  const auto pool = subject.MakeQueued(1, With::kAbort);
+  Occupy(*pool, gate, 1);
+  const LoadSnapshot before = pool->MeasureLoad().value();
+  for (int i = 0; i < 100; ++i) pool->Execute(Nothing).IgnoreError();
+  SpinFor(100'000'000);
+  const LoadSnapshot after = pool->MeasureLoad().value();
+  EXPECT_EQ(after.stats.found_full, 99);
+  EXPECT_GE(after.busy_time - before.busy_time, absl::Milliseconds(100));
+  EXPECT_GT(after.process_cpu_time, before.process_cpu_time);
+
+  const Diagnosis diagnosis =
+      Diagnose(pool->options(), before, after, {absl::Hours(1)}).value();
+  EXPECT_FALSE(diagnosis.findings.empty());
+  EXPECT_OK(pool->Reconfigure(diagnosis.advice));
+  gate.Open();
+}
+
+TEST(MeasureLoad, KeepsWhatThreadsUsedAfterTheyHaveGone) {
+  ThreadPool<RingQueue<Task>, GrowFirst> pool(
+      {.core_threads = 0, .keep_alive = absl::Microseconds(1)});
+  const LoadSnapshot before = pool.MeasureLoad().value();
+  EXPECT_TRUE(before.grows_before_full);
+  EXPECT_FALSE(before.capacity_can_change);
+  EXPECT_OK(pool.Submit([] {
+                  AwaitTrue([] {
+                    return internal::UsageOfThread(internal::ProbeThisThread())
+                               .value()
+                               .running > 5'000'000;
+                  });
+                })
+                .Get());
+  pool.Shutdown();
+  ASSERT_OK(pool.AwaitTermination(kForever));
+  const LoadSnapshot after = pool.MeasureLoad().value();
+  EXPECT_GT(after.cpu_time, absl::Milliseconds(5));
+  EXPECT_GT(after.busy_time, absl::ZeroDuration());
+  EXPECT_EQ(after.busy_time, pool.MeasureLoad().value().busy_time);
+  EXPECT_EQ(after.stats.threads_started, 1);
+  EXPECT_THAT(after.work_by_thread, ElementsAre(1));
+}
+
+TEST(CpuMeter, ThreadThatNeverSleptHasNotBlocked) {
+  const auto cpu_wait = [](bool was_sleeping, int64_t sleeps) {
+    internal::CpuMeter::Totals totals;
+    using Counts = internal::SchedulerCounts;
+    totals.Add({100, {0, Counts{.sleeps = 7, .sleeping = was_sleeping}}},
+               {600, {10, Counts{.runnable = 90, .sleeps = 7 + sleeps}}});
+    return totals.cpu_wait;
+  };
+  EXPECT_EQ(cpu_wait(false, 0), 490);
+  EXPECT_EQ(cpu_wait(false, 1), 90);
+  EXPECT_EQ(cpu_wait(true, 0), 90);
+}
+
+TEST(Tune, SettlesFromEitherSideWithoutTurningBack) {
+  for (const double wait : {0.0, 0.001, 0.004, 0.03}) {
+    for (const int start : {1, 7, 256}) {
+      SCOPED_TRACE(::testing::Message() << wait << " s from " << start);
+      Model model = {.options = Sized(start, start),
+                     .cpu = 0.001,
+                     .wait = wait,
+                     .clients = 400};
+      const std::vector<int> sizes = model.TuneFor(6);
+      EXPECT_TRUE(std::ranges::is_sorted(sizes) ||
+                  std::is_sorted(sizes.rbegin(), sizes.rend()));
+      EXPECT_THAT(model.TuneFor(600), Each(sizes.back()));
+      EXPECT_GT(model.throughput, 3'900);
+      EXPECT_LE(sizes.back(), 4 * (4 + 4'000 * wait));
+    }
+  }
+}
+
+TEST(Tune, FollowsALoadThatShifts) {
+  Model model = {.options = Sized(4, 4), .cpu = 0.001, .clients = 400};
+  for (int shift = 0; shift < 3; ++shift) {
+    model.wait = 0.02;
+    model.TuneFor(2);
+    EXPECT_GT(model.throughput, 3'900);
+    model.wait = 0;
+    EXPECT_EQ(model.TuneFor(6).back(), 4);
+  }
+}
+
+TEST(Tune, DoesNotTakeAChangeOfTasksForABottleneck) {
+  Model model = {
+      .options = Sized(4, 4), .cpu = 0.002, .wait = 0.002, .clients = 400};
+  const int grown = model.TuneFor(1).back();
+  ASSERT_GT(grown, 4);
+  model.cpu = 0.0005;
+  model.wait = 0.02;
+  EXPECT_THAT(model.TuneFor(3), Each(Ge(grown)));
+}
+
+TEST(Tune, GrowsForAStandingQueueOnlyIfItsWaitPassesTheGoal) {
+  // Each of 37 clients waits 30 ms for one of 8 threads.
+  const Model start = {.options = Sized(8, 8), .clients = 37};
+  Model patient = start;
+  EXPECT_THAT(patient.TuneFor(10, {.goal = {absl::Milliseconds(50)}}), Each(8));
+
+  const TunerOptions tuner = {.goal = {absl::Milliseconds(5)}};
+  Model hasty = start;
+  const int size = hasty.TuneFor(10, tuner).back();
+  EXPECT_LT(hasty.queued / hasty.throughput, 0.005);
+  EXPECT_THAT(hasty.TuneFor(30, tuner), Each(size));
+}
+
+TEST(Tune, KeepsWithinTheFloorAndTheCeiling) {
+  const TunerOptions tuner = {.floor = 6, .ceiling = 9};
+  Model model = {Sized(0, 512)};
+  EXPECT_THAT(model.TuneFor(5, tuner), Each(AllOf(Ge(6), Le(9))));
+  EXPECT_THAT(model.last.ToString(),
+              AllOf(HasSubstr("9 threads: "), HasSubstr("ceiling")));
+  model = {.options = Sized(9, 9), .rate = 100};
+  EXPECT_EQ(model.TuneFor(100, tuner).back(), 6);
+}
+
+TEST(Tune, KeepsIdleThreadsForBurstsThatRecur) {
+  Model model = {Sized(40, 40)};
+  for (int burst = 0; burst < 5; ++burst) {
+    model.rate = 3'000;
+    EXPECT_THAT(model.TuneFor(1), Each(40));
+    model.rate = 100;
+    EXPECT_THAT(model.TuneFor(40), Each(40));
+  }
+  EXPECT_LT(model.TuneFor(30).back(), 6);
+}
+
+TEST(Tune, TakesBackGrowthThatABackendCannotUse) {
+  Model model = {.options = Sized(8, 8), .clients = 400, .backend = 500};
+  EXPECT_GT(model.TuneFor(1).back(), 8);
+  EXPECT_EQ(model.TuneFor(2).back(), 8);
+  EXPECT_THAT(model.TuneFor(200), Each(8));
+  EXPECT_THAT(model.last.reason, HasSubstr("waiting for something else"));
+  model.backend = 1e9;
+  model.TuneFor(3);
+  EXPECT_GT(model.throughput, 15'000);
+}
+
+TEST(Tune, GrowsAPoolOfTasksTooLongToCount) {
+  Model model = {.options = Sized(4, 4), .wait = 4, .clients = 100};
+  const std::vector<int> sizes = model.TuneFor(120);
+  EXPECT_TRUE(std::ranges::is_sorted(sizes));
+  EXPECT_GE(sizes.back(), 90);
+}
+
+TEST(Tune, DoesNotWaitForTheStandInOfABlockedWorkerToLeave) {
+  Model model = {Sized(4, 4)};
+  LoadSnapshot now = model.Run(1);
+  now.stats.threads = 5;
+  now.stats.blocked = 1;
+  const TunerState state = {.start = now, .thinned_at = now.time};
+  EXPECT_FALSE(Tune({}, state, model.options, now).value().state.thinned_at);
+}
+
+TEST(Diagnose, WaitBesideUnusedThreadsIsNoShortage) {
+  Model model = {Sized(40, 40)};
+  const LoadSnapshot before = model.Run(1);
+  model.now.stats.queue_wait.counts[Histogram::BucketOf(200'000)] = 100;
+  EXPECT_THAT(
+      Diagnose(model.options, before, model.Run(1), {absl::Microseconds(100)})
+          .value()
+          .findings,
+      IsEmpty());
+}
+
+TEST(AutoTuner, SaysIfItsTimersRefusedIt) {
+  FixedPool<> pool;
+  ScheduledPool<> timers(1);
+  timers.Shutdown();
+  EXPECT_THAT(MessageOf(AutoTuner(pool, timers).Stop()),
+              HasSubstr("shut down"));
+}
+
+TEST(AutoTuner, ResizesARealPoolAndSaysWhy) {
+  ManualExecutor timers;
+  auto pool = std::make_unique<CachedPool<>>();
+  std::vector<TunerDecision> decisions;
+  AutoTuner tuner(
+      *pool, timers, {.floor = 3, .ceiling = 3},
+      [&](const TunerDecision& decision) { decisions.push_back(decision); });
+  timers.AdvanceBy(absl::Seconds(1));
+  EXPECT_EQ(pool->options().core_threads, 3);
+  ASSERT_EQ(decisions.size(), 3);
+  EXPECT_THAT(decisions[0].ToString(), HasSubstr("512 -> 3 threads: "));
+  EXPECT_THAT(decisions[2].reason, HasSubstr("too little"));
+  pool.reset();
+  timers.AdvanceBy(absl::Hours(1));
+  EXPECT_EQ(decisions.size(), 3);
+  EXPECT_OK(tuner.Stop());
+}
+
+TEST(AutoTuner, ReportsWhatItCannotDo) {
+  Errors errors;
+  ManualExecutor timers;
+  SingleThreadExecutor<> single({.on_error = errors.Handler()});
+  for (const auto& [options, text] :
+       {std::pair{TunerOptions{.floor = 0}, "floor (0)"},
+        {{.goal = {absl::ZeroDuration()}}, "queue_wait"},
+        {{.period = absl::ZeroDuration()}, "period (0)"},
+        {{}, "single-thread"}}) {
+    AutoTuner tuner(single, timers, options);
+    timers.AdvanceBy(absl::Seconds(5));
+    EXPECT_THAT(MessageOf(tuner.Stop()), HasSubstr(text));
+  }
+  EXPECT_EQ(errors.items().size(), 4);
+}
+
+}  // namespace
+}  // namespace drover::testing
