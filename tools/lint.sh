@@ -26,7 +26,7 @@ tools/compile_commands.sh
 
 # Most of clang-tidy's time goes on the same headers, so it gets each of these
 # folders as one file.
-merged=(runtime scheduler tests/random)
+merged=(runtime scheduler tests/{random,runtime} tests/scheduler/{parallel,timers})
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 for folder in "${merged[@]}"; do
