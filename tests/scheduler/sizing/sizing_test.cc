@@ -263,6 +263,11 @@ EXECUTOR_TEST(AdviceSuitsTheExecutorThatItIsAbout) {
   const LoadSnapshot before = pool->MeasureLoad().value();
   for (int i = 0; i < 100; ++i) pool->Execute(Nothing).IgnoreError();
   SpinFor(100'000'000);
+  // Windows counts CPU time in ticks, and on a busy machine a thread that keeps
+  // yielding may not have been charged one yet.
+  AwaitTrue([start = internal::ProcessCpuTime()] {
+    return internal::ProcessCpuTime() > start;
+  });
   const LoadSnapshot after = pool->MeasureLoad().value();
   EXPECT_EQ(after.stats.found_full, 99);
   EXPECT_GE(after.busy_time - before.busy_time, absl::Milliseconds(100));
