@@ -1,4 +1,4 @@
-// All of Drover, except for what needs Boost.
+// All of Drover, except for what needs Boost or Eigen.
 
 #ifndef DROVER_DROVER_H_
 #define DROVER_DROVER_H_
@@ -21,11 +21,13 @@
 #include "drover/runtime/cpus.h"
 #include "drover/runtime/exception.h"
 #include "drover/runtime/executor.h"
+#include "drover/runtime/executor_backend.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/histogram.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/promise.h"
 #include "drover/runtime/task.h"
+#include "drover/runtime/task_info.h"
 #include "drover/runtime/task_options.h"
 #include "drover/runtime/thread.h"
 #include "drover/runtime/unbounded.h"
@@ -33,6 +35,7 @@
 #include "drover/scheduler/blocking_region.h"
 #include "drover/scheduler/cached_pool.h"
 #include "drover/scheduler/diagnose.h"
+#include "drover/scheduler/external_work.h"
 #include "drover/scheduler/fixed_pool.h"
 #include "drover/scheduler/join.h"
 #include "drover/scheduler/load_snapshot.h"

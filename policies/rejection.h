@@ -21,6 +21,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "drover/runtime/task.h"
+#include "drover/runtime/task_info.h"
 
 namespace drover {
 
@@ -31,6 +32,9 @@ namespace drover {
 // After a call that disposes of the task, further calls do nothing.
 class Overflow {
  public:
+  // The task's name, priority, deadline and tag, for as long as it is here.
+  virtual TaskInfo task() const = 0;
+
   // The pool's own kResourceExhausted error.
   virtual absl::Status Refusal() const = 0;
 
@@ -38,7 +42,8 @@ class Overflow {
   // returns Refusal() instead.
   virtual absl::Status RunInCaller() = 0;
 
-  // Evicts the task that has waited longest, and queues this one. A pool with
+  // Evicts the task that has waited longest, or with a queue that has an order
+  // of its own the one that would run next, and queues this one. A pool with
   // no queue returns Refusal(), and so does any pool to a submission from the
   // on_drop or the destructor of an evicted task. A continuation never evicts:
   // see WaitForRoom.

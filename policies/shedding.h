@@ -2,7 +2,8 @@
 //
 // A pool with a shedding policy asks it as each task's turn comes, on several
 // workers at once. A task that is shed fails with kResourceExhausted. Timers,
-// continuations, resumptions and tasks of high priority are never shed.
+// continuations, resumptions, posted tasks and tasks of high priority are never
+// shed.
 //
 // To time them, such a pool makes two allocations for each task. By default a
 // pool has no shedding policy.
@@ -17,12 +18,21 @@
 #include <cstdint>
 
 #include "absl/time/time.h"
+#include "drover/runtime/task_info.h"
 
 namespace drover {
+
+// A policy that also looks at the task.
+template <class P>
+concept ShedsByTask = requires(P& policy, absl::Duration waited,
+                               absl::Duration now, const TaskInfo& task) {
+  { policy.ShouldShed(waited, now, task) } -> std::same_as<bool>;
+};
 
 // `now` is on a monotonic clock, and positive.
 template <class P>
 concept SheddingPolicy =
+    ShedsByTask<P> ||
     requires(P& policy, absl::Duration waited, absl::Duration now) {
       { policy.ShouldShed(waited, now) } -> std::same_as<bool>;
     };

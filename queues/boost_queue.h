@@ -38,6 +38,7 @@ class BoostQueue {
  public:
   using value_type = T;
   static constexpr bool kGrows = true;
+  static constexpr bool kFifo = true;
 
   // `capacity` is exact, or kUnbounded, which here means 2^32 - 1.
   explicit BoostQueue(int64_t capacity)

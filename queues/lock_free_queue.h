@@ -41,6 +41,7 @@ class LockFreeQueue {
  public:
   using value_type = T;
   static constexpr bool kGrows = true;
+  static constexpr bool kFifo = true;
 
   // `capacity` is exact, or kUnbounded. Nothing is allocated yet.
   explicit LockFreeQueue(int64_t capacity) : capacity_(capacity) {}

@@ -20,6 +20,7 @@ class MutexQueue {
  public:
   using value_type = T;
   static constexpr bool kGrows = true;
+  static constexpr bool kFifo = true;
 
   // `capacity` is exact, or kUnbounded.
   explicit MutexQueue(int64_t capacity) : capacity_(capacity) {}

@@ -36,6 +36,7 @@ class RingQueue {
  public:
   using value_type = T;
   static constexpr bool kGrows = false;
+  static constexpr bool kFifo = true;
   static constexpr int64_t kMaxCapacity = int64_t{1} << 31;
 
   // `capacity` is exact, and from 1 to kMaxCapacity.

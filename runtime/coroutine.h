@@ -15,6 +15,10 @@
 // Awaiting a future gives what Get would, in a type that converts to it. An
 // error in that result goes to the error handler if the result is discarded.
 //
+// It can also await any other library's awaitable, and afterwards goes on on
+// its own executor again. A cancelled coroutine waits for such an awaitable to
+// resume it. docs/extending.md has more.
+//
 // `co_return` takes a value or an error. A Future<void> coroutine takes
 // neither, and fails through ReturnIfError. An exception becomes the future's
 // error.
@@ -48,6 +52,7 @@
 #include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/coroutine/awaiters.h"
+#include "drover/runtime/internal/coroutine/foreign_coroutine.h"
 
 namespace drover {
 
@@ -63,6 +68,19 @@ inline internal::ResumeOnAwaitable ResumeOn(const Executor& executor) {
 // is OK.
 inline internal::ReturnIfErrorAwaitable ReturnIfError(absl::Status status) {
   return {std::move(status)};
+}
+
+// A coroutine of any other type can await a Future too, which uses the future
+// up. It goes on on the thread that makes the future ready, unless its own
+// library moves it. Destroying it meanwhile is like destroying the future.
+template <class T>
+auto operator co_await(Future<T>&& future) {
+  return internal::AwaiterInForeignCoroutine<T>(std::move(future));
+}
+
+template <class T>
+auto operator co_await(Future<T>& future) {
+  return internal::AwaiterInForeignCoroutine<T>(std::move(future));
 }
 
 namespace internal {

@@ -4,6 +4,7 @@
 
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover {
 
@@ -13,8 +14,13 @@ absl::Status Executor::Execute(Task task, TaskOptions options) const {
   return Execute(std::move(task));
 }
 
+bool Executor::IsCurrent() const {
+  return internal::this_thread.executor == core_.get() ||
+         internal::RunScope::FindExecutor(core_.get()) != nullptr;
+}
+
 internal::ExecutorCore* internal::CoreOf(const Executor& executor) {
-  return executor.core_.get();
+  return ExecutorAccess::Core(executor);
 }
 
 }  // namespace drover

@@ -33,6 +33,8 @@
 namespace drover {
 namespace internal {
 
+class ExecutorAccess;
+
 template <class F>
 concept NoTask = !std::is_convertible_v<F, Task>;
 
@@ -47,7 +49,7 @@ auto SubmitBy(SubmitMode mode, ExecutorCore& executor, MetadataPtr metadata,
   state->set_metadata(std::move(metadata));
   auto future = FutureAccess::AdoptStarted<typename State::Value>(state);
   Task task = TaskAccess::ForFuture(state);
-  executor.Submit(task, mode).IgnoreError();  // The future has it.
+  executor.Submit(task, mode).IgnoreError();  // The future gets a refusal.
   return future;
 }
 
@@ -55,7 +57,7 @@ auto SubmitBy(SubmitMode mode, ExecutorCore& executor, MetadataPtr metadata,
 
 class Executor {
  public:
-  // For executors. Users get a handle by converting a pool.
+  // For executors. Users convert a pool, or call MakeExecutor.
   explicit Executor(internal::Ref<internal::ExecutorCore> core)
       : core_(std::move(core)) {}
 
@@ -98,7 +100,16 @@ class Executor {
                               std::forward<F>(f));
   }
 
-  // Only to name the mistake.
+  // Has `task` run, for a caller that cannot take a refusal, such as another
+  // library's scheduler. The task goes over the executor's bound whatever its
+  // policy, and is never shed, evicted, handed back or run inside this call. So
+  // nothing holds the caller back. A pool that is draining still takes it.
+  //
+  // Fails, and destroys the task, only if the executor can no longer run it:
+  // once it has terminated, after ShutdownNow, or out of memory.
+  absl::Status Post(Task task) const { return internal::PostTo(*core_, task); }
+
+  // These overloads exist only to name the mistake.
   template <internal::NoTask F>
   absl::Status Execute(F&& /*f*/, TaskOptions /*options*/ = {}) const {
     static_assert(!internal::NoTask<F>,
@@ -117,6 +128,14 @@ class Executor {
   PoolStats Stats() const { return core_->Stats(); }
   PoolState state() const { return core_->state(); }
 
+  // Into how many tasks it is worth splitting a computation. That is a pool's
+  // size, or for one that can grow, the CPUs kept within its two sizes.
+  int parallelism() const { return core_->parallelism(); }
+
+  // Whether the calling thread is one of this executor's workers, or is inside
+  // one of its tasks.
+  bool IsCurrent() const;
+
   // The calling thread's number, if it is one of this executor's workers or is
   // working on a parallel loop of it: an index into per-worker scratch space.
   // No two tasks have the same one at once. It is below the greatest
@@ -134,11 +153,22 @@ class Executor {
   }
 
  private:
-  friend class Pool;
-  friend internal::ExecutorCore* internal::CoreOf(const Executor& executor);
+  friend class internal::ExecutorAccess;
 
   internal::Ref<internal::ExecutorCore> core_;
 };
+
+namespace internal {
+
+// CoreOf, for where a call would cost too much.
+class ExecutorAccess {
+ public:
+  static ExecutorCore* Core(const Executor& executor) {
+    return executor.core_.get();
+  }
+};
+
+}  // namespace internal
 
 // What the six executors have in common, for code that is generic over the one
 // it owns.

@@ -31,11 +31,14 @@
 #include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/base/stop_token.h"
+#include "drover/runtime/internal/future/callback.h"
 #include "drover/runtime/internal/future/continuation.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/task_options.h"
 
 namespace drover {
 
@@ -80,6 +83,12 @@ class FutureAccess {
     future.core_->MarkRead();
     unread = future.core_->TakeOutcome();
     return MakeResult<T>(unread.status, *future.core_);
+  }
+
+  // Takes the reader's reference, without abandoning the result.
+  template <class T>
+  static Ref<FutureCore> Release(Future<T>& future) {
+    return std::move(future.core_);
   }
 
   // Null if the future has no task.
@@ -127,7 +136,7 @@ class Future {
   // and any that it waits for in turn, so nesting cannot exhaust a pool. Where
   // no wait could ever end, Get returns kFailedPrecondition and leaves the
   // future as it was: in the task's own body, and in an earlier task of the
-  // same strand or single-thread executor. See docs/waiting.md.
+  // same strand, single-thread executor or event loop. See docs/waiting.md.
   Result Get() {
     if (!has_result()) return internal::NoResultError(static_cast<bool>(core_));
     if (!core_->IsReady()) {
@@ -171,34 +180,64 @@ class Future {
   // result is a Future<void> or a Future<U>.
   template <class F>
   auto Then(const Executor& executor, F&& f) && {
-    if constexpr (internal::DeclaresParameter<std::decay_t<F>, Result>) {
-      return Continue<internal::ResultContinuation<T>, Result>(
-          executor, std::forward<F>(f));
-    } else if constexpr (std::is_void_v<T>) {
-      return Continue<internal::Continuation>(executor, std::forward<F>(f));
-    } else {
-      return Continue<internal::Continuation, T>(executor, std::forward<F>(f));
-    }
+    return ThenWith(executor, std::forward<F>(f), nullptr);
+  }
+
+  template <class F>
+  auto Then(const Executor& executor, F&& f, TaskOptions options) && {
+    return ThenWith(executor, std::forward<F>(f), &options);
   }
 
   // The mirror of Then: `f` takes the error and gives a `T` after all, or
   // another error. A value skips `f` and passes on.
   template <class F>
   Future Recover(const Executor& executor, F&& f) && {
-    return Continue<internal::Recovery<T>, absl::Status>(executor,
-                                                         std::forward<F>(f));
+    return Continue<internal::Recovery<T>, absl::Status>(
+        executor, std::forward<F>(f), nullptr);
   }
 
-  // Only to name the mistake.
   template <class F>
-  void Then(const Executor& /*executor*/, F&& /*f*/) const& {
+  Future Recover(const Executor& executor, F&& f, TaskOptions options) && {
+    return Continue<internal::Recovery<T>, absl::Status>(
+        executor, std::forward<F>(f), &options);
+  }
+
+  // Calls `f` with the Result, exactly once: on the thread that makes the
+  // future ready, or on this one if it is ready now. A request on `stop`
+  // cancels the future.
+  //
+  // This is for handing a result to another library. `f` needs no executor and
+  // cannot be refused, but it holds up a thread that is not its own, so it
+  // should be short and should not wait. An error that it returns or throws
+  // goes to the error handler of the executor whose task that thread is in.
+  template <class F>
+  void OnReady(F&& f, const std::stop_token& stop = {}) && {
+    static_assert(std::is_invocable_v<std::decay_t<F>&, Result>,
+                  "OnReady() needs a callable that takes the future's Result");
+    static_assert(!internal::IsFuture<internal::ValueOf<F, Result>>,
+                  "OnReady() would destroy the callable's captures before the "
+                  "future that it returns is ready: use Then()");
+    (new internal::Callback<T, std::decay_t<F>>(std::forward<F>(f)))
+        ->Follow(TakeCore(std::move(*this)), stop);
+  }
+
+  // These overloads exist only to name the mistake.
+  template <class F>
+  void Then(const Executor& /*executor*/, F&& /*f*/,
+            TaskOptions /*options*/ = {}) const& {
     static_assert(sizeof(F) == 0,
                   "Then() uses the future up: call it on std::move(future)");
   }
   template <class F>
-  void Recover(const Executor& /*executor*/, F&& /*f*/) const& {
+  void Recover(const Executor& /*executor*/, F&& /*f*/,
+               TaskOptions /*options*/ = {}) const& {
     static_assert(sizeof(F) == 0,
                   "Recover() uses the future up: call it on std::move(future)");
+  }
+  template <class F>
+  void OnReady(F&& /*f*/, const std::stop_token& /*stop*/ = {}) const& {
+    static_assert(sizeof(F) == 0,
+                  "OnReady() uses the future up: call it on std::move(future)");
   }
 
  private:
@@ -207,7 +246,7 @@ class Future {
   explicit Future(internal::Ref<internal::FutureCore> core)
       : core_(std::move(core)) {}
 
-  // Now or later.
+  // Whether there is a result to read, now or once the future is ready.
   bool has_result() const { return core_ && !core_->read(); }
 
   // The reader's reference. A future with no result to give becomes a failed
@@ -219,8 +258,22 @@ class Future {
         internal::NoResultError(static_cast<bool>(taken.core_))));
   }
 
+  template <class F>
+  auto ThenWith(const Executor& executor, F&& f, TaskOptions* options) {
+    if constexpr (internal::DeclaresParameter<std::decay_t<F>, Result>) {
+      return Continue<internal::ResultContinuation<T>, Result>(
+          executor, std::forward<F>(f), options);
+    } else if constexpr (std::is_void_v<T>) {
+      return Continue<internal::Continuation>(executor, std::forward<F>(f),
+                                              options);
+    } else {
+      return Continue<internal::Continuation, T>(executor, std::forward<F>(f),
+                                                 options);
+    }
+  }
+
   template <class Base, class... Argument, class F>
-  auto Continue(const Executor& executor, F&& f) {
+  auto Continue(const Executor& executor, F&& f, TaskOptions* options) {
     static_assert(
         internal::TaskBody<std::decay_t<F>, Argument...>,
         "Then() needs a callable that takes the future's value, or "
@@ -231,7 +284,7 @@ class Future {
             std::is_same_v<typename State::Value, T>,
         "Recover() needs a callable that gives the future's own type");
     auto* const state = new State(std::in_place, std::forward<F>(f),
-                                  internal::CoreOf(executor));
+                                  internal::CoreOf(executor), options);
     state->Follow(TakeCore(std::move(*this)));
     return internal::FutureAccess::AdoptStarted<typename State::Value>(state);
   }

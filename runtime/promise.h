@@ -41,18 +41,27 @@ class Promise {
   }
 
   ~Promise() {
-    if (!state_ || state_->IsReady()) return;
-    state_.release()->Drop(
+    if (!state_ || state_->IsReady() || !Claim()) return;
+    state_.release()->Fail(
         {absl::CancelledError("the promise was destroyed without a result")});
   }
 
   // A second call gives a future with no task.
   Future<T> GetFuture() { return std::move(future_); }
 
+  // Says that the work has started, and cannot simply be abandoned: it may
+  // write to the reader's buffer, say. From now on the future is like that of a
+  // running task. Cancelling it only sends a stop request, and it is not ready
+  // before Set. Returns false if it was cancelled or has a result already.
+  bool MarkRunning() {
+    if (!state_) return false;
+    return state_->running = state_->running || state_->word().Claim();
+  }
+
   // Makes the future ready with a value or an error. Returns false, and does
-  // nothing, if it was cancelled or has a result already.
+  // nothing, if it is ready already, as it is once it has been cancelled.
   bool Set(typename Future<T>::Result result) {
-    if (!state_ || !state_->word().Claim()) return false;
+    if (!state_ || !Claim()) return false;
     internal::Ref<State> state = state_;  // A listener may destroy `*this`.
     internal::SettleWith<T>(*state, std::move(result));
     state.release()->Publish();
@@ -75,7 +84,12 @@ class Promise {
     bool is_promise() const override { return true; }
     void RequestStop() override { stop.request_stop(); }
     std::stop_source stop;
+    bool running = false;  // Whether MarkRunning has claimed it for Set.
   };
+
+  bool Claim() {
+    return std::exchange(state_->running, false) || state_->word().Claim();
+  }
 
   internal::Ref<State> state_;
   Future<T> future_;

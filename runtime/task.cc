@@ -38,13 +38,17 @@ constinit const Task::Ops Task::kFutureOps = {
           Stored<FutureCore*>(storage)->Drop(
               {internal::CancelledBeforeStart()});
         },
+    .info =
+        [](const void* storage) {
+          const internal::TaskMetadata* const metadata =
+              Stored<FutureCore*>(const_cast<void*>(storage))->metadata();
+          return metadata != nullptr ? metadata->info() : TaskInfo();
+        },
     .has_future = true,
 };
 
-Priority Task::priority() const {
-  const internal::TaskMetadata* const metadata =
-      *this ? internal::TaskAccess::MetadataOf(*this) : nullptr;
-  return metadata != nullptr ? metadata->options.priority : Priority::kNormal;
+TaskInfo Task::info() const {
+  return *this && ops().info != nullptr ? ops().info(storage_) : TaskInfo();
 }
 
 void Task::operator()() {

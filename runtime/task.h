@@ -11,7 +11,7 @@
 // and destroying what it leaves behind, happen inside queues and must not call
 // into a pool.
 //
-// The tasks that ShutdownNow returns may have a Future. Running such a task
+// The tasks that a pool hands back may have a Future. Running such a task
 // gives the future its result, and destroying it unrun gives it kCancelled.
 
 #ifndef DROVER_RUNTIME_TASK_H_
@@ -29,11 +29,16 @@
 #include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/task_info.h"
 #include "drover/runtime/task_options.h"
 
 namespace drover {
 namespace internal {
 class TaskAccess;
+
+// A callable that stands for another task, and shows policies that task's info.
+template <class F>
+concept TaskWrapper = requires(const F& f) { f.drover_wrapped_task_info(); };
 }  // namespace internal
 
 class Task {
@@ -75,8 +80,9 @@ class Task {
 
   explicit operator bool() const { return ops_ != 0; }
 
-  // From its TaskOptions, for a queue policy to go by.
-  Priority priority() const;
+  // From its TaskOptions, for a queue policy or an ExecutorBackend to go by.
+  TaskInfo info() const;
+  Priority priority() const { return info().priority; }
 
   // Runs the callable on this thread and destroys it. The task must not be
   // empty.
@@ -85,14 +91,16 @@ class Task {
  private:
   friend class internal::TaskAccess;
 
-  // Aligned, which leaves the low bits of its address for a tag.
-  struct alignas(64) Ops {
+  // Aligned, which leaves the low bits of its address to TaskAccess.
+  struct alignas(128) Ops {
     // Runs the callable and destroys it. Returns whether it succeeded.
     bool (*run)(void* storage, internal::ExecutorCore* host);
     // Null if copying the bytes does it.
     void (*relocate)(void* from, void* to) noexcept;
     // Null if there is nothing to do.
     void (*destroy)(void* storage);
+    // Null if the task has no options.
+    TaskInfo (*info)(const void* storage);
     // Whether the storage holds a FutureCore pointer.
     bool has_future;
   };
@@ -140,12 +148,24 @@ class Task {
   }
 
   template <class F>
+  static constexpr auto InfoGetter() -> TaskInfo (*)(const void*) {
+    if constexpr (internal::TaskWrapper<F>) {
+      return [](const void* storage) {
+        return Stored<F>(const_cast<void*>(storage)).drover_wrapped_task_info();
+      };
+    } else {
+      return nullptr;
+    }
+  }
+
+  template <class F>
   static constexpr Ops kOps = {
       &Run<F>,
       kFitsInline<F> && !std::is_trivially_copyable_v<F> ? &Relocate<F>
                                                          : nullptr,
       kFitsInline<F>&& std::is_trivially_destructible_v<F> ? nullptr
                                                            : &Destroy<F>,
+      InfoGetter<F>(),
       false,
   };
   static const Ops kFutureOps;

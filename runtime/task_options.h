@@ -30,12 +30,17 @@ struct TaskOptions {
 
   // A task that has not started by `deadline`, or within `timeout` of being
   // submitted, fails with kDeadlineExceeded when its turn comes, or when
-  // another task needs its room. One that has started is left alone.
+  // another task needs its room. One that has started is left alone. The task
+  // of a Then is submitted when its input is ready, and a timer when it is due.
   absl::Time deadline = absl::InfiniteFuture();
   absl::Duration timeout = absl::InfiniteDuration();
 
   // Its lane in a PriorityQueue. A task of high priority is never shed.
   Priority priority = Priority::kNormal;
+
+  // A number for policies of your own, such as a tenant's id: see TaskInfo.
+  // Drover only carries it.
+  uint64_t tag = 0;
 
   // How long the submitter waits for room under Block, before it gets
   // kResourceExhausted. It does not wait past the deadline either.
@@ -45,6 +50,9 @@ struct TaskOptions {
   // expired, or was shed, evicted, discarded or cancelled. So for each task,
   // either the submission fails, or it runs, or this is called. That happens on
   // the thread that drops it, with no lock held.
+  //
+  // Then, Recover and Spawn submit their tasks later and so never fail. They
+  // call this for a refusal too, and for a task that its input makes needless.
   absl::AnyInvocable<void(const absl::Status&)> on_drop = nullptr;
 };
 

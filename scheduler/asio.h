@@ -1,119 +1,23 @@
-// Any Drover executor as an Asio executor. With Bazel, depend on
-// //scheduler:asio and on your own Boost.Asio.
+// Drover and Boost.Asio together. With Bazel, depend on //scheduler:asio and on
+// your own Boost.Asio, which must be release 1.81 or later.
 //
-//   drover::AsioContext workers(pool);
-//   boost::asio::post(workers, Work);
-//   socket.async_read_some(
-//       buffer, boost::asio::bind_executor(workers.get_executor(), OnRead));
-//
-// Asio cannot be told of a refusal, and a handler that is dropped breaks its
-// chain. So an executor takes handlers over its bound, whatever its policy, and
-// never sheds or evicts them. A pool that is shutting down waits for them, and
-// for the operations that are still to post one. A handler that is dropped all
-// the same, by ShutdownNow or once the pool has terminated, is destroyed, and
-// the error handler is told. Handlers never run inline.
+//   AsioContext   runs Asio's handlers on a Drover executor.
+//   FromAsio      runs Drover's tasks and coroutines on an Asio executor.
+//   kUseFuture    makes an Asio operation return a Future.
+//   AsyncGet      makes an Asio operation of a Future.
 
 #ifndef DROVER_SCHEDULER_ASIO_H_
 #define DROVER_SCHEDULER_ASIO_H_
-
-#include <utility>
 
 #if !__has_include(<boost/asio/execution.hpp>)
 #include "AsioContext needs Boost.Asio: add it to the dependencies of your own target"
 #endif
 
-#include <boost/asio/execution.hpp>
-#include <boost/asio/execution_context.hpp>
-
-#include "drover/runtime/executor.h"
-#include "drover/runtime/internal/base/ref.h"
-#include "drover/scheduler/internal/adapters/external_work.h"
-
-namespace drover {
-
-// Like any Asio context, it must outlive its executors and the I/O objects that
-// use them.
-class AsioContext : public boost::asio::execution_context {
- public:
-  class executor_type {
-    using Blocking = boost::asio::execution::blocking_t;
-    using Work = boost::asio::execution::outstanding_work_t;
-
-   public:
-    executor_type(const executor_type& other) noexcept
-        : executor_type(other.context_, other.tracked_) {}
-    executor_type(executor_type&& other) noexcept
-        : context_(other.context_),
-          tracked_(std::exchange(other.tracked_, false)) {}
-    executor_type& operator=(executor_type other) noexcept {
-      std::swap(context_, other.context_);
-      std::swap(tracked_, other.tracked_);
-      return *this;
-    }
-    ~executor_type() {
-      if (tracked_) context_->work_->RemoveOperation();
-    }
-
-    template <class F>
-    void execute(F handler) const {
-      context_->work_->Post(
-          [handler = std::move(handler)]() mutable { std::move(handler)(); });
-    }
-
-    // Asio keeps a tracked executor for each operation that is pending.
-    executor_type require(Work::tracked_t /*property*/) const noexcept {
-      return {context_, true};
-    }
-    executor_type require(Work::untracked_t /*property*/) const noexcept {
-      return {context_, false};
-    }
-    Work query(Work /*property*/) const noexcept {
-      return tracked_ ? Work(Work::tracked) : Work(Work::untracked);
-    }
-
-    AsioContext& query(
-        boost::asio::execution::context_t /*property*/) const noexcept {
-      return *context_;
-    }
-
-    static constexpr Blocking query(Blocking /*property*/) noexcept {
-      return Blocking::never;
-    }
-
-    friend bool operator==(const executor_type& a,
-                           const executor_type& b) noexcept {
-      return a.context_ == b.context_;
-    }
-
-   private:
-    friend class AsioContext;
-
-    executor_type(AsioContext* context, bool tracked)
-        : context_(context), tracked_(tracked) {
-      if (tracked_) context_->work_->AddOperation();
-    }
-
-    AsioContext* context_;
-    bool tracked_;
-  };
-
-  explicit AsioContext(const Executor& executor)
-      : work_(internal::ExternalWork::Make(*internal::CoreOf(executor))) {}
-
-  // Waits for the handlers and the pending operations, as a pool's destructor
-  // does for its jobs. After ShutdownNow it waits only for running handlers.
-  ~AsioContext() {
-    work_->Drain();
-    shutdown();
-    destroy();
-  }
-
-  executor_type get_executor() noexcept { return {this, false}; }
-
- private:
-  const internal::Ref<internal::ExternalWork> work_;
-};
-
-}  // namespace drover
+// IWYU pragma: begin_exports
+#include "drover/scheduler/asio/async_get.h"
+#include "drover/scheduler/asio/context.h"
+#include "drover/scheduler/asio/from_asio.h"
+#include "drover/scheduler/asio/use_future.h"
+// IWYU pragma: end_exports
 
 #endif  // DROVER_SCHEDULER_ASIO_H_

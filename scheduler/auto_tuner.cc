@@ -19,7 +19,7 @@ absl::StatusOr<TunerDecision> Step(internal::PoolCore& pool,
                                    const TunerOptions& tuner,
                                    TunerState& state) {
   const PoolOptions options = pool.options();
-  const absl::StatusOr<LoadSnapshot> now = pool.MeasureLoad();
+  const absl::StatusOr<LoadSnapshot> now = pool.monitor().MeasureLoad();
   if (!now.ok()) return now.status();
   absl::StatusOr<TunerStep> step = Tune(tuner, std::move(state), options, *now);
   if (!step.ok()) return step.status();

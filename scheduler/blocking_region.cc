@@ -1,6 +1,6 @@
 #include "drover/scheduler/blocking_region.h"
 
-#include "drover/scheduler/internal/pool/pool_core.h"
+#include "drover/scheduler/internal/pool/spare_threads.h"
 #include "drover/scheduler/internal/pool/worker.h"
 
 namespace drover {
@@ -10,13 +10,18 @@ BlockingRegion::BlockingRegion() {
     return;
   worker_ = internal::this_worker;
   worker_->blocking = true;
-  worker_->pool->BeginBlocking();
+  worker_->has_stand_in = worker_->spares->BeginBlocking();
 }
 
 BlockingRegion::~BlockingRegion() {
   if (worker_ == nullptr) return;
-  worker_->blocking = false;
-  worker_->pool->EndBlocking();
+  worker_->blocking = worker_->has_stand_in = false;
+  worker_->spares->EndBlocking();
+}
+
+bool BlockingRegion::InEffect() {
+  return internal::this_worker != nullptr &&
+         internal::this_worker->has_stand_in;
 }
 
 }  // namespace drover

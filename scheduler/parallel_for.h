@@ -37,21 +37,35 @@ namespace drover {
 
 // Calls `f(i)` for each i in [begin, end), which is empty if reversed. `f` may
 // return a Status. If it returns a Future, its thread waits for that.
+//
+// An `f` that takes two indices is instead called as `f(from, to)`, for pieces
+// that cover the range and do not overlap. That suits a body with some set-up
+// to share between items, or with a loop of its own. The pieces start small,
+// and grow until each takes some microseconds.
 template <class F>
 absl::Status ParallelFor(const Executor& executor, int64_t begin, int64_t end,
                          F&& f, const std::stop_token& stop = {}) {
-  static_assert(std::is_invocable_v<F&, int64_t>,
-                "ParallelFor() needs a callable that takes an index");
+  constexpr bool kTakesRange = !std::is_invocable_v<F&, int64_t>;
+  static_assert(
+      std::conditional_t<kTakesRange, std::is_invocable<F&, int64_t, int64_t>,
+                         std::true_type>::value,
+      "ParallelFor() needs a callable that takes an index, or the two "
+      "ends of a range");
   if (begin >= end) return absl::OkStatus();
-  // A plain loop, which the compiler can vectorise.
   const auto chunk = [&f, begin](uint64_t from, uint64_t to) {
     return internal::CatchAsStatus([&] {
+      const int64_t first = internal::IndexAt(begin, from);
       const int64_t last = internal::IndexAt(begin, to);
-      for (int64_t i = internal::IndexAt(begin, from); i < last; ++i) {
-        absl::Status status = internal::CallBody(f, i);
-        if (!status.ok()) return status;
+      if constexpr (kTakesRange) {
+        return internal::CallBody(f, first, last);
+      } else {
+        // This is a plain loop, so that the compiler can vectorise it.
+        for (int64_t i = first; i < last; ++i) {
+          absl::Status status = internal::CallBody(f, i);
+          if (!status.ok()) return status;
+        }
+        return absl::OkStatus();
       }
-      return absl::OkStatus();
     });
   };
   return internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {

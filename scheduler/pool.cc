@@ -22,6 +22,16 @@ Pool::Pool(internal::ErasedPolicies policies, PoolOptions options)
 
 Pool::~Pool() { core().Dispose(); }
 
+absl::Status Pool::AwaitIdle(absl::Duration timeout) {
+  return core().AwaitIdle(timeout);
+}
+
+void Pool::Pause() { core().Pause(); }
+
+void Pool::Resume() { core().Unpause(); }
+
+std::vector<Task> Pool::TakeQueued() { return core().TakeQueued(); }
+
 void Pool::Shutdown() { core().Shutdown(); }
 
 std::vector<Task> Pool::ShutdownNow() { return core().ShutdownNow(); }
@@ -44,10 +54,12 @@ absl::Status Pool::Reconfigure(const PoolOptions& options) {
   return core().Reconfigure(options);
 }
 
-std::vector<RunningTask> Pool::Snapshot() const { return core().Snapshot(); }
+std::vector<RunningTask> Pool::Snapshot() const {
+  return core().monitor().Snapshot();
+}
 
 absl::StatusOr<LoadSnapshot> Pool::MeasureLoad() const {
-  return core().MeasureLoad();
+  return core().monitor().MeasureLoad();
 }
 
 PoolOptions Pool::options() const { return core().options(); }

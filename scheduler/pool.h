@@ -42,9 +42,10 @@ class Pool {
 
   // --- Submitting: see Executor ---
 
-  // Not forwarded to the handle, which would move the task once more.
+  // This does not call the handle's, which would move the task once more.
   absl::Status Execute(Task task) {
-    return executor_.core_->Submit(task, internal::SubmitMode::kExecute);
+    return internal::ExecutorAccess::Core(executor_)->Submit(
+        task, internal::SubmitMode::kExecute);
   }
 
   absl::Status Execute(Task task, TaskOptions options) {
@@ -71,6 +72,32 @@ class Pool {
     return executor_.Submit(std::forward<F>(f), std::move(options));
   }
 
+  absl::Status Post(Task task) { return executor_.Post(std::move(task)); }
+
+  // --- Pausing and emptying ---
+
+  // Waits until no task is queued or running and no job is suspended, and
+  // leaves the pool running. That covers whatever those tasks submit, and their
+  // continuations, but not timers that are not yet due. On a paused pool it
+  // waits only for the running tasks.
+  //
+  // After `timeout`, returns kDeadlineExceeded with what is left. In one of the
+  // pool's own tasks, returns kFailedPrecondition.
+  absl::Status AwaitIdle(absl::Duration timeout = absl::InfiniteDuration());
+
+  // Keeps the workers from taking tasks, timers and resumptions until Resume or
+  // a shutdown. It returns at once, so call AwaitIdle to know that they have
+  // stopped. Submissions are still accepted, up to the bound. A running task
+  // goes on, and a worker still runs what such a task waits for. Calls do not
+  // nest.
+  void Pause();
+  void Resume();
+
+  // Removes the tasks that have not started, with those of the pool's strands,
+  // and leaves the pool running. Dropping the result cancels them, as with
+  // ShutdownNow. Timers, posted tasks and jobs that have started stay.
+  std::vector<Task> TakeQueued();
+
   // --- Ending ---
 
   // Returns at once. From now on outsiders are refused, and blocked submitters
@@ -84,7 +111,7 @@ class Pool {
   // jobs, and returns the tasks that never started: oldest first within each
   // queue and each strand, then one-shot timers by deadline. Those that the
   // caller does not run are cancelled, and so is one as soon as a pool's worker
-  // waits for it.
+  // waits for it. Posted tasks are not returned, but still run.
   std::vector<Task> ShutdownNow();
 
   // Waits until the pool is terminated, but does not shut it down. After
@@ -119,6 +146,8 @@ class Pool {
 
   // See Executor.
   std::optional<int> WorkerIndex() const { return executor_.WorkerIndex(); }
+  int parallelism() const { return executor_.parallelism(); }
+  bool IsCurrent() const { return executor_.IsCurrent(); }
 
   PoolState state() const { return executor_.state(); }
   PoolStats Stats() const { return executor_.Stats(); }

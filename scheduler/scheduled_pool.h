@@ -5,8 +5,7 @@
 //
 // By default it has AvailableCpus() threads, 16,777,216 timers may be
 // unfinished, 65,536 other tasks may wait, and further submitters Block. It
-// takes rejection policies other than CallerRuns, keep-alive and shedding
-// policies, and thread factories.
+// takes ThreadPool's policies, except for growth and CallerRuns.
 
 #ifndef DROVER_SCHEDULER_SCHEDULED_POOL_H_
 #define DROVER_SCHEDULER_SCHEDULED_POOL_H_

@@ -6,7 +6,7 @@
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/base/console.h"
 #include "drover/runtime/internal/base/ref.h"
-#include "drover/scheduler/internal/threadless/strand_core.h"
+#include "drover/scheduler/internal/strand/strand_core.h"
 
 namespace drover {
 

@@ -36,6 +36,8 @@ void TaskGroup::Cancel() { group_->CancelTasks(); }
 
 bool TaskGroup::cancelled() const { return group_->cancelled(); }
 
-void TaskGroup::Add(internal::GroupTask& task) { group_->Add(task); }
+void TaskGroup::Add(internal::GroupTask& task, TaskOptions* options) {
+  group_->Add(task, options);
+}
 
 }  // namespace drover

@@ -22,6 +22,7 @@
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_state.h"
+#include "drover/runtime/task_options.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/parallel/group_task.h"
 
@@ -58,11 +59,12 @@ class TaskGroup {
   // is cancelled it never runs.
   template <class F>
   void Spawn(F&& f) {
-    static_assert(internal::TaskBody<std::decay_t<F>>,
-                  "Spawn() needs a callable that takes nothing or a "
-                  "std::stop_token");
-    Add(*new internal::VoidState<internal::GroupTask, std::decay_t<F>>(
-        std::in_place, std::forward<F>(f)));
+    Add(NewTask(std::forward<F>(f)), nullptr);
+  }
+
+  template <class F>
+  void Spawn(F&& f, TaskOptions options) {
+    Add(NewTask(std::forward<F>(f)), &options);
   }
 
   // Waits until every task has finished or been cancelled. Returns the first
@@ -93,7 +95,16 @@ class TaskGroup {
     TaskGroup* group;
   };
 
-  void Add(internal::GroupTask& task);
+  template <class F>
+  static internal::GroupTask& NewTask(F&& f) {
+    static_assert(internal::TaskBody<std::decay_t<F>>,
+                  "Spawn() needs a callable that takes nothing or a "
+                  "std::stop_token");
+    return *new internal::VoidState<internal::GroupTask, std::decay_t<F>>(
+        std::in_place, std::forward<F>(f));
+  }
+
+  void Add(internal::GroupTask& task, TaskOptions* options);
 
   const internal::Ref<internal::Group> group_;
   const std::stop_callback<OnStop> on_stop_;

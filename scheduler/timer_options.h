@@ -4,8 +4,10 @@
 #include "drover/runtime/internal/base/standard.h"
 
 #include <cstdint>
+#include <string>
 
 #include "absl/time/time.h"
+#include "drover/runtime/task_options.h"
 
 namespace drover {
 
@@ -29,6 +31,11 @@ struct TimerOptions {
   absl::Duration jitter = absl::ZeroDuration();
 
   OnError on_error = OnError::kContinue;
+
+  // As in TaskOptions, for every run.
+  std::string name = {};
+  Priority priority = Priority::kNormal;
+  uint64_t tag = 0;
 };
 
 }  // namespace drover

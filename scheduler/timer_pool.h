@@ -7,10 +7,21 @@
 
 namespace drover {
 
-// What the two scheduled executors are. See Pool and Timers.
+// What every pool with timers is. See Pool and Timers.
 class TimerPool : public Pool, public Timers {
  protected:
+  // Takes the reference to a new core, and gives that timers.
+  explicit TimerPool(internal::PoolCore* core);
+
   TimerPool(internal::ErasedPolicies policies, PoolOptions options);
+};
+
+// As a template argument, gives a WorkStealingPool timers:
+//
+//   drover::WorkStealingPool<drover::WithTimers> pool;
+//   pool.Schedule(absl::Seconds(1), Rebalance);
+struct WithTimers {
+  using Base = TimerPool;
 };
 
 }  // namespace drover

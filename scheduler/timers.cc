@@ -14,37 +14,41 @@ using internal::Nanos;
 using internal::ToNanos;
 
 Timers::TimePoint Timers::Now() const {
-  return TimePoint(std::chrono::nanoseconds(host_->executor().Clock()));
+  return TimePoint(std::chrono::nanoseconds(queue_->executor().Clock()));
 }
 
 void Timers::ArmPeriodic(internal::Timer& timer, absl::Duration first,
                          absl::Duration period,
                          const TimerOptions& options) const {
+  const bool plain = options.name.empty() &&
+                     options.priority == Priority::kNormal && options.tag == 0;
+  timer.set_metadata(plain ? NewMetadata()
+                           : NewMetadata({.name = options.name,
+                                          .priority = options.priority,
+                                          .tag = options.tag}));
   if (period <= absl::ZeroDuration()) {
-    return host_->Refuse(
+    return queue_->Refuse(
         timer, absl::StrCat("a timer's period (", absl::FormatDuration(period),
                             ") must be positive"));
   }
   if (options.jitter < absl::ZeroDuration()) {
-    return host_->Refuse(
+    return queue_->Refuse(
         timer,
         absl::StrCat("a timer's jitter (", absl::FormatDuration(options.jitter),
                      ") is negative"));
   }
-  const Nanos now = host_->executor().Clock();
-  timer.set_metadata(host_->executor().NewMetadata());
+  const Nanos now = queue_->executor().Clock();
   timer.Restart(After(now, ToNanos(first)));
   timer.set_deadline(
-      After(timer.deadline(), host_->Jitter(ToNanos(options.jitter))));
-  host_->Arm(timer, now);
+      After(timer.deadline(), queue_->Jitter(ToNanos(options.jitter))));
+  queue_->Arm(timer, now);
 }
 
 bool Timers::Move(internal::FutureCore* future, absl::Duration delay) const {
-  internal::Timer* const timer =
-      future != nullptr ? future->as_timer() : nullptr;
+  internal::Timer* const timer = internal::FutureCast<internal::Timer>(future);
   if (timer == nullptr) return false;
-  const Nanos now = host_->executor().Clock();
-  return host_->Move(*timer, After(now, ToNanos(delay)), now);
+  const Nanos now = queue_->executor().Clock();
+  return queue_->Move(*timer, After(now, ToNanos(delay)), now);
 }
 
 }  // namespace drover

@@ -1,4 +1,4 @@
-// Setting timers: what the two scheduled executors, ManualExecutor and the
+// Setting timers: what the pools that have timers, ManualExecutor and the
 // ScheduledExecutor handle have in common. Every member is thread-safe.
 //
 //   drover::Future<int> later = timers.Schedule(absl::Seconds(5), Count);
@@ -7,7 +7,8 @@
 //   beat.Cancel();
 //
 // Timers start in order of their deadlines, ties in order of submission, and
-// never early. They follow the monotonic clock. A delay of zero or less means
+// never early. A queue policy such as PriorityQueue orders those that are due.
+// They follow the monotonic clock. A delay of zero or less means
 // now, and a huge or infinite one never. A timer that is cancelled leaves at
 // once.
 //
@@ -27,7 +28,9 @@
 #include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_state.h"
+#include "drover/runtime/task_options.h"
 #include "drover/scheduler/internal/timers/timer.h"
+#include "drover/scheduler/internal/timers/timer_queue.h"
 #include "drover/scheduler/timer_options.h"
 
 namespace drover {
@@ -39,25 +42,40 @@ class Timers {
   // The time that timers go by. On a ManualExecutor it is virtual.
   TimePoint Now() const;
 
-  // Like Submit, once `delay` has passed.
+  // Like Submit, once `delay` has passed. The timeout of `options` starts when
+  // the timer is due.
   template <class F>
   auto Schedule(absl::Duration delay, F&& f) const {
-    const internal::Nanos now = host_->executor().Clock();
-    return Once(internal::After(now, internal::ToNanos(delay)), now,
-                std::forward<F>(f));
+    return OnceAfter(delay, NewMetadata(), std::forward<F>(f));
+  }
+
+  template <class F>
+  auto Schedule(absl::Duration delay, F&& f, TaskOptions options) const {
+    return OnceAfter(delay, NewMetadata(std::move(options)),
+                     std::forward<F>(f));
   }
 
   template <class F>
   auto ScheduleAt(TimePoint time, F&& f) const {
-    return Once(std::chrono::nanoseconds(time.time_since_epoch()).count(),
-                host_->executor().Clock(), std::forward<F>(f));
+    return OnceAt(time, NewMetadata(), std::forward<F>(f));
+  }
+
+  template <class F>
+  auto ScheduleAt(TimePoint time, F&& f, TaskOptions options) const {
+    return OnceAt(time, NewMetadata(std::move(options)), std::forward<F>(f));
   }
 
   // The delay is worked out now, so a later step of the wall clock has no
   // effect.
   template <class F>
   auto ScheduleAt(absl::Time time, F&& f) const {
-    return Schedule(time - host_->executor().WallClock(), std::forward<F>(f));
+    return Schedule(time - queue_->executor().WallClock(), std::forward<F>(f));
+  }
+
+  template <class F>
+  auto ScheduleAt(absl::Time time, F&& f, TaskOptions options) const {
+    return Schedule(time - queue_->executor().WallClock(), std::forward<F>(f),
+                    std::move(options));
   }
 
   // The two periodic forms run `f` until the future is cancelled or the
@@ -92,7 +110,7 @@ class Timers {
   }
 
  protected:
-  explicit Timers(internal::TimerHost& host) : host_(&host) {}
+  explicit Timers(internal::TimerQueue& queue) : queue_(&queue) {}
   Timers(const Timers&) = default;
   Timers& operator=(const Timers&) = default;
   ~Timers() = default;
@@ -102,18 +120,41 @@ class Timers {
 
   using Spacing = internal::PeriodicTimer::Spacing;
 
+  internal::MetadataPtr NewMetadata() const {
+    return queue_->executor().NewMetadata();
+  }
+  internal::MetadataPtr NewMetadata(TaskOptions&& options) const {
+    return queue_->executor().NewMetadataForLater(std::move(options));
+  }
+
   template <class F>
-  auto Once(internal::Nanos deadline, internal::Nanos now, F&& f) const {
+  auto OnceAfter(absl::Duration delay, internal::MetadataPtr metadata,
+                 F&& f) const {
+    const internal::Nanos now = queue_->executor().Clock();
+    return Once(internal::After(now, internal::ToNanos(delay)), now,
+                std::move(metadata), std::forward<F>(f));
+  }
+
+  template <class F>
+  auto OnceAt(TimePoint time, internal::MetadataPtr metadata, F&& f) const {
+    return Once(std::chrono::nanoseconds(time.time_since_epoch()).count(),
+                queue_->executor().Clock(), std::move(metadata),
+                std::forward<F>(f));
+  }
+
+  template <class F>
+  auto Once(internal::Nanos deadline, internal::Nanos now,
+            internal::MetadataPtr metadata, F&& f) const {
     static_assert(internal::TaskBody<std::decay_t<F>>,
                   "Schedule() needs a callable that takes nothing or a "
                   "std::stop_token");
     using State = internal::FutureState<internal::Timer, std::decay_t<F>>;
     auto* const timer = new State(std::in_place, std::forward<F>(f));
-    timer->set_metadata(host_->executor().NewMetadata());
+    timer->set_metadata(std::move(metadata));
     auto future =
         internal::FutureAccess::AdoptStarted<typename State::Value>(timer);
     timer->set_deadline(deadline);
-    host_->Arm(*timer, now);
+    queue_->Arm(*timer, now);
     return future;
   }
 
@@ -135,7 +176,7 @@ class Timers {
                    absl::Duration period, const TimerOptions& options) const;
   bool Move(internal::FutureCore* future, absl::Duration delay) const;
 
-  internal::TimerHost* host_;
+  internal::TimerQueue* queue_;
 };
 
 // A handle to a scheduled executor or a ManualExecutor: an Executor with
@@ -145,20 +186,20 @@ class ScheduledExecutor : public Executor, public Timers {
   // NOLINTNEXTLINE(google-explicit-constructor)
   ScheduledExecutor(const Timers& timers)
       : Executor(internal::Ref<internal::ExecutorCore>::Share(
-            &timers.host_->executor())),
+            &timers.queue_->executor())),
         Timers(timers) {}
 
   // Evenly from zero to `most`. On a ManualExecutor the seed decides.
   absl::Duration RandomDuration(absl::Duration most) const {
-    return absl::Nanoseconds(host_->Jitter(internal::ToNanos(most)));
+    return absl::Nanoseconds(queue_->Jitter(internal::ToNanos(most)));
   }
 
  protected:
   // Takes the reference to a new executor.
-  explicit ScheduledExecutor(internal::TimerHost& host)
+  explicit ScheduledExecutor(internal::TimerQueue& queue)
       : Executor(
-            internal::Ref<internal::ExecutorCore>::Adopt(&host.executor())),
-        Timers(host) {}
+            internal::Ref<internal::ExecutorCore>::Adopt(&queue.executor())),
+        Timers(queue) {}
 };
 
 }  // namespace drover

@@ -23,7 +23,7 @@
 
 namespace drover {
 namespace internal {
-class PoolCore;
+class PoolMonitor;
 }  // namespace internal
 
 class Trace {
@@ -38,7 +38,7 @@ class Trace {
   std::string ToJson() const;
 
  private:
-  friend class internal::PoolCore;
+  friend class internal::PoolMonitor;
 
   struct Event {
     std::string pool;

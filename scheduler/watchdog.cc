@@ -20,7 +20,7 @@ Future<void> WatchForSlowTasks(
     if (core.state() == PoolState::kTerminated) {
       internal::EndThisSeries();
     }
-    for (const RunningTask& task : core.Snapshot()) {
+    for (const RunningTask& task : core.monitor().Snapshot()) {
       if (task.running_for <= limit) continue;
       const std::pair run(task.thread_id, task.serial);
       if (std::exchange(reported[task.worker], run) != run) on_slow(task);

@@ -1,16 +1,22 @@
 #include "drover/scheduler/work_stealing_pool.h"
 
+#include <memory>
 #include <utility>
 
 #include "drover/runtime/internal/os/fence.h"
-#include "drover/scheduler/internal/stealing/stealing_core.h"
+#include "drover/scheduler/internal/pool/pool_core.h"
+#include "drover/scheduler/internal/stealing/stealing_source.h"
 
 namespace drover::internal {
 
 PoolCore* NewStealingCore(ErasedPolicies policies, PoolOptions options) {
-  // Here, where it may be quick and delays no task, rather than in each deque.
+  // This can be slow once the process has several threads. Done here and not in
+  // each deque, it delays no task.
   EnableHeavyFence();
-  return new StealingCore(std::move(policies), std::move(options));
+  auto* const core = new PoolCore(std::move(policies), std::move(options));
+  core->AddSource(
+      std::make_unique<StealingSource>(core->shared(), core->runner()));
+  return core;
 }
 
 }  // namespace drover::internal

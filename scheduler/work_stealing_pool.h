@@ -11,13 +11,16 @@
 // wait, and further submitters Block. Under Block, a task that keeps submitting
 // is held near that bound too. Under other policies, the workers' own
 // submissions have no bound. It takes ThreadPool's policies, except for growth.
+// With WithTimers, from timer_pool.h, it is also a scheduled executor.
 
 #ifndef DROVER_SCHEDULER_WORK_STEALING_POOL_H_
 #define DROVER_SCHEDULER_WORK_STEALING_POOL_H_
 
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "drover/policies/internal/pick.h"
 #include "drover/scheduler/internal/config/policy_set.h"
 #include "drover/scheduler/internal/config/preset.h"
 #include "drover/scheduler/pool.h"
@@ -25,12 +28,30 @@
 
 namespace drover {
 namespace internal {
+
 PoolCore* NewStealingCore(ErasedPolicies policies, PoolOptions options);
+
+template <class P>
+using IsWithTimers = std::is_same<P, WithTimers>;
+
+struct WithoutTimers {
+  using Base = Pool;
+};
+
+// The base comes from the tag, so that only those who use timers link them.
+template <class... Policies>
+using StealingPoolBase =
+    typename Pick<IsWithTimers, WithoutTimers, Policies...>::type::Base;
+
 }  // namespace internal
 
 template <class... Policies>
-class WorkStealingPool final : public Pool {
-  using Set = internal::PolicySet<internal::Preset::kStealing, Policies...>;
+class WorkStealingPool final : public internal::StealingPoolBase<Policies...> {
+  using Base = internal::StealingPoolBase<Policies...>;
+  using Set = internal::PolicySet<std::is_same_v<Base, Pool>
+                                      ? internal::Preset::kStealing
+                                      : internal::Preset::kStealingScheduled,
+                                  Policies...>;
   static_assert(Set::kValid);
 
  public:
@@ -43,7 +64,7 @@ class WorkStealingPool final : public Pool {
                          std::move(policies)...) {}
 
   explicit WorkStealingPool(PoolOptions options, auto... policies)
-      : Pool(internal::NewStealingCore(Set::Make(std::move(policies)...),
+      : Base(internal::NewStealingCore(Set::Make(std::move(policies)...),
                                        std::move(options))) {}
 
   static absl::Status Validate(const PoolOptions& options) {

@@ -15,7 +15,8 @@ git ls-files --cached --others --exclude-standard '*.cc' | while read -r file; d
     *windows*) flags=(--target=x86_64-w64-mingw32 -nostdlibinc -isystem "$libcxx" -idirafter "$libc/any-windows-any") ;;
     *) flags=(--sysroot=/ --gcc-toolchain=/usr "--target=$(g++ -dumpmachine)") ;;
   esac
-  flags=(clang++ -std=c++20 "${flags[@]}" -I "$includes" -I . -isystem "$libraries/include" -DGLOG_USE_GLOG_EXPORT)
+  flags=(clang++ -std=c++20 "${flags[@]}" -I "$includes" -I . -isystem "$libraries/include" -isystem "$libraries/include/eigen3"
+    -DGLOG_USE_GLOG_EXPORT)
   if [[ $file == tests/model/* ]]; then flags+=('-DDROVER_SYNC_HEADER=\"tests/model/relacy_sync.h\"'); fi
   printf '{"directory": "%s", "file": "%s", "arguments": [%s"%s"]}\n' \
     "$PWD" "$file" "$(printf '"%s", ' "${flags[@]}")" "$file"

@@ -22,11 +22,17 @@ if git grep '"drover/policies/' queues || git grep '"drover/queues/' policies; t
 if git grep -E '#include <[a-z_/]+[.]h>|^# *(if|elif).*[^A-Za-z](_WIN|_MSC|_M_|__[A-Zabd-gi-z])|__builtin|__attribute__|gnu::|\[\[no_unique' \
   drover.h policies queues runtime scheduler ':!runtime/internal/os'; then exit 1; fi
 
+# The runtime knows nothing of the layer above it, not even by name.
+if git grep -wE 'Pool|PoolCore|Strand|ManualExecutor|Timer|TaskGroup|GroupTask' runtime/internal; then exit 1; fi
+
+# Adapters use only what any other adapter could.
+if git grep -E '[^_]internal(/|::)' scheduler/asio* scheduler/eigen.h examples; then exit 1; fi
+
 tools/compile_commands.sh
 
 # Most of clang-tidy's time goes on the same headers, so it gets each of these
 # folders as one file.
-merged=(runtime scheduler tests/{random,runtime} tests/scheduler/{parallel,timers})
+merged=(runtime scheduler tests/{policies,random,runtime} tests/scheduler/{parallel,timers})
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 for folder in "${merged[@]}"; do

@@ -65,6 +65,7 @@ add_program(behaviour
   "support/testing ${own_tests}"
   "runtime/*_test"
   "queues/*_test"
+  "policies/*_test"
   "scheduler/executors/executor_*"
   "scheduler/parallel/*"
   "scheduler/timers/*"

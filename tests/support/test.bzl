@@ -23,6 +23,7 @@ def drover_test(name, srcs = None, deps = [], **kwargs):
             "//runtime:protocols",
             "//scheduler:pools",
             "//scheduler:timers",
+            "//tests/support:foreign",
             "//tests/support:testing",
             "@abseil-cpp//absl/functional:function_ref",
             "@abseil-cpp//absl/status",

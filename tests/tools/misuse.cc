@@ -13,14 +13,16 @@ void Misuse() {
   sizeof(ThreadPool<MutexQueue<int>>);       // expect: must hold drover::Task
   sizeof(SingleThreadExecutor<CallerRuns>);  // expect: out of order
   sizeof(ScheduledPool<CallerRuns>);         // expect: before it is due
-  sizeof(ScheduledPool<RingQueue<Task>>);    // expect: takes no queue policy
-  sizeof(FixedPool<GrowFirst>);              // expect: takes no growth policy
+  sizeof(WorkStealingPool<WithTimers, CallerRuns>);  // expect: it is due
+  sizeof(FixedPool<WithTimers>);         // expect: only for a WorkStealingPool
+  sizeof(FixedPool<GrowFirst>);          // expect: takes no growth policy
   ThreadPool<>(PoolOptions(), Block());  // expect: also be a template argument
   FixedPool<> pool;
   pool.Execute([](int) {});  // expect: Execute() needs a callable
   Future<int> future;
   future.Then(pool, [](int) {});      // expect: Then() uses the future up
   future.Recover(pool, [](auto) {});  // expect: Recover() uses the future up
+  future.OnReady([](auto) {});        // expect: OnReady() uses the future up
   pool.TryExecute([] {});             // expect: needs a named Task
 }
 

@@ -13,6 +13,9 @@ void Misuse(ScheduledPool<>& pool, Future<int> future) {
   Join([](int) {}, [] {});              // expect: take no arguments
   ParallelFor(pool, 0, 1, [] {});       // expect: takes an index
   Retry(pool, {}, [](int) {});          // expect: Retry() needs a callable
+  Future<int>().OnReady([] {});         // expect: takes the future's Result
+  const auto job = [](auto) { return Future<void>(); };
+  Future<int>().OnReady(job);  // expect: would destroy the callable's captures
 
   std::vector<int> v;
   const auto no_value = [](auto) {};

@@ -11,6 +11,7 @@
 #include <ostream>
 #include <string>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -213,6 +214,17 @@ class AwaitResult<void> {
   absl::Status status_;
   UnseenError error_;
 };
+
+// What `co_await` gives for a Future<T> whose result is `result`.
+template <class T, class Result>
+auto MakeAwaitResult(Result result, [[maybe_unused]] AwaitedOutcome& awaited) {
+  // A StatusOr<std::any> would take an AwaitResult for its value.
+  if constexpr (std::is_constructible_v<T, AwaitResult<T>>) {
+    return result;
+  } else {
+    return AwaitResult<T>(std::move(result), awaited);
+  }
+}
 
 // A task that returns one has failed or succeeded, as with the plain types.
 template <class T>

@@ -5,7 +5,6 @@
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_AWAITERS_H_
 
 #include <coroutine>
-#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -15,12 +14,13 @@
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/coroutine/await_result.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
+#include "drover/runtime/internal/coroutine/foreign_awaitable.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/os/compiler.h"
 
 namespace drover::internal {
 
-// What can be awaited besides a future.
+// What ResumeOn, ReturnIfError and Sleep give.
 struct [[nodiscard]] ResumeOnAwaitable {
   Executor executor;
 };
@@ -65,12 +65,7 @@ struct FutureAwaiter {
     } else if (awaited.outcome.sink) {
       core.NoteInnerErrors(awaited.outcome.sink, ErrorsIn(result));
     }
-    // A StatusOr<std::any> would take an AwaitResult for its value.
-    if constexpr (std::is_constructible_v<T, AwaitResult<T>>) {
-      return result;
-    } else {
-      return AwaitResult<T>(std::move(result), awaited);
-    }
+    return MakeAwaitResult<T>(std::move(result), awaited);
   }
 
   CoroutineCore& core;
@@ -92,7 +87,7 @@ class PromiseBase {
 
   InitialAwaiter initial_suspend() { return {}; }
 
-  // Only now is it over: destroying the locals may have thrown.
+  // The status is final only here, since destroying the locals may throw.
   auto final_suspend() noexcept {
     core_->Finish(std::move(status_));
     return std::suspend_always();
@@ -128,6 +123,11 @@ class PromiseBase {
   SuspendIf await_transform(const ReturnIfErrorAwaitable& check) {
     if (!check.status.ok()) core_->Finish(check.status);
     return {{}, !check.status.ok()};
+  }
+
+  template <ForeignAwaitable A>
+  ForeignAwaiter<A> await_transform(A&& awaitable) {
+    return {*core_, std::forward<A>(awaitable)};
   }
 
  protected:

@@ -150,6 +150,13 @@ RunResult CoroutineCore::Run(ExecutorCore* /*host*/, bool /*counted*/) {
   return RunResult::kNotCounted;
 }
 
+void CoroutineCore::RunAborted(Outcome reason) {
+  if (phase_ == Phase::kRunning && !end_ && !cancelled()) {
+    Abort(std::move(reason));
+  }
+  RunInOwnContext();
+}
+
 void CoroutineCore::Complete() {
   const auto from_queue = Ref<FutureCore>::Adopt(this);
   Proceed(SubmitMode::kContinuation);
@@ -180,8 +187,8 @@ void CoroutineCore::RunInOwnContext() {
   if (!ran) RunFrame(metadata());
 }
 
-// `inherited` has the name and the priority. It is the caller's until the
-// coroutine has metadata of its own.
+// `inherited` has the job's name and other options. It is the caller's until
+// the coroutine has metadata of its own.
 void CoroutineCore::RunFrame(const TaskMetadata* inherited) {
   const bool aborted = phase_ == Phase::kAborted;
   const RunScope scope(
@@ -204,11 +211,7 @@ void CoroutineCore::SaveContext(const TaskMetadata* inherited) {
 
   if (metadata() == nullptr) {
     MetadataPtr own(new TaskMetadata);
-    if (inherited != nullptr) {
-      own->options.name = inherited->options.name;
-      own->options.priority = inherited->options.priority;
-      own->context.hooks = inherited->context.hooks;
-    }
+    if (inherited != nullptr) own->InheritFrom(*inherited);
     set_metadata(std::move(own));
   }
   Context& context = metadata()->context;
@@ -302,7 +305,7 @@ void CoroutineCore::SeekAdmission(ExecutorCore& target, SubmitMode mode) {
   Task task = TaskAccess::ForFuture(admission.get());
   admitting_ = true;
   if (!ListenTo(admission, input_, *this)) return OnReady(*admission);
-  target.Submit(task, mode).IgnoreError();  // OnReady gets it.
+  target.Submit(task, mode).IgnoreError();  // OnReady gets a refusal.
 }
 
 // The job is admitted already, so only a shutdown keeps it out of `target`.

@@ -69,6 +69,7 @@ class CoroutineCore : public FutureCore, private Listener {
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) final;
   void ListInputsToCancel(Inputs& inputs, CancelMode mode) final;
   RunResult Run(ExecutorCore* host, bool counted) final;
+  void RunAborted(Outcome reason) final;
   void Complete() final;
 
  protected:

@@ -72,9 +72,8 @@ bool FutureCore::CancelBefore(Inputs& stack, CancelMode mode) {
       future->ListInputsToCancel(stack, mode);
       if (before.claimed() && waiting_from == SIZE_MAX) waiting_from = siblings;
       if (future == deciding) {
-        prevented = before.resumable()
-                        ? before.waiting()
-                        : !before.claimed() || future->periodic();
+        prevented = before.resumable() ? before.waiting()
+                                       : !before.claimed() || future->repeats();
         const bool returned_a_future =
             !prevented && !before.resumable() && stack.size() > siblings;
         deciding = returned_a_future ? stack.back().get() : nullptr;

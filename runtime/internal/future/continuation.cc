@@ -12,13 +12,16 @@
 
 namespace drover::internal {
 
-Continuation::Continuation(ExecutorCore* executor)
+Continuation::Continuation(ExecutorCore* executor, TaskOptions* options)
     : executor_(Ref<ExecutorCore>::Share(executor)),
       later_mode_(this_thread.executor == executor->root()
                       ? SubmitMode::kOwnContinuation
                       : SubmitMode::kContinuation) {
-  set_metadata(executor->NewMetadata());
-  if (metadata() != nullptr) metadata()->continues = true;
+  set_metadata(options != nullptr
+                   ? executor->NewMetadataForLater(std::move(*options))
+                   : executor->NewMetadata());
+  if (metadata() != nullptr)
+    metadata()->continues = metadata()->accepted = true;
   word().StartWaiting();
 }
 
@@ -47,8 +50,11 @@ void Continuation::Advance(FutureCore& input, SubmitMode mode) {
     Settle(PassOn(input));
     Publish();
   } else {
+    if (metadata() != nullptr && metadata()->has_timeout()) {
+      metadata()->StartTimeout(*executor, executor->Clock());
+    }
     Task task = TaskAccess::ForFuture(this);
-    executor->Submit(task, mode).IgnoreError();  // The future has it.
+    executor->Submit(task, mode).IgnoreError();  // The future gets a refusal.
   }
 }
 

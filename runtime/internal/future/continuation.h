@@ -37,7 +37,8 @@ class Continuation : public FutureCore, private Listener {
   }
 
  protected:
-  explicit Continuation(ExecutorCore* executor);
+  // `options` may be null.
+  Continuation(ExecutorCore* executor, TaskOptions* options);
 
   // What the task is called with, as a std::optional.
   void* argument();

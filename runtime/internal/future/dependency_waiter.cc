@@ -1,8 +1,8 @@
 // What a future waits for is a tree, which changes as tasks return futures,
-// coroutines go on and groups grow. A waiter visits each future in it. One that
-// is queued on the waiter's own pool is run, and any other is watched and then
-// asked for its dependencies. A change to a watched future sends it back for
-// another visit.
+// coroutines go on and futures gain inputs. A waiter visits each future in it.
+// One that is queued on the waiter's own pool is run, and any other is watched
+// and then asked for its dependencies. A change to a watched future sends it
+// back for another visit.
 //
 // Invariant: every unfinished future in the tree is watched or is yet to be
 // visited, or is below one that is yet to be visited. A future is watched
@@ -94,10 +94,10 @@ class DependencyWaiter {
     uint64_t cursor = 0;  // For ListDependencies.
     bool has_unlisted_dependencies = false;
 
-    // For a strand's turn: the strand, and those of its tasks that are in the
-    // tree. The index is whether they are optional.
-    const ExecutorCore* strand = nullptr;
-    std::array<std::vector<Ref<FutureCore>>, 2> strand_tasks;
+    // For the outer job of a nested executor: that executor, and those of its
+    // tasks that are in the tree. The index is whether they are optional.
+    const ExecutorCore* nested = nullptr;
+    std::array<std::vector<Ref<FutureCore>>, 2> inner_tasks;
   };
 
   template <class T>
@@ -132,8 +132,8 @@ class DependencyWaiter {
     }
     if (!node.item.needed()) {
       nodes_.erase(future);
-    } else if (node.strand != nullptr) {
-      required_.push_back(node.item);  // Visit finds out what it is now.
+    } else if (node.nested != nullptr) {
+      required_.push_back(node.item);  // Visit works out if it is optional.
     } else {
       Schedule(node.item);
     }
@@ -143,7 +143,7 @@ class DependencyWaiter {
     FutureCore& future = *item.future;
     const auto found = nodes_.find(&future);
     Node* node = found != nodes_.end() ? &found->second : nullptr;
-    if (!item.needed() || (node != nullptr && !UpdateTurn(*node, item))) {
+    if (!item.needed() || (node != nullptr && !UpdateOuterJob(*node, item))) {
       if (node != nullptr && !node->active()) nodes_.erase(found);
       return;
     }
@@ -162,17 +162,17 @@ class DependencyWaiter {
     Examine(*node);
   }
 
-  // A strand's turn is needed only while one of the tree's tasks is behind it.
-  // Returns false for one that is not, and otherwise sets `item.optional`.
-  static bool UpdateTurn(Node& node, Item& item) {
-    if (node.strand == nullptr) return true;
-    for (auto& tasks : node.strand_tasks) {
-      while (!tasks.empty() && !tasks.back()->IsQueuedOn(node.strand)) {
+  // An outer job is needed only while one of the tree's tasks is queued inside
+  // it. Returns false for one that is not, and otherwise sets `item.optional`.
+  static bool UpdateOuterJob(Node& node, Item& item) {
+    if (node.nested == nullptr) return true;
+    for (auto& tasks : node.inner_tasks) {
+      while (!tasks.empty() && !tasks.back()->IsQueuedOn(node.nested)) {
         tasks.pop_back();
       }
     }
-    item.optional = node.strand_tasks[0].empty();
-    return !item.optional || !node.strand_tasks[1].empty();
+    item.optional = node.inner_tasks[0].empty();
+    return !item.optional || !node.inner_tasks[1].empty();
   }
 
   bool TryRun(Item& item) {
@@ -198,14 +198,14 @@ class DependencyWaiter {
       return FailForOrder();
     }
     if (state.queued()) {
-      if (!at_home) return FollowToStrand(item);
+      if (!at_home) return FollowToOuterJob(item);
       if (item.optional || !may_run_) return delegated_.push_back(item);
       return RunHere(*pool_, item);
     }
-    if (state.handed_back() && this_thread.board != nullptr) {
+    if (state.handed_back() && WaitBoard::OfThisThread() != nullptr) {
       future.Cancel();
     } else if (at_home && !state.claimed()) {
-      const Nanos due = pool_->PollTimer(future);
+      const Nanos due = pool_->PollDelayed(future);
       if (due != kNever) alarms_.emplace(due, item);
     } else if (on_serial_ == OnSerialOrder::kFail && state.claimed() &&
                !state.waiting() && RunScope::Contains(&future)) {
@@ -237,34 +237,34 @@ class DependencyWaiter {
            (dependency.need == Need::kRequired && parent.optional);
   }
 
-  // A strand's task cannot be run directly, since earlier ones come first. The
-  // waiter goes on to the strand's turn instead.
-  void FollowToStrand(const Item& item) {
-    Ref<FutureCore> turn;
-    const ExecutorCore* strand = nullptr;
+  // The task of a nested executor cannot be run directly, since its earlier
+  // tasks come first. The waiter goes on to the job that runs them instead.
+  void FollowToOuterJob(const Item& item) {
+    Ref<FutureCore> job;
+    const ExecutorCore* nested = nullptr;
     {
       const FutureWord::Lock lock(item.future->word());
       ExecutorCore* const home = lock.home();
-      if (home != nullptr) turn = Ref<FutureCore>::Share(home->turn());
-      strand = home;
+      if (home != nullptr) job = Ref<FutureCore>::Share(home->outer_job());
+      nested = home;
     }
-    if (!turn) return;  // It is on another pool, or no longer queued.
+    if (!job) return;  // It is on another pool, or no longer queued.
 
-    if (ExecutorCore* const active = RunScope::FindExecutor(strand)) {
+    if (ExecutorCore* const active = RunScope::FindExecutor(nested)) {
       if (on_serial_ == OnSerialOrder::kFail) return FailForOrder();
       return RunHere(*active, item);
     }
-    Node& node = nodes_[turn.get()];
-    node.item.future = turn;
-    node.strand = strand;
-    node.strand_tasks[item.optional ? 1 : 0].push_back(item.future);
-    required_.push_back({std::move(turn)});
+    Node& node = nodes_[job.get()];
+    node.item.future = job;
+    node.nested = nested;
+    node.inner_tasks[item.optional ? 1 : 0].push_back(item.future);
+    required_.push_back({std::move(job)});
   }
 
   void FailForOrder() {
     error_ = absl::FailedPreconditionError(
         "Get() would wait for a later task of the same single-thread "
-        "executor or strand; use Then() instead");
+        "executor, strand or event loop; use Then() instead");
   }
 
   // Takes the next delegated task that still needs a thread.
@@ -274,7 +274,7 @@ class DependencyWaiter {
       delegated_.pop_front();
       const auto found = nodes_.find(item.future.get());
       if (item.needed() && item.future->IsQueuedOn(pool_) &&
-          found != nodes_.end() && UpdateTurn(found->second, item)) {
+          found != nodes_.end() && UpdateOuterJob(found->second, item)) {
         return item;
       }
     }
@@ -319,11 +319,7 @@ class DependencyWaiter {
     while (!alarms_.empty() && !alarms_.begin()->second.needed()) {
       alarms_.erase(alarms_.begin());
     }
-    if (alarms_.empty() ||
-        !(pool_->real_time() ? next_alarm() <= Now()
-                             : pool_->TrySkipTo(next_alarm()))) {
-      return false;
-    }
+    if (alarms_.empty() || !pool_->TryReach(next_alarm())) return false;
     required_.push_back(std::move(alarms_.extract(alarms_.begin()).mapped()));
     return true;
   }
@@ -347,8 +343,8 @@ class DependencyWaiter {
     const bool real_time = pool_ != nullptr && pool_->real_time();
     if (!loan_) loan_.emplace();
     IndexLoan::Renew();
-    const ScopedWait wait(describe, escapable ? this_thread.board : nullptr,
-                          interrupt);
+    const ScopedWait wait(
+        describe, escapable ? WaitBoard::OfThisThread() : nullptr, interrupt);
     watches_.Sleep([&] { return wait.deadlocked(); },
                    std::min(callers_alarm_, real_time ? next_alarm() : kNever));
     return !wait.deadlocked();
@@ -364,10 +360,10 @@ class DependencyWaiter {
         if (edges.pools.empty() || edges.pools.back() != home) {
           edges.pools.push_back(home);
         }
-      } else if (state.claimed()) {
-        edges.tasks.push_back(future);
       } else if (future->is_promise()) {
         edges.opaque = true;
+      } else if (state.claimed()) {
+        edges.tasks.push_back(future);
       }
     }
   }
@@ -384,7 +380,7 @@ class DependencyWaiter {
   const bool may_run_ = pool_ != nullptr && !breaks_order_ &&
                         (pool_->serial() || !StackIsHalfUsed());
   absl::Status error_;
-  // It lasts from the first sleep on, so that firing a timer needs no index.
+  // It lasts from the first sleep on, so that a trivial task needs no index.
   std::optional<IndexLoan> loan_;
 
   // The futures to visit, the last first.
@@ -397,7 +393,8 @@ class DependencyWaiter {
 
   std::unordered_map<FutureCore*, Node> nodes_;
   WatchSet watches_;
-  std::multimap<Nanos, Item> alarms_;  // When to visit the pool's own timers.
+  std::multimap<Nanos, Item>
+      alarms_;  // When to visit the pool's delayed tasks.
 
   std::list<Item> delegated_;
   Ref<FutureCore> spare_;  // Is ready when the spare thread has done its task.

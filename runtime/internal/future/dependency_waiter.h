@@ -1,5 +1,5 @@
-// The one way in which Get, TaskGroup::Wait and the parallel loops wait.
-// docs/waiting.md says what users may rely on.
+// The one way to wait for a future, which Get and every other blocking call
+// use. docs/waiting.md says what users may rely on.
 
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_DEPENDENCY_WAITER_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_DEPENDENCY_WAITER_H_
@@ -15,7 +15,7 @@ namespace drover::internal {
 class FutureCore;
 
 // What to do about a task that cannot start until the caller has returned,
-// because it is behind the caller on a strand or a single-thread executor.
+// because it is behind the caller on a serial executor.
 enum class OnSerialOrder : uint8_t {
   kFail,
   kOvertake,  // For a caller whose tasks borrow from it. The wait never fails.

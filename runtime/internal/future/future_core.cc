@@ -17,8 +17,8 @@
 
 namespace drover::internal {
 
-// Without a message a Status allocates nothing, and timers are cancelled in
-// millions.
+// It has no message, since a Status then allocates nothing, and a program may
+// cancel millions of tasks.
 absl::Status CancelledBeforeStart() { return absl::CancelledError(); }
 
 absl::Status ExpiredError() {

@@ -3,7 +3,7 @@
 // The life of a task's future:
 //
 //   Submit    It is made with two references: the reader's, in the Future, and
-//             the producer's, in a Task, a timer wheel, a Promise or an input.
+//             the producer's, in a Task, an executor, a Promise or an input.
 //   Claim     One thread wins the right to produce the result: see FutureWord.
 //   Run       That thread calls the callable, and Settle stores the outcome and
 //             destroys the callable. The executor then frees the task's room.
@@ -36,9 +36,11 @@
 
 namespace drover::internal {
 
-class GroupTask;
 class InputSlot;
-class Timer;
+
+// Tells apart the kinds of future that a higher layer defines, without RTTI.
+// That layer also defines the values. Zero is for all others.
+enum class FutureKind : uint8_t;
 
 // A reader of a future that is not a thread.
 class Listener {
@@ -174,25 +176,28 @@ class FutureCore {
   // Whether resuming it takes a job out of PoolStats::suspended.
   virtual bool resumes_a_job() const { return true; }
 
-  // Whether DiscardOldest may drop the task before it has started.
-  virtual bool can_be_evicted() const { return true; }
+  // Whether the task runs again and again until it is cancelled.
+  virtual bool repeats() const { return false; }
 
-  // Whether the task runs until it is cancelled.
-  virtual bool periodic() const { return false; }
+  // Whether a pool may hand the unstarted task back to the user.
+  virtual bool can_be_handed_back() const { return !repeats(); }
 
-  // Whether ShutdownNow may give the task to its caller, and giving it the
-  // tasks that would have run inside this one, as a strand's do.
-  virtual bool can_be_handed_back() const { return !periodic(); }
+  // Whether other tasks wait to run inside this one, and handing those back.
+  virtual bool has_inner_tasks() const { return false; }
   virtual void HandBackInnerTasks(std::vector<Task>& /*tasks*/) {}
 
-  virtual Timer* as_timer() { return nullptr; }
-  virtual GroupTask* as_group_task() { return nullptr; }
+  virtual FutureKind kind() const { return {}; }
 
   // --- For the thread that has claimed the future ---
 
   // `counted` is false if `host` has counted the task in some other way, so
   // that a job must not count itself.
   virtual RunResult Run(ExecutorCore* host, bool counted);
+
+  // Takes the place of Run for a resumption that its executor cannot run. It
+  // makes the job end with `reason`, and runs none of the job's own code but
+  // destructors.
+  virtual void RunAborted(Outcome /*reason*/) {}
 
   // Complete, Fail, Drop and Publish each use up one reference.
   virtual void Complete();
@@ -244,6 +249,14 @@ class FutureCore {
   void* reader_ = nullptr;
   Atomic<TaskMetadata*> metadata_{nullptr};  // Owned.
 };
+
+// `future` as a `T`, which has a constant kKind. Null if it is no such thing.
+template <class T>
+T* FutureCast(FutureCore* future) {
+  return future != nullptr && future->kind() == T::kKind
+             ? static_cast<T*>(future)
+             : nullptr;
+}
 
 void NoteStartedByCoroutine(FutureCore& future);
 

@@ -1,7 +1,7 @@
 // The state machine of a future, its reference count and its watchers.
 //
 //   unclaimed --Claim, Dequeue, StopWaiting, Cancel--> claimed --> ready
-//       ^--------------------- Unclaim (periodic) -------'
+//       ^--------------------- Unclaim (repeating) ------'
 //
 // Invariant: only the thread that claimed the future touches its callable or
 // writes its result, and nobody reads the result before it is ready.
@@ -12,7 +12,7 @@
 //   that clears the flag updates that executor's counts. It is usually the
 //   worker that pops the entry, but a waiter or a canceller may come first,
 //   which leaves a stale entry in the queue.
-// - "Resumable": the future is claimed for good, by a coroutine or a strand,
+// - "Resumable": the future is claimed for good, by a job such as a coroutine,
 //   and is queued once for each resumption. Whoever clears "queued" runs it.
 // - "Waiting": the future waits for inputs, whose listener will call
 //   StopWaiting. A canceller may leave the claim to that listener, so that the
@@ -167,7 +167,7 @@ class FutureWord {
     }
   }
 
-  // ShutdownNow has given the task to its caller.
+  // The executor has handed the task back to the user.
   void MarkHandedBack() {
     set_home(nullptr);
     NotifyIfWatched(Set(kHandedBack));

@@ -95,14 +95,20 @@ Outcome MoveResult(FutureCore& from, [[maybe_unused]] FutureCore& to) {
 // Stores `result` in `future`, which the caller has claimed.
 template <class T>
 void SettleWith(FutureCore& future, ResultOf<T>&& result) {
+  const auto fail = [&future](absl::Status error) {
+    // An answer to a cancellation is no news to anybody.
+    const bool asked_for =
+        absl::IsCancelled(error) && future.word().Load().cancelled();
+    future.Settle(
+        {std::move(error), asked_for ? Ref<ErrorSink>() : SinkFor(nullptr)});
+  };
   if constexpr (std::is_void_v<T>) {
-    future.Settle(result.ok() ? Outcome()
-                              : Outcome{std::move(result), SinkFor(nullptr)});
+    result.ok() ? future.Settle({}) : fail(std::move(result));
   } else if (result.ok()) {
     future.Settle(
         StoreOrCatch([&] { ValueIn<T>(future).emplace(*std::move(result)); }));
   } else {
-    future.Settle({std::move(result).status(), SinkFor(nullptr)});
+    fail(std::move(result).status());
   }
 }
 

@@ -1,6 +1,5 @@
 #include "drover/runtime/internal/task/executor_core.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -21,12 +20,15 @@ Ref<FutureCore> ExecutorCore::RunOnSpareThread(FutureCore& /*future*/,
 absl::Time ExecutorCore::WallClock() const { return absl::Now(); }
 
 MetadataPtr ExecutorCore::NewMetadata(TaskOptions&& options) {
+  MetadataPtr metadata = NewMetadataForLater(std::move(options));
+  if (metadata->has_timeout()) metadata->StartTimeout(*this, Clock());
+  return metadata;
+}
+
+MetadataPtr ExecutorCore::NewMetadataForLater(TaskOptions&& options) {
   MetadataPtr metadata = MakeMetadata();
-  absl::Duration left = options.timeout;
   if (options.deadline != absl::InfiniteFuture()) {
-    left = std::min(left, options.deadline - WallClock());
-  }
-  if (left != absl::InfiniteDuration()) {
+    const absl::Duration left = options.deadline - WallClock();
     metadata->deadline = After(Clock(), ToNanos(left));
   }
   if (options.on_drop) metadata->reporter = Ref<ExecutorCore>::Share(this);

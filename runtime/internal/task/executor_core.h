@@ -27,6 +27,7 @@ class FutureCore;
 class JobList;
 class JobRecord;
 struct TaskMetadata;
+class WaitBoard;
 
 struct MetadataDeleter {
   void operator()(TaskMetadata* metadata) const;
@@ -54,8 +55,8 @@ class ExecutorCore : public ErrorSink {
   // Calls `run` on one of this executor's threads, which may be between tasks.
   virtual void RunUnqueued(absl::FunctionRef<void()> run) { run(); }
 
-  // Whether threads outside the executor may work on their own loops, and
-  // calling `run` on such a thread, where WorkerIndex then works.
+  // A guest is a thread outside the executor that works on its own parallel
+  // loop. RunAsGuest calls `run` on this thread, where WorkerIndex then works.
   virtual bool takes_guests() const { return false; }
   virtual absl::Status RunAsGuest(absl::FunctionRef<absl::Status()> run) {
     return run();
@@ -83,9 +84,13 @@ class ExecutorCore : public ErrorSink {
   // Runs `future` on this thread, if it is still queued here.
   virtual void RunAwaited(FutureCore& future) = 0;
 
-  // Queues `future` if it is a timer of this executor that is due. Returns when
-  // to ask again.
-  virtual Nanos PollTimer(FutureCore& /*future*/) { return kNever; }
+  // For a `future` that this executor holds back until some time: queues it if
+  // that time has come, and otherwise returns the time. Gives kNever if there
+  // is no need to ask again.
+  virtual Nanos PollDelayed(FutureCore& /*future*/) { return kNever; }
+
+  // Where its threads list themselves while they wait, or null.
+  virtual WaitBoard* wait_board() { return nullptr; }
 
   // Whether a thread is about to take a task from the queue.
   virtual bool has_idle_thread() const { return false; }
@@ -95,19 +100,22 @@ class ExecutorCore : public ErrorSink {
   virtual Ref<FutureCore> RunOnSpareThread(FutureCore& future,
                                            SpareReason reason);
 
-  // For a strand: the job that runs its tasks on the executor under it. It is
-  // called under a future's lock.
-  virtual FutureCore* turn() { return nullptr; }
+  // For an executor that is nested in another: the job of that other executor
+  // inside which its tasks run. It is called under a future's lock.
+  virtual FutureCore* outer_job() { return nullptr; }
 
   // --- Time ---
 
   virtual Nanos Clock() const { return Now(); }
   virtual absl::Time WallClock() const;
 
-  // If time here is not real, a waiter with nothing to run may be able to skip
-  // it.
+  // Whether Clock is the system's. If it is not, tasks take none of its time,
+  // and sleeping does not move it.
   virtual bool real_time() const { return true; }
-  virtual bool TrySkipTo(Nanos /*time*/) { return false; }
+
+  // For a waiter with nothing to run: whether Clock has reached `time`. An
+  // executor that has a clock of its own may move it on to say yes.
+  virtual bool TryReach(Nanos time) { return time <= Now(); }
 
   // --- Facts ---
 
@@ -118,11 +126,14 @@ class ExecutorCore : public ErrorSink {
   // How many tasks it is worth running at once to finish a computation.
   virtual int parallelism() const = 0;
 
+  // Whether its threads are those of a user's ExecutorBackend.
+  virtual bool has_backend() const { return false; }
+
   // Whether tasks never overlap, so that none can be run inside another.
   bool serial() const { return serial_; }
 
-  // The executor whose threads run the tasks: this one, or the one at the
-  // bottom of a strand.
+  // The executor whose threads run the tasks: this one, or the outermost of
+  // those that it is nested in.
   const ExecutorCore* root() const { return root_; }
 
   // Triggered by ShutdownNow. A copy writes to a count that all workers share.
@@ -139,6 +150,9 @@ class ExecutorCore : public ErrorSink {
     return needs_metadata_ ? MakeMetadata() : nullptr;
   }
   MetadataPtr NewMetadata(TaskOptions&& options);
+
+  // The same for a task that is submitted later, with StartTimeout.
+  MetadataPtr NewMetadataForLater(TaskOptions&& options);
 
  protected:
   explicit ExecutorCore(bool serial) : serial_(serial) {}

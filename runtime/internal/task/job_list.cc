@@ -50,7 +50,7 @@ void JobList::Collect(std::vector<Ref<FutureCore>>& futures,
 Hold::Hold(JobRecord& job)
     : list_(std::exchange(job.list_, nullptr)),
       counts_(std::exchange(job.counts_, nullptr)),
-      strand_(std::move(job.strand_)),
+      kept_alive_(std::move(job.kept_alive_)),
       outer_(this_thread.holds) {
   if (list_ == nullptr) return;
   this_thread.holds = this;
@@ -75,7 +75,7 @@ void Hold::CountCompleted(bool succeeded) {
 
 void Hold::Restore(JobRecord& job) {
   job.counts_ = std::exchange(counts_, nullptr);
-  job.strand_ = strand_;
+  job.kept_alive_ = kept_alive_;
   if (list_ != nullptr) list_->Add(job);
 }
 

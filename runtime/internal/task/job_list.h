@@ -1,6 +1,6 @@
 // How an executor keeps track of the jobs that have started and are not in one
 // of its threads: suspended coroutines, tasks that wait for the future that
-// they returned, busy strands and pending Asio work.
+// they returned, and whatever else a drain has to wait for.
 //
 // A job is listed when it first suspends, and stays listed until it ends or
 // moves. So a resumption touches no list and no count. A pool has a list for
@@ -49,10 +49,11 @@ class JobRecord : public ListLink<JobRecord> {
   // Lists the job on `executor`, and cancels it if ShutdownNow has been there.
   absl::Status Register(ExecutorCore& executor, bool counted);
 
-  // These two are for ExecutorCore::AddJob.
+  // These two are for ExecutorCore::AddJob. An executor that may be destroyed
+  // while it has jobs has each of them keep it alive.
   void CountIn(JobCounts& counts);
-  void KeepAlive(ExecutorCore& strand) {
-    strand_ = Ref<ExecutorCore>::Share(&strand);
+  void KeepAlive(ExecutorCore& executor) {
+    kept_alive_ = Ref<ExecutorCore>::Share(&executor);
   }
 
  private:
@@ -62,7 +63,7 @@ class JobRecord : public ListLink<JobRecord> {
   FutureCore& future_;
   JobList* list_ = nullptr;
   JobCounts* counts_ = nullptr;  // Null if the job is not counted.
-  Ref<ExecutorCore> strand_;
+  Ref<ExecutorCore> kept_alive_;
 };
 
 // Thread-safe.
@@ -119,7 +120,7 @@ class Hold {
  private:
   JobList* const list_;
   JobCounts* counts_;
-  const Ref<ExecutorCore> strand_;
+  const Ref<ExecutorCore> kept_alive_;
   const Hold* const outer_;
 };
 

@@ -29,8 +29,7 @@ enum class SubmitMode : uint8_t {
   // A continuation that one of the executor's own tasks asked for. A pool that
   // is draining still takes it, since that task's job may need it to finish.
   kOwnContinuation,
-  // For a caller that cannot be told of a refusal, such as Asio. A pool that is
-  // draining still takes it.
+  // Executor::Post. A pool that is draining still takes it.
   kPost,
 };
 

@@ -1,5 +1,6 @@
 #include "drover/runtime/internal/task/task_access.h"
 
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -33,10 +34,8 @@ bool IsResumption(const Task& entry) {
   return future != nullptr && future->word().Load().resumable();
 }
 
-bool IsEvictable(const Task& entry) {
-  const FutureCore* const future = TaskAccess::FutureOf(entry);
-  return future == nullptr ||
-         (future->can_be_evicted() && !IsResumption(entry));
+bool IsRemovable(const Task& entry) {
+  return !TaskAccess::IsPosted(entry) && !IsResumption(entry);
 }
 
 bool IsStale(const Task& entry, const ExecutorCore* home) {
@@ -55,8 +54,8 @@ void DropTask(Task& task, Outcome reason) {
 void DropRefused(Task& task, const absl::Status& reason, ExecutorCore* host) {
   const FutureCore* const future = TaskAccess::FutureOf(task);
   TaskMetadata* const metadata = TaskAccess::MetadataOf(task);
-  if (metadata != nullptr && !metadata->handed_back) metadata->refused = true;
-  // A task that nobody has a future for is refused to its submitter's face.
+  if (metadata != nullptr && !metadata->accepted) metadata->refused = true;
+  // The submitter of a task that has no reader gets the refusal as a status.
   const bool heard =
       future == nullptr || !future->has_reader() || absl::IsCancelled(reason);
   DropTask(task, {reason, heard ? Ref<ErrorSink>() : SinkFor(host, metadata)});
@@ -77,18 +76,52 @@ void EnsureMetadata(Task& task, const ExecutorCore& executor) {
   }
 }
 
+bool HandBackFilter::Takes(const Task& entry) {
+  FutureCore* const future = TaskAccess::FutureOf(entry);
+  if (future == nullptr || !future->has_inner_tasks())
+    return IsRemovable(entry);
+  outer_tasks_.push_back(Ref<FutureCore>::Share(future));
+  return false;
+}
+
+void HandBackFilter::HandBackInnerTasks(std::vector<Task>& tasks) const {
+  for (const Ref<FutureCore>& outer : outer_tasks_) {
+    outer->HandBackInnerTasks(tasks);
+  }
+}
+
+std::optional<bool> DequeueUnclaimed(Task& entry, const ExecutorCore* home,
+                                     bool plain_takes_room) {
+  FutureCore* const future = TaskAccess::FutureOf(entry);
+  if (future == nullptr) return plain_takes_room;
+  if (!IsResumption(entry)) {
+    if (const auto before = future->word().Dequeue(home, /*claim=*/false)) {
+      return before->takes_room();
+    }
+  }
+  TaskAccess::TakeFuture(entry)->DropRef();
+  return std::nullopt;
+}
+
 bool HandBack(Task& task, std::vector<Task>& tasks) {
   if (FutureCore* const future = TaskAccess::FutureOf(task)) {
     if (!future->can_be_handed_back() || future->word().Load().claimed()) {
-      future->HandBackInnerTasks(tasks);
       task = Task();
       return false;
     }
-    if (future->metadata() != nullptr) future->metadata()->handed_back = true;
+    if (future->metadata() != nullptr) future->metadata()->accepted = true;
     future->word().MarkHandedBack();
   }
   tasks.push_back(std::move(task));
   return true;
+}
+
+absl::Status PostTo(ExecutorCore& executor, Task& task) {
+  if (!task) return EmptyTaskError();
+  // The mark comes last, since adding metadata may replace the task.
+  if (executor.needs_metadata()) EnsureMetadata(task, executor);
+  TaskAccess::MarkPosted(task);
+  return executor.Submit(task, SubmitMode::kPost);
 }
 
 absl::Status EmptyTaskError() {

@@ -42,11 +42,15 @@ class TaskAccess {
   }
 
   // A number that a task carries while it is queued. Zero is no tag.
-  static constexpr uint32_t kMaxTag = alignof(Task::Ops) - 1;
+  static constexpr uint32_t kMaxTag = alignof(Task::Ops) / 2 - 1;
   static uint32_t TagOf(const Task& task) { return task.ops_ & kMaxTag; }
   static void SetTag(Task& task, uint32_t tag) {
     task.ops_ += uintptr_t{tag} - TagOf(task);
   }
+
+  // Whether a task came by Executor::Post, and so has to run.
+  static bool IsPosted(const Task& task) { return (task.ops_ & kPosted) != 0; }
+  static void MarkPosted(Task& task) { task.ops_ |= kPosted; }
 
   // Like FutureOf, but a task with a future is left empty and its reference
   // passes to the caller.
@@ -62,6 +66,9 @@ class TaskAccess {
     task.ops_ = 0;
     return ops.run(task.storage_, host);
   }
+
+ private:
+  static constexpr uintptr_t kPosted = kMaxTag + 1;
 };
 
 // A task in a future that nobody reads, for the sake of what a future can have.
@@ -111,12 +118,12 @@ struct Dequeued {
   bool takes_room = false;  // As its future was queued.
 };
 
-// Whether `entry` belongs to a job that has started, and so must not be evicted
-// or handed back.
+// Whether `entry` belongs to a job that has started.
 bool IsResumption(const Task& entry);
 
-// Whether `entry` is neither a resumption nor a task that was posted.
-bool IsEvictable(const Task& entry);
+// Whether `entry` may be evicted or handed back: it is neither a resumption nor
+// a task that was posted.
+bool IsRemovable(const Task& entry);
 
 // Whether `entry`, in a queue of `home`, can be dropped. A future that is
 // queued again has two entries. Either serves, and the other is then stale.
@@ -134,9 +141,33 @@ void AttachMetadata(Task& task, MetadataPtr metadata);
 // AttachMetadata for an `executor` that needs_metadata(), if `task` has none.
 void EnsureMetadata(Task& task, const ExecutorCore& executor);
 
-// For ShutdownNow: adds `task`, which has left its queue, to `tasks`. Returns
-// false, having cancelled it, if it is not the user's to run.
+// Chooses the entries of a queue that are handed back to the user. One that has
+// inner tasks stays, since some of those may have to run, but gives up the
+// rest.
+class HandBackFilter {
+ public:
+  // It may be called under the queue's lock.
+  bool Takes(const Task& entry);
+
+  // To be called afterwards, with no lock held.
+  void HandBackInnerTasks(std::vector<Task>& tasks) const;
+
+ private:
+  FutureCore::Inputs outer_tasks_;
+};
+
+// For an `entry` that was taken from a queue of `home` to be handed back.
+// Returns whether its task had taken room there, which `plain_takes_room` says
+// for a task with no future. Drops a stale entry, and returns nothing.
+std::optional<bool> DequeueUnclaimed(Task& entry, const ExecutorCore* home,
+                                     bool plain_takes_room);
+
+// Adds `task`, which has left its queue, to `tasks`. Returns false, having
+// cancelled it, if it is not the user's to run.
 bool HandBack(Task& task, std::vector<Task>& tasks);
+
+// Executor::Post.
+absl::Status PostTo(ExecutorCore& executor, Task& task);
 
 absl::Status EmptyTaskError();
 

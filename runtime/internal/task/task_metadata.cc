@@ -1,8 +1,11 @@
 #include "drover/runtime/internal/task/task_metadata.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/outcome.h"
@@ -13,11 +16,33 @@ void MetadataDeleter::operator()(TaskMetadata* metadata) const {
   delete metadata;
 }
 
+void TaskMetadata::InheritFrom(const TaskMetadata& parent) {
+  options.name = parent.options.name;
+  options.deadline = parent.options.deadline;
+  options.priority = parent.options.priority;
+  options.tag = parent.options.tag;
+  context.hooks = parent.context.hooks;
+}
+
+void TaskMetadata::StartTimeout(const ExecutorCore& executor, Nanos time) {
+  if (!has_timeout()) return;
+  const absl::Duration timeout =
+      std::exchange(options.timeout, absl::InfiniteDuration());
+  deadline = std::min(deadline, After(time, ToNanos(timeout)));
+  const absl::Duration since = absl::Nanoseconds(executor.Clock() - time);
+  options.deadline =
+      std::min(options.deadline, executor.WallClock() - since + timeout);
+}
+
 void TaskMetadata::Close(const absl::Status& outcome) {
   if (auto on_drop = std::exchange(options.on_drop, nullptr);
       on_drop && !started && !refused) {
+    const absl::Status reason =
+        outcome.ok()
+            ? absl::CancelledError("there was no error to recover from")
+            : outcome;
     const auto tell = [&] {
-      return CatchAsStatus([&] { std::exchange(on_drop, nullptr)(outcome); });
+      return CatchAsStatus([&] { std::exchange(on_drop, nullptr)(reason); });
     };
     absl::Status thrown = context.Run(tell);
     if (on_drop) thrown.Update(tell());  // A hook threw.

@@ -24,8 +24,10 @@ class WaitBoard;
 
 struct ThreadContext {
   ExecutorCore* executor = nullptr;  // Whose worker this thread is.
-  ExecutorCore* manual = nullptr;    // The latest ManualExecutor that it made.
   WaitBoard* board = nullptr;        // Its pool's.
+
+  // An executor with no threads, as whose worker this thread acts in a wait.
+  ExecutorCore* executor_when_waiting = nullptr;
 
   // The innermost of each kind of scope on the stack.
   const RunScope* running = nullptr;
@@ -72,7 +74,7 @@ class RunScope {
   const RunScope* outer() const { return outer_; }
   Kind kind() const { return kind_; }
 
-  // The executor or strand that the running code belongs to, or null.
+  // The executor that the running code belongs to, or null.
   static ExecutorCore* CurrentExecutor() {
     const RunScope* const scope = this_thread.running;
     return scope != nullptr ? scope->executor_ : this_thread.executor;
@@ -126,7 +128,7 @@ inline bool NestedCallIsDeferred() { return this_thread.deferred != nullptr; }
 void RunDeferredCalls();
 
 // Starts the depth of CallNested afresh, for code that must not leave deferred
-// calls to its callers: it is going to wait, or it runs a strand's tasks.
+// calls to its callers: it is going to wait, or it runs a series of tasks.
 class FreshNesting {
  public:
   FreshNesting() {
@@ -146,12 +148,13 @@ class FreshNesting {
   DeferredCalls* deferred_;
 };
 
-// Around a wait that may run tasks. A test's thread stands in for the worker
-// that its ManualExecutor does not have.
+// Marks a wait that may run tasks. For its duration, a thread that is no worker
+// becomes one of its `executor_when_waiting`.
 class WaitScope {
  public:
   WaitScope() {
-    if (outer_ == nullptr) this_thread.executor = this_thread.manual;
+    if (outer_ == nullptr)
+      this_thread.executor = this_thread.executor_when_waiting;
     ++this_thread.waits;
   }
   WaitScope(const WaitScope&) = delete;

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
@@ -50,7 +51,7 @@ class DeadlockSearch {
     bool stuck = true;
   };
 
-  struct Pool {
+  struct Workers {
     int threads = 0;
     int stuck = 0;
   };
@@ -121,12 +122,12 @@ class DeadlockSearch {
   }
 
   std::vector<Wait> waits_;
-  std::unordered_map<const void*, Pool> pools_;
+  std::unordered_map<const void*, Workers> pools_;
   // For each waiting thread and each task on its stack, an index into `waits_`.
   std::unordered_map<const void*, size_t> wait_of_;
 };
 
-WaitBoard& WaitBoard::Acquire(const void* owner) {
+WaitBoard& WaitBoard::Acquire(const void* owner, int threads) {
   // The child of a fork() starts a new list, since the threads that the old
   // boards list are not there, and may have held their locks.
   [[maybe_unused]] static const bool registered = CallInForkedChildren([] {
@@ -138,15 +139,24 @@ WaitBoard& WaitBoard::Acquire(const void* owner) {
     if (const void* none = nullptr;
         board->owner_ == nullptr &&
         board->owner_.compare_exchange_strong(none, owner)) {
+      board->threads_ = threads;
       return *board;
     }
   }
   auto* const board = new WaitBoard;
   board->owner_ = owner;
+  board->threads_ = threads;
   board->next_ = boards_;
   while (!boards_.compare_exchange_weak(board->next_, board)) {
   }
   return *board;
+}
+
+WaitBoard* WaitBoard::OfThisThread() {
+  ExecutorCore* const executor = this_thread.executor;
+  WaitBoard* const board =
+      executor != nullptr ? executor->wait_board() : nullptr;
+  return board != nullptr ? board : this_thread.board;
 }
 
 void WaitBoard::AddThisThread() {
@@ -203,7 +213,7 @@ ScopedWait::~ScopedWait() {
 // worker waits for, or by having its index. While such a thread waits for room,
 // it gets a board to itself.
 WaitBoard* ScopedWait::FindBoard() {
-  if (this_thread.board != nullptr) return this_thread.board;
+  if (WaitBoard* const board = WaitBoard::OfThisThread()) return board;
   const bool may_be_needed =
       running_ != nullptr || this_thread.leases != nullptr;
   return wanted_ != nullptr && may_be_needed ? &WaitBoard::Acquire(this)

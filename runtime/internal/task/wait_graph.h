@@ -46,9 +46,13 @@ class ScopedWait;
 // them needs no lock. Visible, so that all shared objects have one list.
 class DROVER_VISIBLE WaitBoard {
  public:
-  // `owner` is the pool's ExecutorCore.
-  static WaitBoard& Acquire(const void* owner);
+  // `owner` is the pool's ExecutorCore. `threads` is for an executor whose
+  // threads are not its own, and so never call AddThisThread.
+  static WaitBoard& Acquire(const void* owner, int threads = 0);
   void Release() { owner_ = nullptr; }
+
+  // The board on which the calling thread's waits are listed, or null.
+  static WaitBoard* OfThisThread();
 
   // For each of the pool's threads, around all its work.
   void AddThisThread();

@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "drover/policies/growth.h"
 #include "drover/policies/rejection.h"
+#include "drover/runtime/task_info.h"
 #include "drover/runtime/thread.h"
 #include "drover/scheduler/internal/config/preset.h"
 #include "drover/scheduler/internal/pool/task_queue.h"
@@ -27,18 +28,19 @@ struct ErasedPolicies {
 
   Preset preset;
   bool queue_grows;
-  std::unique_ptr<TaskQueue> (*make_queue)(int64_t capacity);
   absl::AnyInvocable<int(int core, int max) const> threads_to_keep;
 
   // Validation does without these.
+  absl::AnyInvocable<std::unique_ptr<TaskQueue>(int64_t capacity) const>
+      make_queue = nullptr;
   bool blocks = false;  // Whether the rejection policy is Block.
   absl::AnyInvocable<absl::Status(Overflow&) const> on_full = nullptr;
   absl::AnyInvocable<bool(const Pressure&) const> should_grow = nullptr;
   absl::AnyInvocable<absl::StatusOr<Thread>(ThreadSpec, Thread::Body) const>
       start_thread = nullptr;
   // Null without a shedding policy.
-  mutable absl::AnyInvocable<absl::StatusOr<bool>(absl::Duration waited,
-                                                  absl::Duration now)>
+  mutable absl::AnyInvocable<absl::StatusOr<bool>(
+      absl::Duration waited, absl::Duration now, const TaskInfo& task)>
       should_shed = nullptr;
 };
 

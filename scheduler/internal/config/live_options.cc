@@ -87,7 +87,8 @@ void LiveOptions::PublishLimits() {
   const PoolOptions& options = *current_;
   const int for_blocked = std::min(blocked(), options.max_spare_threads);
   const int spares = for_blocked + stand_ins_;
-  index_limit_ = std::max(index_limit(), options.max_threads + for_blocked);
+  index_limit_ =
+      std::max(index_limit_.load(), options.max_threads + for_blocked);
   const auto raised = [spares](int threads) {
     return static_cast<int16_t>(
         std::min(threads + spares, PoolOptions::kMaxThreads));

@@ -45,7 +45,7 @@ class LiveOptions {
   void RemoveStandIn();
 
   // Every worker index is below this. Stand-ins do not raise it.
-  int index_limit() const { return index_limit_.load(); }
+  const Atomic<int>& index_limit() const { return index_limit_; }
 
   PoolOptions current() const { return *Current(); }
 

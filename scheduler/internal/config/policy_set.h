@@ -8,6 +8,7 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
+#include <variant>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -22,11 +23,16 @@
 #include "drover/queues/queue.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/task.h"
+#include "drover/runtime/task_info.h"
 #include "drover/runtime/thread.h"
 #include "drover/scheduler/internal/config/erased_policies.h"
 #include "drover/scheduler/internal/config/preset.h"
 #include "drover/scheduler/internal/pool/task_queue.h"
 #include "drover/scheduler/pool_options.h"
+
+namespace drover {
+struct WithTimers;
+}  // namespace drover
 
 namespace drover::internal {
 
@@ -47,6 +53,12 @@ template <class P>
 concept Policy = Queue<P> || RejectionPolicy<P> || KeepAlivePolicy<P> ||
                  GrowthPolicy<P> || SheddingPolicy<P> || ThreadFactory<P>;
 
+// `Q::Settings`, or an empty type for a queue that has none.
+template <class Q>
+struct SettingsOf : std::type_identity<std::monostate> {};
+template <QueueWithSettings Q>
+struct SettingsOf<Q> : std::type_identity<typename Q::Settings> {};
+
 // The policies of an executor of that preset with the template arguments `P`.
 template <Preset kPreset, class... P>
 class PolicySet {
@@ -59,12 +71,17 @@ class PolicySet {
   using Growth = typename Pick<IsGrowth, QueueFirst, P...>::type;
   using Shedding = typename Pick<IsShedding, void, P...>::type;
   using Factory = typename Pick<IsFactory, DefaultThreadFactory, P...>::type;
+  using QueueSettings = typename SettingsOf<TheQueue>::type;
 
   static_assert(
-      (Policy<P> && ...),
+      ((Policy<P> || std::same_as<P, WithTimers>) && ...),
       "a template argument is not a queue, a rejection, keep-alive, "
       "growth or shedding policy, or a thread factory; if it is meant as one, "
       "check that its member is const and has the types of the concept");
+  static_assert(
+      !kIsAmong<WithTimers, P...> || TraitsOf(kPreset).steals,
+      "WithTimers is only for a WorkStealingPool: the other pools with "
+      "timers are the two scheduled executors");
   static_assert(kCountOf<IsQueue, P...> <= 1, "more than one queue");
   static_assert(kCountOf<IsRejection, P...> <= 1,
                 "more than one rejection policy");
@@ -76,31 +93,39 @@ class PolicySet {
   static_assert(kCountOf<IsFactory, P...> <= 1, "more than one thread factory");
   static_assert(std::same_as<typename TheQueue::value_type, Task>,
                 "a pool's queue must hold drover::Task");
-  static_assert(!std::same_as<Rejection, CallerRuns> || !IsSerial(kPreset),
+  static_assert(!std::same_as<Rejection, CallerRuns> ||
+                    !TraitsOf(kPreset).serial,
                 "CallerRuns would run tasks of a single-thread executor out of "
                 "order and side by side");
   static_assert(!std::same_as<Rejection, CallerRuns> ||
-                    kPreset != Preset::kScheduled,
+                    TraitsOf(kPreset).serial || !TraitsOf(kPreset).has_timers,
                 "CallerRuns would run a timer before it is due");
-  static_assert(kCountOf<IsGrowth, P...> == 0 || IsElastic(kPreset),
+  static_assert(kCountOf<IsGrowth, P...> == 0 || TraitsOf(kPreset).elastic,
                 "this executor has one size, so it takes no growth policy");
-  static_assert(std::same_as<TheQueue, LockFreeQueue<Task>> ||
-                    !HasTimers(kPreset),
-                "a scheduled executor keeps tasks by deadline, so it takes no "
-                "queue policy");
 
  public:
   static constexpr bool kValid = true;  // Naming this runs the checks above.
 
-  // `given` are instances of those policies that have state.
+  // `given` are instances of those policies that have state, and the queue's
+  // settings.
   template <class... Given>
   static ErasedPolicies Make(Given... given) {
-    static_assert((kIsAmong<Given, P...> && ...),
+    static_assert((kIsAmong<Given, QueueSettings, P...> && ...),
                   "a policy that is passed to the constructor must also be a "
                   "template argument");
     static_assert(kCountOf<IsQueue, Given...> == 0,
-                  "a pool constructs its queue itself");
+                  "a pool constructs its queue itself: pass it the queue's "
+                  "Settings");
     ErasedPolicies policies = Outline(PickInstance<KeepAlive>(given...));
+    policies.make_queue = [settings = PickInstance<QueueSettings>(given...)](
+                              int64_t capacity) -> std::unique_ptr<TaskQueue> {
+      if constexpr (QueueWithSettings<TheQueue>) {
+        return std::make_unique<TaskQueueOf<TheQueue>>(capacity, settings);
+      } else {
+        static_cast<void>(settings);
+        return std::make_unique<TaskQueueOf<TheQueue>>(capacity);
+      }
+    };
     policies.blocks = std::same_as<Rejection, Block>;
     policies.on_full =
         [policy = PickInstance<Rejection>(given...)](Overflow& overflow) {
@@ -118,14 +143,20 @@ class PolicySet {
       return thrown.ok() ? std::move(thread) : thrown;
     };
     if constexpr (!std::is_void_v<Shedding>) {
-      policies.should_shed = [policy = PickInstance<Shedding>(given...)](
-                                 absl::Duration waited,
-                                 absl::Duration now) mutable {
-        bool shed = false;
-        const absl::Status thrown =
-            CatchAsStatus([&] { shed = policy.ShouldShed(waited, now); });
-        return thrown.ok() ? absl::StatusOr<bool>(shed) : thrown;
-      };
+      policies.should_shed =
+          [policy = PickInstance<Shedding>(given...)](
+              absl::Duration waited, absl::Duration now,
+              [[maybe_unused]] const TaskInfo& task) mutable {
+            bool shed = false;
+            const absl::Status thrown = CatchAsStatus([&] {
+              if constexpr (ShedsByTask<Shedding>) {
+                shed = policy.ShouldShed(waited, now, task);
+              } else {
+                shed = policy.ShouldShed(waited, now);
+              }
+            });
+            return thrown.ok() ? absl::StatusOr<bool>(shed) : thrown;
+          };
     }
     return policies;
   }
@@ -142,9 +173,6 @@ class PolicySet {
     return {
         .preset = kPreset,
         .queue_grows = TheQueue::kGrows,
-        .make_queue = [](int64_t capacity) -> std::unique_ptr<TaskQueue> {
-          return std::make_unique<TaskQueueOf<TheQueue>>(capacity);
-        },
         .threads_to_keep =
             [policy = std::move(keeper)](int core, int max) {
               return policy.ThreadsToKeep(core, max);

@@ -33,12 +33,12 @@ void MirrorThreadCounts(PoolOptions& options) {
 }
 
 void FillThreadCounts(Preset preset, PoolOptions& options) {
-  if (!IsElastic(preset)) MirrorThreadCounts(options);
+  if (!TraitsOf(preset).elastic) MirrorThreadCounts(options);
   int& core = options.core_threads;
   int& max = options.max_threads;
   if (core == kUnset) {
     core = preset == Preset::kCached ? 0
-           : IsSerial(preset)        ? 1
+           : TraitsOf(preset).serial ? 1
                                      : AvailableCpus();
     if (max != kUnset) core = std::clamp(max, 0, core);
   }
@@ -75,7 +75,7 @@ std::string CheckBound(absl::string_view field, int64_t value, int64_t least) {
 }
 
 std::string CheckThreadCounts(Preset preset, int core, int max) {
-  if (IsSerial(preset) && (core != 1 || max != 1)) {
+  if (TraitsOf(preset).serial && (core != 1 || max != 1)) {
     return absl::StrCat("core_threads (", core, ") and max_threads (", max,
                         ") must be 1 on a single-thread executor");
   }
@@ -83,7 +83,7 @@ std::string CheckThreadCounts(Preset preset, int core, int max) {
     return absl::StrCat("max_threads (", max, ") is below core_threads (", core,
                         ")");
   }
-  if (!IsElastic(preset) && core != max) {
+  if (!TraitsOf(preset).elastic && core != max) {
     return absl::StrCat("core_threads (", core, ") and max_threads (", max,
                         ") must be equal; a ThreadPool can have a range");
   }
@@ -129,11 +129,11 @@ absl::StatusOr<PoolOptions> Checked(Preset preset, PoolOptions options) {
   constexpr int kMost = PoolOptions::kMaxThreads;
   for (const std::string& problem : {
            OutOfRange("core_threads", options.core_threads,
-                      IsElastic(preset) ? 0 : 1, kMost),
+                      TraitsOf(preset).elastic ? 0 : 1, kMost),
            OutOfRange("max_threads", options.max_threads, 1, kMost),
            CheckThreadCounts(preset, options.core_threads, options.max_threads),
            OutOfRange("max_spare_threads", options.max_spare_threads, 0,
-                      IsSerial(preset) ? 0 : kMost),
+                      TraitsOf(preset).serial ? 0 : kMost),
            CheckBound("queue_capacity", options.queue_capacity, 0),
            CheckBound("max_timers", options.max_timers, 1),
            CheckThread(options.thread),
@@ -160,7 +160,7 @@ absl::StatusOr<PoolOptions> Resolve(Preset preset, PoolOptions options) {
           preset == Preset::kCached ? 0 : PoolOptions::kDefaultCapacity,
       .keep_alive = absl::Seconds(60),
       .max_timers = 1 << 24,
-      .max_spare_threads = IsSerial(preset) ? 0 : 256,
+      .max_spare_threads = TraitsOf(preset).serial ? 0 : 256,
   };
   CopySetNumbers(options, numbers);
   FillThreadCounts(preset, numbers);
@@ -191,7 +191,7 @@ absl::StatusOr<PoolOptions> Amend(Preset preset, const PoolOptions& current,
   }
   PoolOptions numbers;
   CopySetNumbers(change, numbers);
-  if (!IsElastic(preset)) MirrorThreadCounts(numbers);
+  if (!TraitsOf(preset).elastic) MirrorThreadCounts(numbers);
   PoolOptions amended = current;
   CopySetNumbers(numbers, amended);
   return Checked(preset, std::move(amended));

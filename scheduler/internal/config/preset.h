@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "drover/scheduler/internal/config/pool_traits.h"
 #include "drover/scheduler/pool_options.h"
 
 namespace drover::internal {
@@ -19,21 +20,30 @@ enum class Preset : uint8_t {
   kSingle,
   kCached,
   kStealing,
+  kStealingScheduled,
   kScheduled,
   kSingleScheduled,
 };
 
-constexpr bool IsSerial(Preset preset) {
-  return preset == Preset::kSingle || preset == Preset::kSingleScheduled;
-}
-
-constexpr bool HasTimers(Preset preset) {
-  return preset == Preset::kScheduled || preset == Preset::kSingleScheduled;
-}
-
-// Whether core_threads and max_threads may differ.
-constexpr bool IsElastic(Preset preset) {
-  return preset == Preset::kThreadPool || preset == Preset::kCached;
+constexpr PoolTraits TraitsOf(Preset preset) {
+  switch (preset) {
+    case Preset::kThreadPool:
+    case Preset::kCached:
+      return {.elastic = true};
+    case Preset::kFixed:
+      return {};
+    case Preset::kSingle:
+      return {.serial = true};
+    case Preset::kStealing:
+      return {.steals = true};
+    case Preset::kStealingScheduled:
+      return {.steals = true, .has_timers = true};
+    case Preset::kScheduled:
+      return {.has_timers = true};
+    case Preset::kSingleScheduled:
+      return {.serial = true, .has_timers = true};
+  }
+  return {};
 }
 
 // `options` with nothing left out, or what is wrong with them.

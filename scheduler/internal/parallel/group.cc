@@ -17,6 +17,7 @@
 #include "drover/runtime/internal/os/stack.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/pool/worker.h"
 
@@ -28,9 +29,7 @@ int64_t CurrentStep() {
 }
 
 GroupTask* GroupTaskOf(const RunScope* scope) {
-  return scope != nullptr && scope->future() != nullptr
-             ? scope->future()->as_group_task()
-             : nullptr;
+  return scope != nullptr ? FutureCast<GroupTask>(scope->future()) : nullptr;
 }
 
 // For a task that was never registered, and so still has both references.
@@ -129,11 +128,14 @@ Group::~Group() {
 
 // --- Spawning ---
 
-void Group::Add(GroupTask& task) {
+void Group::Add(GroupTask& task, TaskOptions* options) {
   constexpr int64_t kPruneEvery = 256;
   if ((added_ + 1) % kPruneEvery == 0) tasks_.Prune(CountUnfinished());
   task.group_ = Ref<Group>::Share(this).release();
-  task.set_metadata(executor_->NewMetadata());
+  task.set_metadata(options != nullptr
+                        ? executor_->NewMetadata(std::move(*options))
+                        : executor_->NewMetadata());
+  if (options != nullptr) task.metadata()->accepted = true;
   static_cast<void>(task.Listen(task));  // A new task is not ready.
   const bool limited = max_in_flight_ != kUnbounded;
   if (limited && MayWaitForRoom()) {
@@ -163,7 +165,7 @@ void Group::Launch(GroupTask& task, SubmitMode mode) {
   Task wrapped = TaskAccess::ForFuture(&task);
   tasks_.Add(task);
   if (cancelled()) return;  // Destroying `wrapped` cancels the task.
-  executor_->Submit(wrapped, mode).IgnoreError();  // Finish gets it.
+  executor_->Submit(wrapped, mode).IgnoreError();  // Finish gets a refusal.
   word().NotifyChanged();
 }
 

@@ -38,8 +38,8 @@ class Group final : public FutureCore, public ListLink<Group> {
   Group(const Executor& executor, const TaskGroupOptions& options);
   ~Group() override;
 
-  // Takes both references to a new task.
-  void Add(GroupTask& task);
+  // Takes both references to a new task. `options` may be null.
+  void Add(GroupTask& task, TaskOptions* options);
 
   // The task is ready.
   void Finish(GroupTask& task);

@@ -5,6 +5,7 @@
 
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/scheduler/internal/pool/future_kind.h"
 
 namespace drover::internal {
 
@@ -13,7 +14,9 @@ class Group;
 // A task of a TaskGroup: a future whose reader is its group.
 class GroupTask : public FutureCore, private Listener {
  public:
-  GroupTask* as_group_task() final { return this; }
+  static constexpr FutureKind kKind = FutureKind::kGroupTask;
+
+  FutureKind kind() const final { return kKind; }
 
   // The groups that the task has made, since it cannot end before they do.
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;

@@ -15,7 +15,7 @@
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
-#include "drover/scheduler/internal/pool/pool_core.h"
+#include "drover/scheduler/internal/pool/worker.h"
 #include "drover/scheduler/join.h"
 
 namespace drover::internal {
@@ -83,7 +83,7 @@ absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
 
 void Loop::ForChunks(uint64_t count, Chunk chunk) {
   if (count == 0) return;
-  // Items may turn dear without warning, so no chunk is a large share.
+  // Items may become costly without warning, so no chunk is a large share.
   const uint64_t share = count / (32 * static_cast<uint64_t>(parallelism_));
   const Pass pass = {
       count, std::clamp<uint64_t>(share, 1, ChunkSizer::kLargest), chunk};
@@ -124,9 +124,10 @@ void Loop::SplitIntoStripes(const Pass& pass) {
   stripes.back().end = pass.count;
   const auto work = [&] {
     // A guest takes the last stripe, since the first worker has the first.
-    const size_t own = this_worker != nullptr && this_worker->pool == &executor_
-                           ? static_cast<size_t>(this_worker->index)
-                           : threads - 1;
+    const size_t own =
+        this_worker != nullptr && this_thread.executor == &executor_
+            ? static_cast<size_t>(this_worker->index)
+            : threads - 1;
     for (size_t i = 0; i < threads; ++i)
       Drain(pass, stripes[(own + i) % threads]);
   };
@@ -154,8 +155,8 @@ void Loop::SplitIntoStripes(const Pass& pass) {
 void Loop::Drain(const Pass& pass, Stripe& stripe) {
   uint64_t begin = stripe.next.load(std::memory_order_relaxed);
   if (begin == stripe.end) return;
-  ChunkSizer sizer(
-      pass.chunk_limit);  // Items elsewhere say nothing about these.
+  // It starts afresh, since the items of another stripe may cost far less.
+  ChunkSizer sizer(pass.chunk_limit);
   while (begin < stripe.end && !ShouldStop()) {
     const uint64_t end =
         CutAfter(begin, std::min(sizer.size(), stripe.end - begin));

@@ -72,14 +72,14 @@ void AwaitBorrower(const Future<T>& future) {
 }
 
 // Calls the body of a loop. If it returns a future, waits for that too.
-template <class F>
-absl::Status CallBody(F& f, int64_t index) {
-  if constexpr (IsFuture<ValueOf<F, int64_t>>) {
-    ValueOf<F, int64_t> future;
+template <class F, class... Index>
+absl::Status CallBody(F& f, Index... index) {
+  if constexpr (IsFuture<ValueOf<F, Index...>>) {
+    ValueOf<F, Index...> future;
     const auto keep = [&](auto&& returned) {
       future = std::forward<decltype(returned)>(returned);
     };
-    if (absl::Status status = CallAndKeep(f, keep, int64_t{index});
+    if (absl::Status status = CallAndKeep(f, keep, int64_t{index}...);
         !status.ok()) {
       return status;
     }
@@ -87,7 +87,7 @@ absl::Status CallBody(F& f, int64_t index) {
     const Ref<FutureCore> ready = TakeCore(std::move(future));
     return MoveResult<void>(*ready, *ready).status;
   } else {
-    return CallAndKeep(f, [](auto&& /*value*/) {}, int64_t{index});
+    return CallAndKeep(f, [](auto&& /*value*/) {}, int64_t{index}...);
   }
 }
 

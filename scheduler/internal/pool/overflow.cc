@@ -54,7 +54,7 @@ bool CapacityLimit::WaitForRoom(absl::FunctionRef<bool()> done,
     return true;
   }
   const auto no_other_edges = [](WaitEdges& /*edges*/) {};
-  const auto interrupt = [this] { NotifyAll(); };
+  const auto interrupt = [this] { room_.NotifyLine(); };
   for (int64_t ahead = wait.ahead.value_or(0);; ahead = 0) {
     RemoveExpired();
     const Nanos expiry = next_expiry();
@@ -90,9 +90,11 @@ absl::Status PoolOverflow::RunInCaller() {
 }
 
 absl::Status PoolOverflow::ReplaceOldest() {
-  // What is evicted may have a continuation too, and so on through the queue.
+  // A continuation must not evict: the evicted task may have a continuation
+  // too, and so on through the whole queue.
   if (!rules_.may_evict) return WaitForRoom(absl::ZeroDuration());
-  // Likewise it may submit from its on_drop or its destructor.
+  // Nor must a task that an evicted one submits from its on_drop or its
+  // destructor, for the same reason.
   static constinit thread_local bool evicting = false;
   if (task_ && evicting) {
     return limit_.TryEnter(task_, /*over_bound=*/false).value_or(Refusal());

@@ -54,26 +54,22 @@ class CapacityLimit {
   // Returns whether there were any.
   virtual bool RemoveExpired() { return false; }
 
-  // To be called after a sequentially consistent change that lets one waiter,
-  // or all of them, get an answer.
-  void NotifyOne() { room_.NotifyOne(); }
-  void NotifyAll() { room_.NotifyLine(); }
-
   const absl::Status& refusal() const { return refusal_; }
 
  protected:
-  // `board` is the pool's.
-  CapacityLimit(absl::Status refusal, WaitBoard& board)
-      : refusal_(std::move(refusal)), board_(board) {}
+  // `board` is the pool's. After a sequentially consistent change that lets one
+  // waiter get an answer, `room` must get NotifyOne, or for all, NotifyLine.
+  CapacityLimit(absl::Status refusal, WaitBoard& board, EventCount& room)
+      : refusal_(std::move(refusal)), board_(board), room_(room) {}
   ~CapacityLimit() = default;
 
-  // No queued task expires before this. NotifyAll follows if it falls.
+  // No queued task expires before this. All waiters are woken if it falls.
   virtual Nanos next_expiry() const { return kNever; }
 
  private:
   const absl::Status refusal_;  // Made once: copying it does not allocate.
   WaitBoard& board_;
-  EventCount room_;
+  EventCount& room_;
 };
 
 // What a rejection policy acts on.
@@ -90,6 +86,7 @@ class PoolOverflow final : public Overflow {
   PoolOverflow(CapacityLimit& limit, Task& task, Rules rules)
       : limit_(limit), task_(task), rules_(rules) {}
 
+  TaskInfo task() const override { return task_.info(); }
   absl::Status Refusal() const override { return limit_.refusal(); }
   absl::Status RunInCaller() override;
   absl::Status ReplaceOldest() override;

@@ -24,19 +24,22 @@ void RunQueue::PushResumption(Task& entry) {
   UpdateListed();
 }
 
-std::vector<Task> RunQueue::CloseAndDrain() {
-  queue_->Close();
+std::vector<Task> RunQueue::TakeIf(absl::FunctionRef<bool(const Task&)> wanted,
+                                   int64_t limit) {
   std::vector<Task> tasks;
   const auto take = [&](Task& task) {
+    if (!wanted(task)) return unevictable_.push_back(std::move(task));
+    if (!IsStale(task, &home_)) --limit;
     sampler_.Take(task);
-    if (IsResumption(task)) return unevictable_.push_back(std::move(task));
     tasks.push_back(std::move(task));
   };
   const MutexLock lock(mutex_);
   listed_.store(true, std::memory_order_seq_cst);
   for (Task& task : std::exchange(unevictable_, {})) take(task);
   for (Task& task : std::exchange(list_, {})) take(task);
-  while (std::optional<Task> task = queue_->TryPop()) take(*task);
+  for (std::optional<Task> task; limit > 0 && (task = queue_->TryPop());) {
+    take(*task);
+  }
   UpdateListed();
   return tasks;
 }
@@ -46,16 +49,16 @@ std::optional<Task> RunQueue::PopToEvict(Priority priority) {
   for (const Priority lane :
        {Priority::kLow, Priority::kNormal, Priority::kHigh}) {
     task = PopOldestTask(lane);
-    if (task || lane == priority || !queue_->ranks()) break;
+    if (task || lane == priority || !queue_->has_lanes()) break;
   }
   if (task) sampler_.Take(*task);
   return task;
 }
 
-// A queue that does not rank its tasks has only one lane.
+// A queue with no lanes ignores `lane`.
 std::optional<Task> RunQueue::PopOldestTask(Priority lane) {
   const auto in_lane = [&](const Task& task) {
-    return !queue_->ranks() || task.priority() == lane;
+    return !queue_->has_lanes() || task.priority() == lane;
   };
   const MutexLock lock(mutex_);
   listed_.store(true, std::memory_order_seq_cst);
@@ -66,9 +69,9 @@ std::optional<Task> RunQueue::PopOldestTask(Priority lane) {
       task = std::move(*found);
       list_.erase(found);
     } else {
-      task = queue_->ranks() ? queue_->TryPopLane(lane) : queue_->TryPop();
+      task = queue_->has_lanes() ? queue_->TryPopLane(lane) : queue_->TryPop();
     }
-    if (!task || IsEvictable(*task)) break;
+    if (!task || IsRemovable(*task)) break;
     unevictable_.push_back(*std::move(task));
   }
   UpdateListed();
@@ -78,7 +81,7 @@ std::optional<Task> RunQueue::PopOldestTask(Priority lane) {
 bool RunQueue::Outranks(Priority priority) {
   const MutexLock lock(mutex_);
   if (!unevictable_.empty()) return true;
-  return queue_->ranks() &&
+  return queue_->has_lanes() &&
          (queue_->HasMoreUrgent(priority) ||
           std::ranges::any_of(list_, [priority](const Task& task) {
             return task.priority() < priority;
@@ -120,6 +123,16 @@ void RunQueue::UpdateListed() {
   }
 }
 
+// It is called without the lock, since the last reference to a future may run
+// users' code.
+template <class Tasks>
+void RunQueue::DropStale(Tasks& stale) {
+  for (Task& task : stale) {
+    sampler_.Take(task);
+    TaskAccess::TakeFuture(task)->DropRef();
+  }
+}
+
 void RunQueue::RemoveStaleEntries(int64_t limit) {
   if (empty()) return;
   std::list<Task> stale;
@@ -134,7 +147,20 @@ void RunQueue::RemoveStaleEntries(int64_t limit) {
     UpdateListed();
   }
   DropStale(stale);
-  MoveToList(limit);
+  if (queue_->order() != TaskQueue::Order::kOwn) {
+    MoveToList(limit);
+    return;
+  }
+  // The predicate is a plain function, so that a user's queue is simple to
+  // write. It misses only a future that has since been queued elsewhere.
+  std::vector<Task> removed;
+  queue_->RemoveIf(
+      [](const Task& entry) {
+        FutureCore* const future = TaskAccess::FutureOf(entry);
+        return future != nullptr && !future->word().Load().queued();
+      },
+      removed);
+  DropStale(removed);
 }
 
 // Returns false if it stopped short for lack of memory.
@@ -162,14 +188,6 @@ bool RunQueue::MoveToList(int64_t limit) {
   }
   DropStale(stale);
   return had_memory;
-}
-
-// Without the lock, since the last reference to a future may run users' code.
-void RunQueue::DropStale(std::list<Task>& stale) {
-  for (Task& task : stale) {
-    sampler_.Take(task);
-    TaskAccess::TakeFuture(task)->DropRef();
-  }
 }
 
 }  // namespace drover::internal

@@ -5,7 +5,8 @@
 // right by moving entries from the head of the queue to the list, and dropping
 // the stale ones on the way.
 //
-// Invariant: every task in the list is older than every task in the queue.
+// Invariant: every task in the list would have been popped before those that
+// it left in the queue.
 //
 // The list is nearly always empty, and then a pop takes no lock.
 
@@ -20,6 +21,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "drover/queues/lock_free_queue.h"
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync/sync.h"
@@ -32,7 +34,7 @@ namespace drover::internal {
 class RunQueue {
  public:
   // If `strict`, every pop locks, so that the tasks that are popped are exactly
-  // the oldest even beside CloseAndDrain.
+  // the oldest even beside TakeIf.
   RunQueue(const ExecutorCore& home, std::unique_ptr<TaskQueue> queue,
            bool strict)
       : home_(home),
@@ -50,7 +52,7 @@ class RunQueue {
     return pushed;
   }
 
-  // Push for an entry that must not be refused, even after CloseAndDrain.
+  // Push for an entry that must not be refused, even by a closed queue.
   void PushResumption(Task& entry);
 
   // The caller must pass the task to the sampler.
@@ -63,13 +65,14 @@ class RunQueue {
   }
 
   // The task that should be dropped, if any, in favour of one of `priority`.
-  // Only one that IsEvictable is returned.
+  // Only one that IsRemovable is returned.
   std::optional<Task> PopToEvict(Priority priority);
 
   // Whether something is waiting that a task of `priority` may not evict.
   bool Outranks(Priority priority);
 
-  // The queue first: a task that has left it is covered by `listed_`.
+  // It looks at the queue first, since `listed_` is set before a task moves
+  // from there to a list.
   DROVER_ALWAYS_INLINE bool empty() const {
     return (default_ != nullptr ? default_->empty() : queue_->empty()) &&
            !listed_.load(std::memory_order_seq_cst);
@@ -79,8 +82,10 @@ class RunQueue {
   // queue.
   void RemoveStaleEntries(int64_t limit);
 
-  // Closes the queue and returns every entry but the resumptions, oldest first.
-  std::vector<Task> CloseAndDrain();
+  // Removes the entries that `wanted` accepts, and returns them oldest first.
+  // It stops after `limit` of them, so that producers cannot keep it going.
+  std::vector<Task> TakeIf(absl::FunctionRef<bool(const Task&)> wanted,
+                           int64_t limit);
 
   TaskQueue& queue() const { return *queue_; }
   Sampler& sampler() { return sampler_; }
@@ -89,7 +94,8 @@ class RunQueue {
  private:
   bool PushAfterAll(Task& task);
   bool MoveToList(int64_t limit);
-  void DropStale(std::list<Task>& stale);
+  template <class Tasks>
+  void DropStale(Tasks& stale);
   std::optional<Task> PopLocked();
   std::optional<Task> PopOldestTask(Priority lane);
 
@@ -104,8 +110,8 @@ class RunQueue {
 
   alignas(kFalseSharingRange) Mutex mutex_;
   std::list<Task> list_;
-  // Entries that an eviction has passed over, and resumptions that came after
-  // closing. They go first.
+  // Entries that an eviction or TakeIf has passed over, and resumptions that
+  // came after closing. They go first.
   std::list<Task> unevictable_;
   int overtakes_ = 0;  // How many urgent tasks have gone before the list's.
 

@@ -6,7 +6,6 @@
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/futex.h"
-#include "drover/runtime/internal/sync/spinner.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/job_list.h"
 #include "drover/runtime/task.h"
@@ -19,7 +18,8 @@
 
 namespace drover::internal {
 
-class PoolCore;
+class SpareThreads;
+struct PoolShared;
 
 // The state of one worker thread. It lives as long as the pool and passes from
 // a thread that has retired to the next, so others may look at it at any time.
@@ -45,23 +45,22 @@ struct Worker {
   JobList jobs;  // Those that first suspended on this worker.
 
   // The thread's own.
-  PoolCore* pool = nullptr;
+  const PoolShared* pool = nullptr;
+  SpareThreads* spares = nullptr;  // Its pool's.
   int thread_id = 0;
-  SingleWriterCounter
-      steps;  // How often it has looked for its next piece of work.
-  bool blocking = false;
+  // How often it has looked for its next piece of work.
+  SingleWriterCounter steps;
+  bool blocking = false;      // Whether it is in a BlockingRegion.
+  bool has_stand_in = false;  // Whether that has raised the limits.
   // What the running task has submitted beyond the bound, or to `local`.
   int over_bound = 0;
-  Spinner spinner;
 
   int64_t stale_entries = 0;  // That it has left since it last cleared out.
-  Nanos idle_since = kNever;  // kNever unless it has slept since its last task.
 
   SingleWriterCounter running;  // Tasks on its stack.
-  SingleWriterCounter
-      helping;  // Other work on its stack, such as stolen branches.
-  SingleWriterCounter
-      resumed;  // Of `helping`, jobs that are no longer suspended.
+  // Other work on its stack, such as stolen branches and resumed jobs.
+  SingleWriterCounter helping;
+  SingleWriterCounter resumed;      // The jobs among those.
   SingleWriterCounter resumptions;  // That it has run.
   SingleWriterCounter completed;
   SingleWriterCounter failed;

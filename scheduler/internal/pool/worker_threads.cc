@@ -39,7 +39,7 @@ ThreadSpec SpecFor(Preset preset, const PoolOptions& options) {
   for (const int signal : options.thread.blocked_signals) {
     AddSignal(*spec.signal_mask, signal);
   }
-  if (HasTimers(preset)) spec.timer_slack_ns = 1;
+  if (TraitsOf(preset).has_timers) spec.timer_slack_ns = 1;
   return spec;
 }
 
@@ -47,13 +47,14 @@ ThreadSpec SpecFor(Preset preset, const PoolOptions& options) {
 
 WorkerThreads::WorkerThreads(Delegate& delegate, const ErasedPolicies& policies,
                              const PoolOptions& options, Admission& admission,
-                             IdleSet& idle)
+                             IdleSet& idle, Quiescence& quiescence)
     : delegate_(delegate),
       policies_(policies),
       options_(options.thread),
       spec_(SpecFor(policies.preset, options)),
       admission_(admission),
-      idle_(idle) {}
+      idle_(idle),
+      quiescence_(quiescence) {}
 
 WorkerThreads::~WorkerThreads() {
   for (Worker* worker = workers(); worker != nullptr;) {
@@ -101,6 +102,7 @@ absl::StatusOr<bool> WorkerThreads::StartThread(StartRequest request) {
     // If the pool has closed meanwhile, the thread finds nothing to do.
     worker.thread = std::move(*thread);
     worker.index = TakeIndex();
+    quiescence_.OnWake();
     admission_.AddThread(/*with_task=*/started && first != nullptr);
     CountThreads(+1);
     ++started_;
@@ -178,6 +180,7 @@ void WorkerThreads::ThreadMain(Worker& worker, const absl::Status& setup) {
   RunHook(options_.on_start);
   --starting_;
   delegate_.Work(worker);
+  quiescence_.OnSleep();
   RunHook(options_.on_exit);
 
   std::unique_lock lock(mutex_);

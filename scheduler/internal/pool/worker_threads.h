@@ -34,6 +34,7 @@
 #include "drover/scheduler/internal/config/erased_policies.h"
 #include "drover/scheduler/internal/pool/admission.h"
 #include "drover/scheduler/internal/pool/idle_set.h"
+#include "drover/scheduler/internal/pool/quiescence.h"
 #include "drover/scheduler/internal/pool/worker.h"
 #include "drover/scheduler/pool_options.h"
 
@@ -55,8 +56,8 @@ class WorkerThreads {
 
   // Takes the threads' attributes from `options` and the calling thread.
   WorkerThreads(Delegate& delegate, const ErasedPolicies& policies,
-                const PoolOptions& options, Admission& admission,
-                IdleSet& idle);
+                const PoolOptions& options, Admission& admission, IdleSet& idle,
+                Quiescence& quiescence);
   ~WorkerThreads();
 
   struct StartRequest {
@@ -136,6 +137,7 @@ class WorkerThreads {
   const ThreadSpec spec_;
   Admission& admission_;
   IdleSet& idle_;
+  Quiescence& quiescence_;
 
   Atomic<Worker*> workers_{nullptr};
   Atomic<PoolState> state_{PoolState::kRunning};

@@ -1,6 +1,8 @@
 #include "drover/scheduler/internal/stealing/fork_join_worker.h"
 
 #include <atomic>
+#include <bit>
+#include <cstdint>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -8,7 +10,7 @@
 #include "drover/runtime/internal/sync/backoff.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/internal/task/wait_graph.h"
-#include "drover/scheduler/internal/pool/pool_core.h"
+#include "drover/scheduler/internal/pool/pool_shared.h"
 
 namespace drover::internal {
 
@@ -16,10 +18,15 @@ void BranchContextDeleter::operator()(const BranchContext* context) const {
   delete context;
 }
 
+ForkJoinWorker::ForkJoinWorker(PoolShared& pool, int threads)
+    : deque_(64 - std::countl_zero(static_cast<uint64_t>(threads))),
+      pool_(pool),
+      idle_(pool.idle) {}
+
 void ForkJoinWorker::AttachToThisThread() {
   thread_ = &this_thread;
-  (pool_.hooks() != nullptr ? this_fork_join_worker_with_context
-                            : this_fork_join_worker) = this;
+  (pool_.executor.hooks() != nullptr ? this_fork_join_worker_with_context
+                                     : this_fork_join_worker) = this;
 }
 
 void ForkJoinWorker::DetachFromThisThread() {
@@ -29,7 +36,8 @@ void ForkJoinWorker::DetachFromThisThread() {
 
 BranchContextPtr ForkJoinWorker::CaptureContext(Branch& branch) const {
   BranchContextPtr context(new BranchContext{
-      this_thread.running, {pool_.hooks(), pool_.hooks()->capture()}});
+      this_thread.running,
+      {pool_.executor.hooks(), pool_.executor.hooks()->capture()}});
   branch.joiner_ = context.get();
   return context;
 }
@@ -76,7 +84,7 @@ void ForkJoinWorker::RunStolen(Branch& branch, ForkJoinWorker& victim) {
 }
 
 void ForkJoinWorker::RunAsJoiner(Branch& branch) {
-  if (pool_.hooks() == nullptr) {
+  if (pool_.executor.hooks() == nullptr) {
     this_thread.running = static_cast<const RunScope*>(branch.joiner_);
     return branch.run_(branch);
   }
@@ -88,7 +96,7 @@ void ForkJoinWorker::RunAsJoiner(Branch& branch) {
     branch.run_(branch);
     return absl::OkStatus();
   });
-  if (!thrown.ok()) pool_.Report(thrown);
+  if (!thrown.ok()) pool_.executor.Report(thrown);
   if (!ran) branch.run_(branch);  // Join promises to call every branch.
 }
 

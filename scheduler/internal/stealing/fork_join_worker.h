@@ -14,7 +14,6 @@
 #define DROVER_SCHEDULER_INTERNAL_STEALING_FORK_JOIN_WORKER_H_
 
 #include <atomic>
-#include <bit>
 #include <cstdint>
 #include <memory>
 
@@ -29,7 +28,7 @@
 namespace drover::internal {
 
 class ForkJoinWorker;
-class PoolCore;
+struct PoolShared;
 
 // What a branch needs of its joiner on a pool that has context hooks.
 struct BranchContext {
@@ -64,10 +63,7 @@ class ForkJoinWorker {
  public:
   // A tree of forks has a branch for each of `threads` after log2 of that many
   // levels, so thieves seldom get deeper.
-  ForkJoinWorker(PoolCore& pool, const IdleSet& idle, int threads)
-      : deque_(64 - std::countl_zero(static_cast<uint64_t>(threads))),
-        pool_(pool),
-        idle_(idle) {}
+  ForkJoinWorker(PoolShared& pool, int threads);
 
   // Around all the work of the worker's thread.
   void AttachToThisThread();
@@ -107,8 +103,8 @@ class ForkJoinWorker {
   void RunAsJoiner(Branch& branch);
 
   StealingDeque<Branch> deque_;
-  PoolCore& pool_;
-  const IdleSet& idle_;
+  PoolShared& pool_;
+  const IdleSet& idle_;  // The pool's.
   Atomic<const ThreadContext*> thread_{nullptr};
   // Where joiners sleep whose branch this worker stole. Notified when it forks,
   // and when it finishes a stolen branch.

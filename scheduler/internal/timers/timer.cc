@@ -7,20 +7,12 @@
 #include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/thread_context.h"
+#include "drover/scheduler/internal/timers/timer_queue.h"
 
 namespace drover::internal {
 
-bool Timer::MoveIn(TimerWheel& wheel, Nanos deadline, Nanos now) {
-  if (!linked()) return false;
-  wheel.Remove(*this);
-  Restart(deadline);
-  wheel.Insert(*this, now);
-  word().NotifyChanged();  // A worker may be waiting for the old time.
-  return !word().Load().claimed();
-}
-
 void Timer::Unlink() {
-  if (TimerHost* host = std::exchange(host_, nullptr)) host->Forget(*this);
+  if (TimerQueue* queue = std::exchange(queue_, nullptr)) queue->Forget(*this);
 }
 
 PeriodicTimer::PeriodicTimer(absl::Duration period, Spacing spacing,
@@ -39,18 +31,18 @@ void PeriodicTimer::EndRun(Outcome outcome) {
   if (!outcome.sink) return;
   // The timer's own pool is told, unless that would lose a task's name.
   if (outcome.sink->has_name()) return outcome.ReportUnread();
-  host_->executor().Report(outcome.status);
+  queue_->executor().Report(outcome.status);
 }
 
 bool PeriodicTimer::AfterRun() {
   if (settled_) return true;
-  const Nanos now = host_->executor().Clock();
+  const Nanos now = queue_->executor().Clock();
   tick_ = spacing_ == Spacing::kFixedRate
               ? NextTick(tick_, period_, now, missed_ticks_)
               : After(now, period_);
-  // Once it is rearmed, the timer may be cancelled and its host gone.
-  const auto keep_alive = Ref<ExecutorCore>::Share(&host_->executor());
-  if (host_->Rearm(*this, After(tick_, host_->Jitter(jitter_)), now))
+  // Once it is rearmed, the timer may be cancelled and its executor gone.
+  const auto keep_alive = Ref<ExecutorCore>::Share(&queue_->executor());
+  if (queue_->Rearm(*this, After(tick_, queue_->Jitter(jitter_)), now))
     return false;
   Settle({CancelledBeforeStart()});
   return true;

@@ -1,65 +1,30 @@
-// The futures of delayed and periodic tasks, and what they need of an executor.
+// The futures of delayed and periodic tasks.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_TIMERS_TIMER_H_
 #define DROVER_SCHEDULER_INTERNAL_TIMERS_TIMER_H_
 
 #include <cstdint>
 
-#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/executor_core.h"
+#include "drover/scheduler/internal/pool/future_kind.h"
 #include "drover/scheduler/internal/timers/timer_wheel.h"
 #include "drover/scheduler/timer_options.h"
 
 namespace drover::internal {
 
-// An executor that keeps timers, in real or in virtual time.
-class TimerHost {
- public:
-  ExecutorCore& executor() const { return executor_; }
-
-  // Evenly from 0 to `most`.
-  virtual Nanos Jitter(Nanos most) = 0;
-
-  // Takes the producer's reference to `timer`, whose deadline is set. A refusal
-  // goes to its future.
-  virtual void Arm(Timer& timer, Nanos now) = 0;
-
-  // Like Arm, for a timer whose arguments are wrong.
-  virtual void Refuse(Timer& timer, absl::string_view problem) = 0;
-
-  // Puts a periodic timer that has run back in the wheel, and unclaims it.
-  // Returns false if it is not to run again.
-  virtual bool Rearm(Timer& timer, Nanos deadline, Nanos now) = 0;
-
-  // Gives `timer` a new deadline if it is in this host's wheel.
-  virtual bool Move(Timer& timer, Nanos deadline, Nanos now) = 0;
-
-  // Stops counting a timer that is finished, and unlinks a cancelled one.
-  virtual void Forget(Timer& timer) = 0;
-
- protected:
-  explicit TimerHost(ExecutorCore& executor) : executor_(executor) {}
-  ~TimerHost() = default;
-
- private:
-  ExecutorCore& executor_;
-};
+class TimerQueue;
 
 class Timer : public FutureCore, public TimerNode {
  public:
-  Timer* as_timer() final { return this; }
+  static constexpr FutureKind kKind = FutureKind::kTimer;
 
-  // For the host that accepts it, which must keep itself alive until Forget.
-  void AttachTo(TimerHost& host) {
-    host_ = &host;
-    word().set_home(&host.executor());
-  }
+  FutureKind kind() const final { return kKind; }
 
-  // TimerHost::Move, for a host that has locked its `wheel`.
-  bool MoveIn(TimerWheel& wheel, Nanos deadline, Nanos now);
+  // For the queue that accepts it, which will be told when it ends.
+  void AttachTo(TimerQueue& queue) { queue_ = &queue; }
 
   // Sets the deadline, and for a periodic timer the start of its series. Only
   // while it is not linked.
@@ -72,7 +37,7 @@ class Timer : public FutureCore, public TimerNode {
 
   void Unlink() final;
 
-  TimerHost* host_ = nullptr;
+  TimerQueue* queue_ = nullptr;
 };
 
 // Its future is ready only once its series has ended.
@@ -80,7 +45,7 @@ class PeriodicTimer : public Timer {
  public:
   enum class Spacing : uint8_t { kFixedRate, kFixedDelay };
 
-  bool periodic() const final { return true; }
+  bool repeats() const final { return true; }
 
   void Restart(Nanos time) final { set_deadline(tick_ = time); }
 

@@ -64,6 +64,7 @@ std::vector<Site> ParallelPools() {
       {"Cached", MakePool<CachedPool>},
       {"Stealing", MakePool<WorkStealingPool>},
       {"StealingRing", MakePool<WorkStealingPool, RingQueue<Task>>},
+      {"StealingTimers", MakePool<WorkStealingPool, WithTimers>},
       {"Scheduled", MakePool<ScheduledPool>},
   };
 }

@@ -1,4 +1,4 @@
-// Deadlines, priorities, shedding and context.
+// TaskOptions and context, for every way of starting a task.
 
 #include <any>
 #include <atomic>
@@ -128,83 +128,78 @@ TEST_F(VirtualTime, DeadlinesFollowTheExecutorsClock) {
   EXPECT_EQ(strand.Stats().expired, 1);
 }
 
-TEST(PriorityQueue, HigherLanesGoFirstAndTheLowestStillGetsAShare) {
+TEST_F(VirtualTime, TimeoutOfAThenOrATimerStartsWhenItsTaskIsSubmitted) {
+  const auto use = [](int value) { return value; };
+  Future<int> then =
+      After(5, 1).Then(executor_, use, {.timeout = absl::Seconds(1)});
+  Future<void> timer = executor_.Schedule(absl::Seconds(2), Nothing,
+                                          {.timeout = absl::Seconds(1)});
+  EXPECT_TRUE(executor_.Reschedule(timer, absl::Seconds(5)));
+  const absl::Time soon = absl::UnixEpoch() + absl::Seconds(4);
+  Future<int> late_then = After(5, 1).Then(executor_, use, {.deadline = soon});
+  Future<void> late_timer = executor_.ScheduleAt(soon + absl::Seconds(1),
+                                                 Nothing, {.deadline = soon});
+  Advance(5);
+  EXPECT_EQ(then.Get().value(), 1);
+  EXPECT_OK(timer.Get());
+  EXPECT_EQ(CodeOf(late_then.Get()), Code::kDeadlineExceeded);
+  EXPECT_EQ(CodeOf(late_timer.Get()), Code::kDeadlineExceeded);
+}
+
+TEST(TaskOptions, ThenSpawnAndTimersExpireOnABusyPool) {
   Gate gate;
-  std::vector<int> order;
-  {
-    FixedPool<PriorityQueue> pool(1);
-    Occupy(pool, gate, 1);
-    for (const Priority lane :
-         {Priority::kLow, Priority::kNormal, Priority::kHigh}) {
-      for (int i = 0; i < 300; ++i) {
-        const int id = 1000 * static_cast<int>(lane) + i;
-        ASSERT_OK(pool.Execute([&order, id] { order.push_back(id); },
-                               {.priority = lane}));
-      }
-    }
-    gate.Open();
-  }
-  ASSERT_EQ(order.size(), 900);
-  EXPECT_EQ(order[0], 0);
-  std::vector<int> next(3);
-  for (size_t i = 0; i < order.size(); ++i) {
-    if (i == 160) EXPECT_THAT(next, ElementsAre(120, 30, 10));
-    ASSERT_EQ(next[static_cast<size_t>(order[i] / 1000)]++, order[i] % 1000);
-  }
-}
-
-TEST(PriorityQueue, EvictionTakesFromTheLowestLane) {
-  Gate gate;
-  ThreadPool<PriorityQueue, DiscardOldest> pool(
-      {.max_threads = 1, .queue_capacity = 2});
-  Occupy(pool, gate, 1);
-  Future<void> high = pool.Submit(Nothing, {.priority = Priority::kHigh});
-  Future<void> low = pool.Submit(Nothing, {.priority = Priority::kLow});
-  Future<void> normal = pool.Submit(Nothing);
-  EXPECT_EQ(CodeOf(low.Get()), Code::kResourceExhausted);
-  EXPECT_EQ(CodeOf(pool.Execute(Nothing, {.priority = Priority::kLow})),
-            Code::kResourceExhausted);
-  EXPECT_FALSE(normal.IsReady());
-  EXPECT_EQ(pool.ShutdownNow().size(), 2);
-  gate.Open();
-}
-
-TEST(ShedByDelay, LetsABurstThroughButNoStandingQueue) {
-  ShedByDelay policy;
-  const auto sheds = [&](int waited, int now) {
-    return policy.ShouldShed(absl::Milliseconds(waited),
-                             absl::Milliseconds(now));
-  };
-  EXPECT_FALSE(sheds(50, 1000));
-  EXPECT_FALSE(sheds(140, 1099));
-  EXPECT_TRUE(sheds(11, 1100));
-  EXPECT_FALSE(sheds(9, 1101));
-  EXPECT_TRUE(sheds(11, 1102));
-  EXPECT_FALSE(sheds(5, 1103));
-  EXPECT_FALSE(sheds(50, 1104));
-  EXPECT_FALSE(sheds(20, 9000));  // The queue was empty in between.
-}
-
-struct ShedAll {
-  bool ShouldShed(absl::Duration waited, absl::Duration /*now*/) const {
-    return waited >= absl::ZeroDuration();
-  }
-};
-
-TEST(Shedding, SparesUrgentTasksTimersAndContinuations) {
   Log<Code> dropped;
-  ScheduledPool<ShedAll> pool(1);
-  EXPECT_OK(pool.Execute([] { ADD_FAILURE(); }));
-  EXPECT_OK(pool.Execute([] { ADD_FAILURE(); }, NoteDrop(dropped)));
-  EXPECT_THAT(MessageOf(pool.Submit(Nothing).Get()), HasSubstr("shed"));
-  EXPECT_THAT(dropped.items(), ElementsAre(Code::kResourceExhausted));
-  EXPECT_OK(pool.Submit(Nothing, {.priority = Priority::kHigh}).Get());
-  Gate gate;
-  Future<void> chain = pool.Schedule(kBrief, gate.Passer()).Then(pool, Nothing);
+  ScheduledPool<> pool(1);
+  Occupy(pool, gate, 1);
+  Future<void> timer =
+      pool.Schedule(kNow, Nothing, NoteDrop(dropped, {.timeout = kBrief}));
+  Future<void> then = MakeReadyFuture().Then(
+      pool, Nothing, NoteDrop(dropped, {.timeout = kBrief}));
+  TaskGroup group(pool);
+  group.Spawn(Nothing, NoteDrop(dropped, {.timeout = kBrief}));
+  SpinFor(absl::ToInt64Nanoseconds(2 * kBrief));
   gate.Open();
-  EXPECT_OK(chain.Get());
-  EXPECT_OK(MakeReadyFuture().Then(pool, Nothing).Get());
-  EXPECT_EQ(pool.Stats().shed, 3);
+  for (const absl::Status& status : {timer.Get(), then.Get(), group.Wait()}) {
+    EXPECT_EQ(CodeOf(status), Code::kDeadlineExceeded);
+  }
+  EXPECT_EQ(dropped.items(), std::vector(3, Code::kDeadlineExceeded));
+}
+
+TEST_F(VirtualTime, OnDropOfALaterTaskHearsWhyItDidNotRun) {
+  Log<Code> dropped;
+  FixedPool<> closed(1);
+  closed.Shutdown();
+  EXPECT_FALSE(
+      MakeReadyFuture().Then(closed, Nothing, NoteDrop(dropped)).Get().ok());
+  TaskGroup group(closed);
+  group.Spawn(Nothing, NoteDrop(dropped));
+  EXPECT_FALSE(group.Wait().ok());
+  EXPECT_FALSE(MakeFailedFuture<void>(Error(""))
+                   .Then(executor_, Nothing, NoteDrop(dropped))
+                   .Get()
+                   .ok());
+  EXPECT_OK(MakeReadyFuture()
+                .Recover(
+                    executor_, [](const absl::Status&) {}, NoteDrop(dropped))
+                .Get());
+  EXPECT_THAT(dropped.items(),
+              ElementsAre(Code::kFailedPrecondition, Code::kFailedPrecondition,
+                          Code::kInternal, Code::kCancelled));
+}
+
+TEST(TaskOptions, ErrorsOfThenSpawnAndTimersCarryTheirNames) {
+  Log<std::string> names;
+  ManualExecutor executor({.on_error = [&](const absl::Status& error) {
+    names.Add(TaskNameOf(error));
+  }});
+  const auto fail = [] { return absl::DataLossError("disk"); };
+  MakeReadyFuture().Then(executor, fail, {.name = "then"});
+  executor.Schedule(kNow, fail, {.name = "timer"});
+  executor.ScheduleWithFixedDelay(kNow, absl::Hours(1), fail,
+                                  {.name = "periodic"});
+  executor.RunUntilIdle();
+  TaskGroup(executor).Spawn(fail, {.name = "spawn"});
+  EXPECT_THAT(names.items(), ElementsAre("then", "timer", "periodic", "spawn"));
 }
 
 constinit thread_local int trace_id = 0;

@@ -273,5 +273,21 @@ TEST(Callables, MayBePointersToMembers) {
             3);
 }
 
+EXECUTOR_TEST(LoopBodyMayTakeARange) {
+  subject.AtEachSize([](Pool& pool, int /*threads*/) {
+    std::vector<int> visits(10'000);
+    EXPECT_OK(ParallelFor(pool, -5'000, 5'000, [&](int64_t from, int64_t to) {
+      EXPECT_LT(from, to);
+      for (int64_t i = from; i < to; ++i)
+        ++visits[static_cast<size_t>(i + 5'000)];
+    }));
+    EXPECT_THAT(visits, ::testing::Each(1));
+    const auto fail = [&](int64_t, int64_t) {
+      return pool.Submit([] { return absl::DataLossError("disk"); });
+    };
+    EXPECT_EQ(MessageOf(ParallelFor(pool, 0, 100, fail)), "disk");
+  });
+}
+
 }  // namespace
 }  // namespace drover::testing

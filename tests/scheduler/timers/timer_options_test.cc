@@ -1,5 +1,6 @@
 // What timers can be told to do, and ManualExecutor, in virtual time.
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -210,6 +211,23 @@ TEST(ManualExecutor, EndsAsAPoolDoes) {
   EXPECT_EQ(stats.submitted, 6);
   EXPECT_EQ(stats.completed, 2);
   EXPECT_EQ(stats.cancelled, 2);
+}
+
+TEST(StealingPoolWithTimers, TimerFiresWhileEveryWorkerHasTasksOfItsOwn) {
+  std::atomic<int> ticks = 0;
+  std::function<void()> again;
+  WorkStealingPool<WithTimers> pool(2);
+  again = [&] {
+    if (ticks < 3) EXPECT_OK(pool.Execute(again));
+  };
+  for (int i = 0; i < 4; ++i) again();
+  const ScheduledExecutor handle = pool;
+  handle.ScheduleAtFixedRate(kNow, absl::Milliseconds(5), [&] {
+    auto [a, b] = Join([] { return 1; }, [] { return 0; });
+    ticks += a + b;
+  });
+  EXPECT_OK(pool.AwaitIdle());
+  EXPECT_GE(ticks, 3);
 }
 
 }  // namespace

@@ -1,0 +1,183 @@
+#include "drover/scheduler/internal/pool/pool_runner.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/internal/task/task_runner.h"
+
+namespace drover::internal {
+
+// What TaskRunner needs, for one run on one worker.
+class PoolRunner::Host {
+ public:
+  Host(PoolRunner& runner, Worker& worker, Sample sample, bool may_shed)
+      : runner_(runner),
+        worker_(worker),
+        sample_(sample),
+        may_shed_(may_shed) {}
+
+  ExecutorCore& executor() const { return runner_.pool_.executor; }
+
+  std::optional<DropReason> Screen(FutureCore& task) const {
+    if (!runner_.pool_.running() && task.repeats()) [[unlikely]] {
+      return DropReason{DropReason::Kind::kCancelled, CancelledBeforeStart()};
+    }
+    if (task.metadata() != nullptr && may_shed_ &&
+        runner_.ShouldShed(*task.metadata())) [[unlikely]] {
+      return DropReason{DropReason::Kind::kShed, runner_.shed_error_};
+    }
+    return std::nullopt;
+  }
+
+  void CountTask(bool room, const TaskMetadata* metadata, auto body) const {
+    Worker& worker = worker_;
+    worker.running.Add(1);
+    const RunResult result = Time(metadata, body);
+    runner_.Release(worker, room);
+    worker.running.Add(-1);
+    if (result != RunResult::kSucceeded) [[unlikely]] {
+      if (result == RunResult::kNotCounted) return;
+      worker.failed.Add(1);
+    }
+    worker.completed.Add(1);
+  }
+
+  void CountResumption(bool room, FutureCore& job, auto body) const {
+    const int64_t jobs = job.resumes_a_job() ? 1 : 0;
+    worker_.helping.Add(1);
+    worker_.resumed.Add(jobs);
+    Time(job.metadata(), body);
+    if (room) runner_.ReleaseResumption(worker_);
+    worker_.resumed.Add(-jobs);
+    worker_.helping.Add(-1);
+    worker_.resumptions.Add(1);
+  }
+
+  void CountDrop(bool room, DropReason::Kind kind, auto body) const {
+    worker_.helping.Add(1);  // The thread is not free while it runs on_drop.
+    body();
+    worker_.helping.Add(-1);
+    runner_.Release(worker_, room);
+    SharedCounters& counters = runner_.pool_.counters;
+    ++(kind == DropReason::Kind::kExpired ? counters.expired
+       : kind == DropReason::Kind::kShed  ? counters.shed
+                                          : counters.cancelled);
+  }
+
+  void OnStaleEntry() const { runner_.stale_entries_.OnEntryPopped(); }
+
+ private:
+  // Reading the clock costs as much as a small task, so most are not timed.
+  RunResult Time(const TaskMetadata* metadata, auto& body) const {
+    if (metadata == nullptr && sample_.weight == 0) return body();
+    return runner_.monitor_.RunTimed(worker_, sample_, metadata, body);
+  }
+
+  PoolRunner& runner_;
+  Worker& worker_;
+  const Sample sample_;
+  const bool may_shed_;
+};
+
+PoolRunner::PoolRunner(PoolShared& pool, const PoolMonitor& monitor,
+                       StaleEntries& stale_entries)
+    : pool_(pool),
+      monitor_(monitor),
+      stale_entries_(stale_entries),
+      shed_error_(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
+                                  "shed this task: it is overloaded")) {}
+
+DROVER_FLATTEN bool PoolRunner::RunFrom(Worker& worker, RunQueue& run_queue) {
+  std::optional<Task> task = run_queue.Pop();
+  if (!task) return false;
+  pool_.StopSearching(worker);
+  const bool shared = &run_queue == &pool_.run_queue;
+  if (!shared && &run_queue != worker.local) worker.steals.Add(1);
+  Run(worker, *task, /*room=*/shared, run_queue.sampler().Take(*task));
+  return true;
+}
+
+void PoolRunner::Run(Worker& worker, Task& task, bool room, Sample sample) {
+  TaskRunner(Host(*this, worker, sample, /*may_shed=*/true)).Run(task, room);
+}
+
+void PoolRunner::RunAwaited(FutureCore& future) {
+  Dequeued entry =
+      Dequeued::Claim(Ref<FutureCore>::Share(&future), &pool_.executor);
+  if (entry.kind == Dequeued::Kind::kStale) return;
+  Worker& worker = *this_worker;
+  // The task takes no thread but its waiter's. So from here on it needs no
+  // room, and shedding it would gain nothing.
+  if (std::exchange(entry.takes_room, false)) {
+    if (entry.kind == Dequeued::Kind::kResumed) {
+      ReleaseResumption(worker);
+    } else {
+      worker.local_balance.Add(1);
+      Release(worker, /*room=*/true);
+    }
+  }
+  // The task gets its own allowance of tasks over the bound. And since it has
+  // left the queue, its waiter may put one more there.
+  const int over_bound = std::exchange(worker.over_bound, 0);
+  TaskRunner(Host(*this, worker, {}, /*may_shed=*/false)).Run(std::move(entry));
+  worker.over_bound = std::max(over_bound - 1, 0);
+  stale_entries_.OnTaskRun(worker);
+}
+
+// Runs code that did not come from the queue, such as a continuation under
+// CallerRuns, on this worker.
+//
+// Between tasks, Admission counts the worker as idle. A submitter could then
+// queue a task for it that would not start until `run` returns. So count `run`
+// as a task while it lasts, and start a thread if one was already queued.
+void PoolRunner::RunUnqueued(absl::FunctionRef<void()> run) {
+  Worker& worker = *this_worker;
+  if (!worker.between_tasks()) return run();
+  pool_.admission.AdmitRegardless();
+  worker.local_balance.Add(-1);  // It stays out of the statistics.
+  const Limits limits = pool_.options.limits();
+  if (pool_.admission.counts().waiting() > limits.capacity()) {
+    pool_.StartIdleThread({.ceiling = limits.max});
+  }
+  worker.helping.Add(1);
+  run();
+  worker.helping.Add(-1);
+  worker.local_balance.Add(1);
+  Release(worker, /*room=*/true);
+}
+
+void PoolRunner::Release(Worker& worker, bool room) {
+  if (!room) return worker.local_balance.Add(-1);
+  pool_.admission.Release();
+  pool_.room_freed.NotifyOne();
+}
+
+void PoolRunner::ReleaseResumption(Worker& worker) {
+  --pool_.counters.admitted_resumptions;
+  Release(worker, /*room=*/true);
+}
+
+DROVER_NOINLINE bool PoolRunner::ShouldShed(const TaskMetadata& metadata) {
+  if (metadata.sheddable_since == kNever || !pool_.policies.should_shed) {
+    return false;
+  }
+  const Nanos now = Now();
+  const absl::StatusOr<bool> shed = pool_.policies.should_shed(
+      absl::Nanoseconds(now - metadata.sheddable_since), absl::Nanoseconds(now),
+      metadata.info());
+  if (!shed.ok()) pool_.executor.Report(shed.status());
+  return shed.value_or(false);
+}
+
+}  // namespace drover::internal

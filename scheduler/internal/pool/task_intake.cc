@@ -1,0 +1,368 @@
+#include "drover/scheduler/internal/pool/task_intake.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "drover/runtime/internal/base/deadline.h"
+#include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/scheduler/internal/pool/future_kind.h"
+#include "drover/scheduler/internal/pool/submit_guard.h"
+
+namespace drover::internal {
+
+namespace {
+
+// A pool with timers keeps a thread free for them. So if the calling thread is
+// a worker of one, this limits `wait`, or gives nothing if it must not wait at
+// all. Only a task from the queue may wait, since anything else may be a
+// timer's doing.
+std::optional<RoomWait> LeaveAThreadForTimers(RoomWait wait) {
+  const PoolShared* const own = this_worker ? this_worker->pool : nullptr;
+  if (own == nullptr || !own->traits.has_timers) return wait;
+  const auto is_timer = [](const RunScope& scope) {
+    return scope.future() != nullptr &&
+           scope.future()->kind() == FutureKind::kTimer;
+  };
+  if (this_worker->running.value() == 0 || RunScope::Find(is_timer)) {
+    return std::nullopt;
+  }
+  wait.most_waiting = own->options.limits().max - 1;
+  return wait;
+}
+
+}  // namespace
+
+TaskIntake::TaskIntake(PoolShared& pool, StaleEntries& stale_entries)
+    : CapacityLimit(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
+                                    "is full: no thread is free and the queue "
+                                    "has no room"),
+                    pool.board, pool.room_freed),
+      pool_(pool),
+      stale_entries_(stale_entries),
+      prepares_(pool.NeedsMetadata()),
+      evicted_error_(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
+                                     "evicted this task for a later one")),
+      no_memory_error_(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
+                                       "is out of memory for its queue")) {}
+
+void TaskIntake::PollBeforeEachSubmit(WorkSource& source) {
+  polled_ = &source;
+  prepares_ = true;
+}
+
+// These are the JDK's rules of admission, in their order.
+inline AdmitDecision TaskIntake::Decide(const PoolCounts& counts,
+                                        Limits limits) const {
+  if (!pool_.Accepts(counts.closed)) return AdmitDecision::kClosed;
+  const int64_t waiting = counts.waiting();
+  // While it drains, a pool uses the threads it has before it starts more.
+  if (counts.threads < limits.core && (!counts.closed || waiting >= 0)) {
+    return AdmitDecision::kGrowToCore;
+  }
+  if (waiting < 0) return AdmitDecision::kAdmit;
+  // Admission reads its count of releases afresh only before it says no. The
+  // clamp makes that happen before the count wraps, even with no bound.
+  const bool has_room = counts.threads > 0 &&
+                        waiting < std::min(limits.capacity(), int64_t{1} << 40);
+  if (counts.threads < limits.max &&
+      (!has_room || pool_.policies.should_grow(
+                        {counts.threads, waiting, limits.capacity()}))) {
+    return AdmitDecision::kGrowToMax;
+  }
+  return has_room ? AdmitDecision::kAdmit : AdmitDecision::kFull;
+}
+
+DROVER_NOINLINE AdmitDecision TaskIntake::TryAdmit(Limits limits) {
+  return pool_.admission.TryAdmit(
+      [&](const PoolCounts& counts) { return Decide(counts, limits); });
+}
+
+// Returns whether the task was admitted to the queue, with no new thread. It
+// first tries the common case of Decide, once.
+inline bool TaskIntake::AdmitPlainly() {
+  const Limits limits = pool_.options.limits();
+  return pool_.admission.TryAdmitQuickly([&](const PoolCounts& counts) {
+    return !counts.closed && counts.threads >= limits.max &&
+           counts.waiting() < limits.bound;
+  }) || TryAdmit(limits) == AdmitDecision::kAdmit;
+}
+
+DROVER_FLATTEN absl::Status TaskIntake::Submit(Task& task, SubmitMode mode) {
+  if (!task) [[unlikely]] {
+    return EmptyTaskError();
+  }
+  if (prepares_) [[unlikely]] {
+    Prepare(task, mode);
+  }
+  const bool local = pool_.OnOwnWorker() && this_worker->local != nullptr;
+  if (local && mode == SubmitMode::kExecute &&
+      ++this_worker->over_bound > kOverBoundAllowance) [[unlikely]] {
+    HoldBackProducer(*this_worker);
+  }
+  if (pool_.forked() || (!local && !AdmitPlainly())) [[unlikely]] {
+    return Enter(*this, task, mode);
+  }
+  absl::Status status =
+      local ? EnqueueLocally(*this_worker, task) : EnqueueAdmitted(task);
+  if (!status.ok()) [[unlikely]] {
+    RefuseTask(task, status, mode);
+  }
+  return status;
+}
+
+DROVER_NOINLINE void TaskIntake::Prepare(Task& task, SubmitMode mode) {
+  if (polled_ != nullptr) polled_->Poll();
+  if (!pool_.executor.needs_metadata()) return;
+  EnsureMetadata(task, pool_.executor);
+  TaskMetadata* const metadata = TaskAccess::MetadataOf(task);
+  if (metadata == nullptr || !pool_.policies.should_shed) return;
+  const bool sheddable = !metadata->continues && !IsContinuation(mode) &&
+                         mode != SubmitMode::kPost &&
+                         metadata->options.priority != Priority::kHigh;
+  metadata->sheddable_since = sheddable ? Now() : kNever;
+}
+
+bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue) {
+  FutureCore* const future = TaskAccess::FutureOf(task);
+  if (future != nullptr) {
+    const bool takes_room = &run_queue == &pool_.run_queue;
+    future->word().Enqueue(&pool_.executor, takes_room);
+    if (const TaskMetadata* const metadata = future->metadata();
+        metadata != nullptr && metadata->deadline != kNever && takes_room &&
+        deadlines_.Add(*future, metadata->deadline)) [[unlikely]] {
+      pool_.room_freed.NotifyLine();
+    }
+  }
+  if (run_queue.Push(task)) [[likely]] {
+    return true;
+  }
+  if (future == nullptr ||
+      future->word().Dequeue(&pool_.executor, /*claim=*/false)) {
+    return false;
+  }
+  TaskAccess::TakeFuture(task)->DropRef();  // A waiter or a canceller took it.
+  return true;
+}
+
+absl::Status TaskIntake::EnqueueAdmitted(Task& task) {
+  const SubmitGuard guard(&pool_.executor);
+  if (!Enqueue(task, pool_.run_queue)) [[unlikely]] {
+    pool_.ReleaseUnrun(/*room=*/true);
+    return PushError(pool_.run_queue);
+  }
+  pool_.Announce();
+  return absl::OkStatus();
+}
+
+absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
+  if (pool_.threads.halted()) return pool_.closed_error;
+  if (!Enqueue(task, *worker.local)) return PushError(*worker.local);
+  worker.local_balance.Add(1);
+  pool_.Announce();
+  return absl::OkStatus();
+}
+
+// A stealing worker's own submissions pass no admission. So under Block, a task
+// that keeps producing counts the pool's tasks now and then, and waits while
+// there are too many for the other workers to take from its queue.
+DROVER_NOINLINE void TaskIntake::HoldBackProducer(Worker& worker) {
+  worker.over_bound = 0;
+  const auto has_room = [&] {
+    const Limits limits = pool_.options.limits();
+    return worker.local->empty() || pool_.threads.halted() ||
+           pool_.CountUnfinished() - limits.max < limits.capacity();
+  };
+  if (!pool_.policies.blocks || pool_.forked() || has_room()) return;
+  if (const std::optional<RoomWait> wait = LeaveAThreadForTimers({})) {
+    WaitForRoom(has_room, *wait);
+  }
+}
+
+DROVER_NOINLINE absl::Status TaskIntake::PushError(
+    const RunQueue& run_queue) const {
+  return run_queue.queue().closed() ? pool_.closed_error : no_memory_error_;
+}
+
+DROVER_NOINLINE absl::Status TaskIntake::Enter(CapacityLimit& limit, Task& task,
+                                               SubmitMode mode) {
+  // Users' code runs from here on, and may destroy the pool object.
+  const auto keep_alive = Ref<ExecutorCore>::Share(&pool_.executor);
+  AdmitResult result = pool_.forked()
+                           ? pool_.ForkedError()
+                           : limit.TryEnter(task, /*over_bound=*/false);
+  if (!result && limit.RemoveExpired()) {
+    result = limit.TryEnter(task, /*over_bound=*/false);
+  }
+  if (!result && mode == SubmitMode::kPost) {
+    result = limit.TryEnter(task, /*over_bound=*/true);
+  }
+  if (result == pool_.closed_error && IsTakenWhileDraining(mode)) {
+    result = EnterWhileDraining(task);
+  }
+  if (!result) {
+    if (mode != SubmitMode::kProbe) ++pool_.counters.found_full;
+    result = MeetsRejectionPolicy(mode) ? Overflowed(limit, task, mode)
+                                        : limit.refusal();
+  }
+  if (task) RefuseTask(task, *result, mode);
+  return *std::move(result);
+}
+
+AdmitResult TaskIntake::EnterWhileDraining(Task& task) {
+  const auto while_it_has_a_thread = [this](const PoolCounts& counts) {
+    return counts.threads > 0 && !pool_.threads.halted()
+               ? AdmitDecision::kAdmit
+               : AdmitDecision::kClosed;
+  };
+  return pool_.admission.TryAdmit(while_it_has_a_thread) ==
+                 AdmitDecision::kAdmit
+             ? EnqueueAdmitted(task)
+             : pool_.closed_error;
+}
+
+absl::Status TaskIntake::Overflowed(CapacityLimit& limit, Task& task,
+                                    SubmitMode mode) {
+  const auto run_here = [&] {
+    const auto run = [&] {
+      const RunScope scope(nullptr, &pool_.executor);
+      TaskAccess::Run(task, &pool_.executor);
+    };
+    if (this_thread.executor == nullptr) return run();
+    this_thread.executor->RunUnqueued(run);
+  };
+  const auto plan_wait = [&] { return PlanWait(limit, task, mode); };
+  PoolOverflow overflow(
+      limit, task,
+      {.run_here = run_here,
+       .may_run_here = !pool_.traits.serial && !pool_.traits.has_timers,
+       .may_evict = mode == SubmitMode::kExecute,
+       .plan_wait = plan_wait});
+  absl::Status status = pool_.policies.on_full(overflow);
+  if (overflow.ran_in_caller()) ++pool_.counters.ran_in_caller;
+  if (overflow.taken()) ++pool_.counters.rejected;
+  if (task && status == pool_.closed_error && IsTakenWhileDraining(mode)) {
+    return *EnterWhileDraining(task);
+  }
+  if (task && status.ok()) {
+    ++pool_.counters.rejected;
+    DropTask(task, {limit.refusal()});
+  }
+  return status;
+}
+
+// docs/waiting.md lists who goes over the bound instead of waiting.
+std::optional<RoomWait> TaskIntake::PlanWait(const CapacityLimit& limit,
+                                             const Task& task,
+                                             SubmitMode mode) {
+  const bool for_a_task = &limit == this;
+  if (mode != SubmitMode::kExecute) return std::nullopt;
+  if (pool_.threads.OwnsThisThread() &&
+      (!pool_.OnOwnWorker() || !for_a_task || pool_.traits.serial ||
+       ++this_worker->over_bound <= kOverBoundAllowance)) {
+    return std::nullopt;
+  }
+  RoomWait wait;
+  if (for_a_task) wait.ahead = pool_.options.limits().capacity();
+  if (const TaskMetadata* metadata = TaskAccess::MetadataOf(task)) {
+    wait.deadline =
+        std::min(metadata->deadline, DeadlineIn(metadata->options.max_wait));
+  }
+  return LeaveAThreadForTimers(wait);
+}
+
+DROVER_NOINLINE void TaskIntake::RefuseTask(Task& task,
+                                            const absl::Status& reason,
+                                            SubmitMode mode) {
+  if (mode != SubmitMode::kProbe) {
+    ++(absl::IsCancelled(reason) ? pool_.counters.cancelled
+                                 : pool_.counters.rejected);
+  }
+  if (mode != SubmitMode::kTry) DropRefused(task, reason, &pool_.executor);
+}
+
+void TaskIntake::Evict(FutureCore& future) {
+  ++pool_.counters.evicted;
+  future.Fail({evicted_error_});
+}
+
+bool TaskIntake::RemoveExpired() {
+  if (next_expiry() == kNever) return false;
+  bool any = false;
+  const Nanos now = Now();
+  while (Ref<FutureCore> task = deadlines_.PopExpired(now)) {
+    Dequeued entry = Dequeued::Claim(std::move(task), &pool_.executor);
+    if (entry.kind == Dequeued::Kind::kStale) continue;
+    const bool claimed = entry.kind == Dequeued::Kind::kClaimed;
+    any = true;
+    stale_entries_.OnTaskDropped(
+        claimed ? pool_.counters.expired : pool_.counters.cancelled,
+        entry.takes_room);
+    if (claimed) entry.future.release()->Fail({ExpiredError()});
+  }
+  return any;
+}
+
+AdmitResult TaskIntake::TryEnter(Task& task, bool over_bound) {
+  for (;;) {
+    Limits limits = pool_.options.limits();
+    if (over_bound) limits.bound = Limits::kNoBound;
+    AdmitDecision decision = TryAdmit(limits);
+    if (decision == AdmitDecision::kGrowToCore ||
+        decision == AdmitDecision::kGrowToMax) {
+      // A paused pool must not run the task, so its new thread starts idle.
+      const bool paused = pool_.pause.paused();
+      const absl::StatusOr<bool> started = pool_.threads.StartThread(
+          {.ceiling = decision == AdmitDecision::kGrowToCore ? limits.core
+                                                             : limits.max,
+           .from_own_worker = pool_.OnOwnWorker(),
+           .first = paused ? nullptr : &task});
+      if (started.value_or(false) && !paused) return absl::OkStatus();
+
+      // Make do with the threads there are.
+      decision = TryAdmit({.core = 0, .max = 0, .bound = limits.bound});
+      if (!started.ok()) {
+        if (decision == AdmitDecision::kFull && pool_.threads.count() == 0) {
+          return pool_.NoThreadError(started.status());
+        }
+        pool_.executor.Report(started.status());
+      } else if (decision == AdmitDecision::kFull) {
+        pool_.threads.AwaitStarts();
+        continue;
+      }
+    }
+    if (decision == AdmitDecision::kAdmit) return EnqueueAdmitted(task);
+    if (decision == AdmitDecision::kClosed) return pool_.closed_error;
+    return std::nullopt;
+  }
+}
+
+AdmitResult TaskIntake::ReplaceOldest(Task& task) {
+  if (!pool_.Accepts(pool_.admission.counts().closed)) {
+    return pool_.closed_error;
+  }
+  if (pool_.options.limits().bound == 0) return refusal();
+  RunQueue& run_queue = pool_.run_queue;
+  std::optional<Task> oldest = run_queue.PopToEvict(task.priority());
+  if (!oldest) {
+    if (!run_queue.Outranks(task.priority())) return std::nullopt;
+    return TryEnter(task, /*over_bound=*/false).value_or(refusal());
+  }
+
+  auto [kind, future, takes_room] = Dequeued::Claim(*oldest, &pool_.executor);
+  if (kind == Dequeued::Kind::kStale) return std::nullopt;
+  if (kind == Dequeued::Kind::kPlain) ++pool_.counters.evicted;
+  if (kind == Dequeued::Kind::kCancelled) ++pool_.counters.cancelled;
+  // The task gets the room of the oldest.
+  AdmitResult attempt = EnqueueAdmitted(task);
+  if (kind == Dequeued::Kind::kClaimed) Evict(*future.release());
+  return attempt;
+}
+
+}  // namespace drover::internal

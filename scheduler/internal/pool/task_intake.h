@@ -1,0 +1,88 @@
+// How a task gets into a pool.
+//
+//   Submit -+- on a stealing worker ----> that worker's own queue
+//           +- Admission has room ------> the shared queue
+//           +- a thread may be added ---> it is that thread's first task
+//           `- the pool is full --------> the rejection policy
+
+#ifndef DROVER_SCHEDULER_INTERNAL_POOL_TASK_INTAKE_H_
+#define DROVER_SCHEDULER_INTERNAL_POOL_TASK_INTAKE_H_
+
+#include <optional>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/task/deadline_index.h"
+#include "drover/runtime/internal/task/submit_mode.h"
+#include "drover/runtime/task.h"
+#include "drover/scheduler/internal/config/live_options.h"
+#include "drover/scheduler/internal/pool/admission.h"
+#include "drover/scheduler/internal/pool/overflow.h"
+#include "drover/scheduler/internal/pool/pool_shared.h"
+#include "drover/scheduler/internal/pool/run_queue.h"
+#include "drover/scheduler/internal/pool/stale_entries.h"
+#include "drover/scheduler/internal/pool/work_source.h"
+#include "drover/scheduler/internal/pool/worker.h"
+
+namespace drover::internal {
+
+// Thread-safe. It is itself the pool's limit on tasks.
+class TaskIntake final : private CapacityLimit {
+ public:
+  TaskIntake(PoolShared& pool, StaleEntries& stale_entries);
+
+  // As in ExecutorCore.
+  absl::Status Submit(Task& task, SubmitMode mode);
+
+  // --- For work sources ---
+
+  // Has each Submit call source.Poll() first. Only before the pool is used.
+  void PollBeforeEachSubmit(WorkSource& source);
+
+  // Admits `task` under `limit`, or deals with its refusal.
+  absl::Status Enter(CapacityLimit& limit, Task& task, SubmitMode mode);
+
+  // Puts `task` in `run_queue`, or leaves it and fails. Its room is the
+  // caller's to take before, and to free after a failure.
+  bool Enqueue(Task& task, RunQueue& run_queue);
+
+  // Counts an eviction and settles the future, which the caller has claimed.
+  void Evict(FutureCore& future);
+
+ private:
+  AdmitResult TryEnter(Task& task, bool over_bound) override;
+  AdmitResult ReplaceOldest(Task& task) override;
+  bool RemoveExpired() override;
+  Nanos next_expiry() const override { return deadlines_.earliest(); }
+
+  AdmitDecision Decide(const PoolCounts& counts, Limits limits) const;
+  AdmitDecision TryAdmit(Limits limits);
+  bool AdmitPlainly();
+  void Prepare(Task& task, SubmitMode mode);
+  absl::Status EnqueueAdmitted(Task& task);
+  absl::Status EnqueueLocally(Worker& worker, Task& task);
+  void HoldBackProducer(Worker& worker);
+  AdmitResult EnterWhileDraining(Task& task);
+  absl::Status PushError(const RunQueue& run_queue) const;
+  absl::Status Overflowed(CapacityLimit& limit, Task& task, SubmitMode mode);
+  std::optional<RoomWait> PlanWait(const CapacityLimit& limit, const Task& task,
+                                   SubmitMode mode);
+  void RefuseTask(Task& task, const absl::Status& reason, SubmitMode mode);
+
+  PoolShared& pool_;
+  StaleEntries& stale_entries_;
+  bool prepares_;  // Whether Prepare has anything to do.
+  WorkSource* polled_ = nullptr;
+
+  // These are made once, since copying a Status does not allocate.
+  const absl::Status evicted_error_;
+  const absl::Status no_memory_error_;
+
+  alignas(kFalseSharingRange) DeadlineIndex deadlines_{pool_.executor};
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_POOL_TASK_INTAKE_H_
