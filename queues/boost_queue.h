@@ -69,7 +69,8 @@ class BoostQueue {
   }
 
   bool empty() const {
-    // Boost's own answer can be a false yes while its nodes are being reused.
+    // Boost's empty() can wrongly return true while its nodes are being reused,
+    // so only the count in `word_` is trusted to say that the queue is empty.
     for (internal::Backoff backoff;; backoff.Wait()) {
       if (word_.load() < kItem) return true;
       if (!boxes_.empty()) return false;
@@ -103,8 +104,9 @@ class BoostQueue {
       uint64_t word = word_.load();
       if ((word & kClosed) != 0) return !closed();
       if (static_cast<int64_t>(word / kItem) < capacity_) {
-        if (word_.compare_exchange_weak(word, word + kItem + kPush))
+        if (word_.compare_exchange_weak(word, word + kItem + kPush)) {
           return true;
+        }
       } else if (word % kItem == 0) {
         return false;
       } else {

@@ -3,7 +3,8 @@
 //
 // It takes no lock, but is not lock-free in the formal sense: a thread that is
 // suspended between claiming a slot and filling it holds up the consumer of
-// that slot, and one suspended while changing blocks holds up its own side.
+// that slot, and one suspended while changing blocks holds up the other threads
+// at its end of the queue.
 //
 // Each end of the queue is a word with a position, and a pointer to the block
 // that the position lies in. A thread reads both and claims the position by
@@ -52,7 +53,8 @@ class LockFreeQueue {
   ~LockFreeQueue() {
     while (TryPop()) {
     }
-    // The tail is a block ahead if the queue was closed as it moved on.
+    // The tail is one block ahead of the head if the queue was closed just as a
+    // producer appended a block.
     Block* const last = tail_.block.load(std::memory_order_relaxed);
     Block* const current = head_.block.load(std::memory_order_relaxed);
     if (last != current) delete last;
@@ -101,12 +103,12 @@ class LockFreeQueue {
                        std::memory_order_relaxed);
   }
 
-  // Whether it keeps more than it would by default.
+  // Whether the queue holds more emptied blocks than it would by default.
   bool has_extra_spare() const {
     return spare_count_.load(std::memory_order_relaxed) > kMinSpare;
   }
 
-  // Frees the emptied blocks that it keeps now.
+  // Frees the emptied blocks that the queue holds now.
   void ReleaseSpare() {
     for (internal::Backoff backoff;
          !TryHold(tail_, tail_.word.load(std::memory_order_relaxed));) {
@@ -130,7 +132,8 @@ class LockFreeQueue {
     // producers'.
     internal::Slot<T> slots[kBlockSize];
     internal::Atomic<bool> taken[kBlockSize] = {};
-    Block* next = nullptr;  // In the queue, or in a list of emptied blocks.
+    // The next block in the queue, or in a list of emptied blocks.
+    Block* next = nullptr;
   };
 
   struct End {
@@ -146,7 +149,8 @@ class LockFreeQueue {
     uint64_t position = 0;
   };
 
-  // Each of these makes one attempt in line, and leaves the rest to a loop.
+  // These two make one attempt inline, and leave any retries to a function that
+  // is not inlined.
   Claim ClaimToPush() {
     const uint64_t word = tail_.word.load(std::memory_order_seq_cst);
     if (word % kStep != kHasBlock || IsFullAt(word / kStep)) [[unlikely]] {
@@ -173,8 +177,9 @@ class LockFreeQueue {
       if ((word & kClosed) != 0 || IsFullAt(word / kStep)) return {};
       lost = word % kStep == kHasBlock;
       if (lost) {
-        if (const Claim claim = TryClaim(tail_, word); claim.block)
+        if (const Claim claim = TryClaim(tail_, word); claim.block) {
           return claim;
+        }
       } else if (!TryHold(tail_, word)) {
         backoff.Wait();
       } else if (!AppendBlock()) {
@@ -190,8 +195,9 @@ class LockFreeQueue {
       if (IsEmptyAt(word / kStep)) return {};
       lost = word % kStep == kHasBlock;
       if (lost) {
-        if (const Claim claim = TryClaim(head_, word); claim.block)
+        if (const Claim claim = TryClaim(head_, word); claim.block) {
           return claim;
+        }
       } else if (TryHold(head_, word)) {
         LeaveBlock();
       } else {
@@ -203,8 +209,9 @@ class LockFreeQueue {
   static uint64_t Refresh(const End& end, const End& other) {
     const uint64_t position =
         other.word.load(std::memory_order_seq_cst) / kStep;
-    // Release: whoever relies on the position also sees the blocks up to it.
-    // A poll that finds nothing new does not write.
+    // Release: pairs with the acquires in IsEmptyAt and IsFullAt, so a thread
+    // that relies on the position also sees the blocks up to it. An unchanged
+    // position is not stored, so that polling does not dirty the cache line.
     if (position != end.other.load(std::memory_order_relaxed)) {
       end.other.store(position, std::memory_order_release);
     }
@@ -226,8 +233,9 @@ class LockFreeQueue {
 
   // Claims the position in `word`, unless `word` is out of date.
   static Claim TryClaim(End& end, uint64_t word) {
-    // Acquire: pairs with the release of a later block, whose store follows the
-    // change to the word that makes this claim fail.
+    // Acquire: pairs with the release in MoveTo. That store comes after a
+    // change to the word, so if this load sees a later block, the exchange
+    // below fails.
     const Claim claim = {end.block.load(std::memory_order_acquire),
                          word / kStep};
     const bool last = claim.position % kBlockSize == kBlockSize - 1;
@@ -261,7 +269,8 @@ class LockFreeQueue {
     return item;
   }
 
-  // With the tail held, which it releases. Returns false if out of memory.
+  // Moves the tail to a new block. The caller holds the tail's kBusy, which
+  // this releases. Returns false if out of memory.
   bool AppendBlock() {
     Block* block = PopSpare();
     if (block == nullptr) block = new (std::nothrow) Block;
@@ -276,13 +285,15 @@ class LockFreeQueue {
     return true;
   }
 
-  // With the head held, which it releases.
+  // Moves the head to the next block. The caller holds the head's kBusy, which
+  // this releases.
   void LeaveBlock() {
     Block* const left = head_.block.load(std::memory_order_relaxed);
     if (left == nullptr) return MoveTo(head_, first_);
     Block* const next = std::exchange(left->next, draining_);
     draining_ = left;
-    // A block that a slow consumer is still reading stays for a later visit.
+    // A block that a slow consumer is still reading stays in `draining_` until
+    // a later call.
     Block* unwanted = nullptr;
     for (Block** link = &draining_; *link != nullptr;) {
       Block* const block = *link;
@@ -322,7 +333,8 @@ class LockFreeQueue {
     return true;
   }
 
-  // Only the holder of the tail pops, so the top cannot leave and come back.
+  // Only the thread that holds the tail's kBusy pops, so the top block cannot
+  // be popped and pushed again during the exchange (the ABA problem).
   Block* PopSpare() {
     Block* top = spare_.load(std::memory_order_acquire);
     while (top != nullptr && !spare_.compare_exchange_weak(
@@ -342,7 +354,9 @@ class LockFreeQueue {
   const int64_t capacity_;
 
   alignas(internal::kFalseSharingRange) End head_;
-  Block* draining_ = nullptr;  // Behind the head. Guarded by its kBusy.
+  // Blocks that the head has left but that consumers may still be reading.
+  // Guarded by the head's kBusy.
+  Block* draining_ = nullptr;
 
   alignas(internal::kFalseSharingRange) internal::Atomic<Block*> spare_{
       nullptr};

@@ -10,8 +10,9 @@
 // Invariant: a slot's sequence is the position that may be pushed there next,
 // or one more than the position whose item it holds.
 //
-// A slot that is not ready does not show that the queue is full or empty, as a
-// peer may be halfway through with it. The other side's position decides.
+// A slot that is not ready does not prove that the queue is full or empty,
+// since another thread may be halfway through using it. Only the position of
+// the other end proves that.
 
 #ifndef DROVER_QUEUES_RING_QUEUE_H_
 #define DROVER_QUEUES_RING_QUEUE_H_

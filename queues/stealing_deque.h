@@ -5,7 +5,7 @@
 //   drover::StealingDeque<Job> deque;
 //   if (!deque.Push(&job)) Run(job);        // Owner.
 //   if (Job* mine = deque.Pop()) ...        // Owner: the newest.
-//   if (Job* loot = deque.Steal()) ...      // Anyone: the oldest.
+//   if (Job* stolen = deque.Steal()) ...    // Anyone: the oldest.
 //
 // Invariant: the items are those in [top, bottom), and top never falls.
 //
@@ -19,11 +19,14 @@
 //
 // A scheduler pushes and then looks for an idle thief to wake, while a thief
 // declares itself idle and then looks at the deque. One of them must see the
-// other. A push on top of at most `shallow` items is sequentially consistent,
-// so that holds. Any other lies on a deep item, whose thief fences again after
-// taking it: then either the push reads the new top and fences after all, or
-// that thief can see the push. So a thief that leaves items behind must look
-// for an idle thief to wake, as the owner would.
+// other, or the thief would sleep while there is work.
+//
+// A push on top of at most `shallow` items is sequentially consistent, which
+// guarantees that. Any other push lies on top of a deep item, and the thief
+// that takes that item calls HeavyFence again afterwards. Then either the push
+// reads the new top and fences after all, or that thief can see the push. So a
+// thief that leaves items behind must look for an idle thief to wake, as the
+// owner would.
 
 #ifndef DROVER_QUEUES_STEALING_DEQUE_H_
 #define DROVER_QUEUES_STEALING_DEQUE_H_
@@ -45,14 +48,15 @@ class StealingDeque {
  public:
   static_assert(std::has_single_bit(kCapacity));
 
-  // `shallow` is at least 1. The more thieves there are, the deeper they get.
-  // Where there is no HeavyFence, every item is shallow.
+  // `shallow` is at least 1. It should grow with the number of thieves, since
+  // more of them reach deeper into the deque. Where there is no HeavyFence,
+  // every item is shallow.
   explicit StealingDeque(int64_t shallow = 5)
       : shallow_(internal::EnableHeavyFence()
                      ? std::max<int64_t>(shallow, 1)
                      : static_cast<int64_t>(kCapacity)) {}
 
-  // Where an item was pushed. False if it was not.
+  // Where an item was pushed. It converts to false if the push failed.
   class Place {
    public:
     Place() = default;
@@ -67,18 +71,19 @@ class StealingDeque {
     int64_t bits_ = -2;
   };
 
-  // For the owner. Fails if the deque is full.
+  // Only the owner may push. Fails if the deque is full.
   [[nodiscard]] Place Push(T* item) {
     static_assert(alignof(T) > kDeep, "the pointer's lowest bit is a mark");
     const int64_t shallow = shallow_;
     const int64_t bottom = bottom_.load(std::memory_order_relaxed);
-    // Acquire: the thief that advanced the top has read the slot we reuse.
+    // Acquire: pairs with the exchange in StealIf, so the thief that advanced
+    // the top has finished reading the slot that is reused here.
     const int64_t depth = bottom - top_.load(std::memory_order_acquire);
     if (depth >= static_cast<int64_t>(kCapacity)) [[unlikely]] {
       return {};
     }
     const bool deep = depth >= shallow;
-    // Releases: publish the item to the acquires in Peek.
+    // Release: both stores publish the item to the loads in Peek.
     SlotAt(bottom).store(reinterpret_cast<uintptr_t>(item) + (deep ? kDeep : 0),
                          std::memory_order_release);
     bottom_.store(bottom + 1, std::memory_order_release);
@@ -89,7 +94,7 @@ class StealingDeque {
     return Place(bottom, deep);
   }
 
-  // For the owner. The newest item, or null.
+  // Removes and returns the newest item, or null. Only the owner may pop.
   T* Pop() {
     const int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
     const uintptr_t entry = SlotAt(last).load(std::memory_order_relaxed);
@@ -101,7 +106,8 @@ class StealingDeque {
   [[nodiscard]] bool PopAt(Place place) {
     const int64_t index = place.index();
     if (place.deep()) [[likely]] {
-      // Release: a thief that reads this value must see the items below it.
+      // Release: pairs with the load in Peek, so a thief that reads this bottom
+      // sees the items below it.
       bottom_.store(index, std::memory_order_release);
       internal::LightFence();
     } else {
@@ -111,7 +117,8 @@ class StealingDeque {
     return top < index || PopLast(index, top);
   }
 
-  // The oldest item, or null if there is none or another thread got it first.
+  // Removes and returns the oldest item. Returns null if there is none, or if
+  // another thread got it first.
   T* Steal() {
     return StealIf([] { return true; });
   }
@@ -123,7 +130,9 @@ class StealingDeque {
     int64_t top = top_.load(std::memory_order_seq_cst);
     uintptr_t entry = Peek(top);
     const bool deep = (entry & kDeep) != 0;
-    // An item at the top can be replaced by a shallow one, never by a deep one.
+    // The owner may have popped a deep item with only a LightFence, so fence
+    // and look again. A shallow item needs no second look, since the item at
+    // the top can be replaced by a shallow one but never by a deep one.
     if (deep) entry = internal::HeavyFence() ? Peek(top) : 0;
     if (entry == 0 || !wanted() ||
         !top_.compare_exchange_strong(top, top + 1,
