@@ -3,8 +3,9 @@
 //   auto [user, cart] = *drover::WhenAll(LoadUser(id), LoadCart(id)).Get();
 //   absl::StatusOr<Reply> fastest = drover::WhenAny(std::move(replicas)).Get();
 //
-// None holds a thread or needs an executor. Cancelling the result cancels the
-// inputs, and makes it ready without waiting for those that are running.
+// None of these functions holds a thread or needs an executor. Cancelling the
+// result cancels the inputs, and makes it ready without waiting for those that
+// are running.
 
 #ifndef DROVER_RUNTIME_COMBINE_H_
 #define DROVER_RUNTIME_COMBINE_H_
@@ -31,9 +32,9 @@ struct Completion {
   typename Future<T>::Result result;
 };
 
-// Ready when all are, with each one's value or error in the order given. A
-// failure affects no other input. If the result is never read, the errors in it
-// go to the error handler.
+// Returns a future that is ready when all of `futures` are, with each one's
+// value or error in the order given. A failure affects no other input. If the
+// result is never read, the errors in it go to the error handler.
 template <class T>
 auto WhenAll(std::vector<Future<T>> futures) {
   using Results = std::vector<typename Future<T>::Result>;
@@ -50,7 +51,8 @@ auto WhenAll(std::vector<Future<T>> futures) {
   return internal::CombineAll<Results>(internal::TakeCores(futures), gather);
 }
 
-// The same for futures of different types, with a std::tuple.
+// Like the WhenAll above, for futures of different types. The results are in a
+// std::tuple.
 template <class... T>
   requires(sizeof...(T) > 0)
 auto WhenAll(Future<T>... futures) {
@@ -64,9 +66,9 @@ auto WhenAll(Future<T>... futures) {
                                        gather);
 }
 
-// The first value, upon which the other inputs are cancelled. Failures are
-// passed over, and not reported; if all fail, the result is the first error.
-// With no inputs it is kInvalidArgument.
+// Returns a future for the first value that any input produces, and then
+// cancels the other inputs. Failed inputs are skipped and not reported; if all
+// fail, the result is the first error. With no inputs it is kInvalidArgument.
 template <class T>
 Future<T> WhenAny(std::vector<Future<T>> futures) {
   if (futures.empty()) {
@@ -85,9 +87,10 @@ Future<T> WhenAny(Future<T> first, More... more) {
   return WhenAny(std::move(futures));
 }
 
-// As many futures as were given. The first is for whichever input finishes
-// first, and so on. One that is cancelled gives up its turn, and the inputs
-// that are left when all have been served or cancelled are cancelled.
+// Returns as many futures as it is given. The first gets the result of
+// whichever input finishes first, and so on. A returned future that is
+// cancelled is skipped. Once every returned future is ready or cancelled, the
+// remaining inputs are cancelled.
 template <class T>
 std::vector<Future<Completion<T>>> InCompletionOrder(
     std::vector<Future<T>> futures) {

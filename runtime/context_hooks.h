@@ -22,7 +22,7 @@
 
 namespace drover {
 
-// Give both or neither. They are called on any threads at once.
+// Set both hooks or neither. They may be called on any thread, concurrently.
 struct ContextHooks {
   // Returns the calling thread's context.
   std::function<std::any()> capture = {};

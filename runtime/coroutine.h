@@ -7,17 +7,17 @@
 //     co_return Parse(*bytes);
 //   }
 //
-// It starts at once, on the calling thread, and belongs to the executor or
-// strand whose task called it. After each wait it goes on there, whatever that
-// executor's bound. One that was called outside any task has no executor, and
-// goes on on the thread that wakes it.
+// A coroutine starts at once, on the calling thread, and belongs to the
+// executor or strand whose task called it. After each wait it resumes there,
+// even if that executor is full. A coroutine that was called outside any task
+// has no executor, and resumes on the thread that wakes it.
 //
 // Awaiting a future gives what Get would, in a type that converts to it. An
 // error in that result goes to the error handler if the result is discarded.
 //
-// It can also await any other library's awaitable, and afterwards goes on on
-// its own executor again. A cancelled coroutine waits for such an awaitable to
-// resume it. docs/extending.md has more.
+// A coroutine can also await any other library's awaitable, and afterwards
+// resumes on its own executor again. A cancelled coroutine waits for such an
+// awaitable to resume it. docs/extending.md has more.
 //
 // `co_return` takes a value or an error. A Future<void> coroutine takes
 // neither, and fails through ReturnIfError. An exception becomes the future's
@@ -26,8 +26,8 @@
 // Cancelling its future cancels what it awaits and the futures that it holds.
 // Once their tasks have ended, and so can no longer be using its locals, the
 // frame is destroyed on its executor and the future gets kCancelled. But
-// WhenAny and WithTimeout never wait for what they give up on, so that must not
-// borrow. docs/waiting.md has more.
+// WhenAny and WithTimeout never wait for an input that they cancel, so such an
+// input must not use the coroutine's locals. docs/waiting.md has more.
 //
 // Chains and recursions of any depth take constant stack. For that, a coroutine
 // that is called by 32 nested others starts when its caller has suspended, or
@@ -57,9 +57,10 @@
 namespace drover {
 
 // `co_await ResumeOn(executor)` moves the coroutine to `executor`, behind the
-// tasks that are queued there. A coroutine that has no executor yet meets the
-// rejection policy; any other is refused only after shutdown. A refusal ends
-// the coroutine as a cancellation does, with that error.
+// tasks that are queued there. If the coroutine has no executor yet, the
+// rejection policy applies as to a new task; any other coroutine is refused
+// only after shutdown. A refusal ends the coroutine as a cancellation does,
+// with that error.
 inline internal::ResumeOnAwaitable ResumeOn(const Executor& executor) {
   return {executor};
 }
@@ -70,9 +71,10 @@ inline internal::ReturnIfErrorAwaitable ReturnIfError(absl::Status status) {
   return {std::move(status)};
 }
 
-// A coroutine of any other type can await a Future too, which uses the future
-// up. It goes on on the thread that makes the future ready, unless its own
-// library moves it. Destroying it meanwhile is like destroying the future.
+// A coroutine of any other type can await a Future too, which consumes the
+// future. It resumes on the thread that makes the future ready, unless its own
+// library moves it. Destroying the coroutine meanwhile is like destroying the
+// future.
 template <class T>
 auto operator co_await(Future<T>&& future) {
   return internal::AwaiterInForeignCoroutine<T>(std::move(future));
@@ -85,8 +87,9 @@ auto operator co_await(Future<T>& future) {
 
 namespace internal {
 
-// A parameter of the library's own coroutines. They put no temporary
-// aggregate or lambda in a co_await expression, so any compiler will do.
+// A tag parameter that exempts the library's own coroutines from the compiler
+// check below. They put no temporary aggregate or lambda in a co_await
+// expression, so every compiler handles them correctly.
 struct SafeCoroutine {};
 
 template <class... Args>

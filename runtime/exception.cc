@@ -1,6 +1,7 @@
-// An exception rides in its Status as a payload whose bytes we own, and dies
-// with them. Anyone can attach a payload, so its address is looked up in a
-// table of the live ones and never trusted.
+// A Status carries an exception as a payload whose bytes this file owns, and
+// the exception is freed with those bytes. Any code can attach a payload with
+// the same URL, so a payload's address is never trusted: it is looked up in a
+// table of the live payloads.
 
 #include "drover/runtime/exception.h"
 
@@ -30,7 +31,7 @@ struct DROVER_VISIBLE LivePayloads {
   std::map<const char*, const Payload*> by_text;
 };
 
-// Visible, so that all shared objects in a process have one table.
+// DROVER_VISIBLE makes all the shared objects in a process use one table.
 DROVER_VISIBLE inline LivePayloads& Live() {
   static auto* const live = new LivePayloads;
   return *live;

@@ -10,7 +10,8 @@
 
 namespace drover {
 
-// Bucket 0 is below 64 ns. After it, each power of two has four.
+// Bucket 0 holds durations below 64 ns. Above that, each power of two is split
+// into four buckets.
 size_t Histogram::BucketOf(int64_t nanos) {
   if (nanos < 64) return 0;
   const int shift = 61 - std::countl_zero(static_cast<uint64_t>(nanos));

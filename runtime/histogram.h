@@ -11,20 +11,22 @@
 
 namespace drover {
 
-// A distribution of durations from 64 ns to about an hour, in buckets that are
-// at most a quarter wide. Subtract an earlier one to get that of an interval.
+// A distribution of durations from 64 ns to about an hour, in buckets whose
+// width is at most a quarter of their lower bound. Subtract an earlier
+// histogram to get the distribution for the interval between the two.
 struct Histogram {
   static constexpr size_t kBuckets = 145;
 
   static size_t BucketOf(int64_t nanos);
 
-  // What is in a bucket is below this, except in the last.
+  // The durations in `bucket` are below this bound. The last bucket also holds
+  // all longer ones.
   static absl::Duration UpperBound(size_t bucket);
 
   int64_t count() const;
 
-  // The middle of the bucket that has that share, from 0 to 1, at or below it.
-  // Zero if there is nothing.
+  // Returns the middle of the first bucket that has `share` of the durations,
+  // from 0 to 1, in or below it. Returns zero if the histogram is empty.
   absl::Duration Percentile(double share) const;
 
   Histogram& operator-=(const Histogram& earlier);

@@ -11,7 +11,8 @@ namespace drover {
 // A pool only ever moves forward through these.
 enum class PoolState {
   kRunning,
-  kShuttingDown,  // Refuses outsiders; has tasks or threads left.
+  // The pool refuses tasks from outside, and still has tasks or threads.
+  kShuttingDown,
   kTerminated,
 };
 
@@ -49,13 +50,15 @@ struct PoolStats {
   // of a stealing pool submitted. Above 1,024 it may be up to 2% short. Due
   // timers count a few hundred at a time, as workers get to them.
   int64_t peak_queued = 0;
-  int64_t spares_denied = 0;  // Requests beyond max_spare_threads.
+  // Requests for a spare thread that were refused because of max_spare_threads.
+  int64_t spares_denied = 0;
 
   // Submissions that found no room, whatever the rejection policy then did.
   int64_t found_full = 0;
 
-  // Each task counts here once, and once as queued, running or suspended, or
-  // under one of the outcomes below. So does each run of a periodic task.
+  // Each task is counted once here. It is also counted either as queued,
+  // running or suspended, or under one of the outcomes below. Each run of a
+  // periodic task counts as a task.
   int64_t submitted = 0;
 
   int64_t completed = 0;      // Started on the pool, and has ended.
@@ -73,9 +76,10 @@ struct PoolStats {
   int64_t steals = 0;  // Tasks and branches taken from another worker.
   int64_t parks = 0;   // Times that a worker went to sleep.
 
-  // From submission, or a timer's being found due, to the start, and from there
-  // to the end. These are estimates: when tasks come faster than one in 100 us,
-  // or a long queue forms, one is timed and counted for several.
+  // `queue_wait` is the time from a task's submission, or from when a timer is
+  // found due, to its start. `run_time` is the time from its start to its end.
+  // Both are estimates: when tasks come faster than one in 100 us, or a long
+  // queue forms, one task is timed and counted for several.
   Histogram queue_wait = {};
   Histogram run_time = {};
 };

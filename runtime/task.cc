@@ -20,7 +20,7 @@ constinit const Task::Ops Task::kFutureOps = {
     .run =
         [](void* storage, ExecutorCore* host) {
           FutureCore* const future = Stored<FutureCore*>(storage);
-          if (!future->word().Claim()) {  // Cancelled.
+          if (!future->word().Claim()) {  // The task was cancelled.
             future->DropRef();
             return true;
           }

@@ -36,7 +36,7 @@ namespace drover {
 namespace internal {
 class TaskAccess;
 
-// A callable that stands for another task, and shows policies that task's info.
+// A callable that wraps another task. Policies see the wrapped task's TaskInfo.
 template <class F>
 concept TaskWrapper = requires(const F& f) { f.drover_wrapped_task_info(); };
 }  // namespace internal
@@ -80,7 +80,8 @@ class Task {
 
   explicit operator bool() const { return ops_ != 0; }
 
-  // From its TaskOptions, for a queue policy or an ExecutorBackend to go by.
+  // These come from the task's TaskOptions, for the use of a queue policy or an
+  // ExecutorBackend.
   TaskInfo info() const;
   Priority priority() const { return info().priority; }
 
@@ -91,13 +92,13 @@ class Task {
  private:
   friend class internal::TaskAccess;
 
-  // Aligned, which leaves the low bits of its address to TaskAccess.
+  // The alignment leaves the low bits of `ops_` free for TaskAccess to use.
   struct alignas(128) Ops {
     // Runs the callable and destroys it. Returns whether it succeeded.
     bool (*run)(void* storage, internal::ExecutorCore* host);
-    // Null if copying the bytes does it.
+    // Moves the callable. Null if copying its bytes is enough.
     void (*relocate)(void* from, void* to) noexcept;
-    // Null if there is nothing to do.
+    // Destroys the callable without running it. Null if that is trivial.
     void (*destroy)(void* storage);
     // Null if the task has no options.
     TaskInfo (*info)(const void* storage);

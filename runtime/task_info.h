@@ -17,10 +17,10 @@
 namespace drover {
 
 // The fields come from the task's TaskOptions, and do not change while it is
-// queued. A coroutine has those of the task that started it each time that it
-// is queued again.
+// queued. Each time a coroutine is queued to resume, it has the fields of the
+// task that started it.
 struct TaskInfo {
-  // It is valid until the task runs or is destroyed.
+  // The view is valid until the task runs or is destroyed.
   absl::string_view name = {};
 
   // The earlier of TaskOptions::deadline and the end of its timeout.

@@ -5,7 +5,8 @@
 //                 .timeout = absl::Milliseconds(100),
 //                 .on_drop = [reply](auto& why) { reply->Fail(why); }});
 //
-// A task with options costs two allocations. Others cost nothing more for that.
+// A task with options costs two allocations. Tasks without options pay nothing
+// for the feature.
 
 #ifndef DROVER_RUNTIME_TASK_OPTIONS_H_
 #define DROVER_RUNTIME_TASK_OPTIONS_H_
@@ -35,7 +36,7 @@ struct TaskOptions {
   absl::Time deadline = absl::InfiniteFuture();
   absl::Duration timeout = absl::InfiniteDuration();
 
-  // Its lane in a PriorityQueue. A task of high priority is never shed.
+  // The task's lane in a PriorityQueue. A task of high priority is never shed.
   Priority priority = Priority::kNormal;
 
   // A number for policies of your own, such as a tenant's id: see TaskInfo.
@@ -48,11 +49,12 @@ struct TaskOptions {
 
   // Called with the reason if the task is accepted and then does not run: it
   // expired, or was shed, evicted, discarded or cancelled. So for each task,
-  // either the submission fails, or it runs, or this is called. That happens on
-  // the thread that drops it, with no lock held.
+  // either the submission fails, or it runs, or this is called. It is called on
+  // the thread that drops the task, with no lock held.
   //
   // Then, Recover and Spawn submit their tasks later and so never fail. They
-  // call this for a refusal too, and for a task that its input makes needless.
+  // call this for a refusal too, and for a task that is skipped because of its
+  // input's result.
   absl::AnyInvocable<void(const absl::Status&)> on_drop = nullptr;
 };
 

@@ -1,5 +1,5 @@
-// An operating system thread that is set up as asked, and does not take after
-// whichever thread happened to start it.
+// An operating system thread that is set up as asked, and does not inherit its
+// settings from whichever thread happened to start it.
 
 #ifndef DROVER_RUNTIME_THREAD_H_
 #define DROVER_RUNTIME_THREAD_H_

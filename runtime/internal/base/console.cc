@@ -9,7 +9,8 @@
 namespace drover::internal {
 
 void WriteLine(std::string text) {
-  // A message must not start a line of its own or steer the terminal.
+  // Control characters are replaced, so that a message cannot forge another
+  // line or send escape sequences to the terminal.
   std::replace_if(
       text.begin(), text.end(),
       [](unsigned char c) { return c < ' ' || c == '\x7f'; }, ' ');

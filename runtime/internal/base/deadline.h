@@ -6,7 +6,8 @@
 
 namespace drover::internal {
 
-// Saturates, and rounds up so that nothing happens early.
+// Converts `duration` to nanoseconds. The result saturates, and is rounded up
+// so that no timer or time-out fires early.
 inline Nanos ToNanos(absl::Duration duration) {
   const Nanos nanos = absl::ToInt64Nanoseconds(duration);
   return nanos != kNever && absl::Nanoseconds(nanos) < duration ? nanos + 1

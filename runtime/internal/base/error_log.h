@@ -11,18 +11,21 @@
 
 namespace drover::internal {
 
-// Writes errors to standard error, one line each: ten at once, and then one a
-// second. A line says how many were left out before it. Thread-safe.
+// Writes errors to standard error, one line each, at a limited rate: a burst of
+// ten, and then one a second. Each line says how many errors were omitted
+// before it. Thread-safe.
 class ErrorLog {
  public:
   void Write(absl::string_view source, const absl::Status& error);
 
-  // Calls `handler` instead, if there is one and it does not throw.
+  // Passes `error` to `handler`. Falls back on Write if there is no handler, or
+  // if it throws.
   void Deliver(const std::function<void(const absl::Status&)>* handler,
                absl::string_view source, const absl::Status& error);
 
  private:
-  // When the lines so far would have ended, had they been a second apart.
+  // The state of the rate limit: the time at which the lines written so far
+  // would have ended, had each taken one second.
   Atomic<Nanos> busy_until_{0};
   Atomic<uint64_t> omitted_{0};
 };

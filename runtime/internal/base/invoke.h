@@ -17,11 +17,13 @@
 
 namespace drover::internal {
 
-// The exception being handled, as a Status that ExceptionOf can undo.
+// Returns the exception being handled as a Status, from which ExceptionOf can
+// recover it.
 absl::Status CurrentExceptionAsStatus(const char* what);
 
-// Returns `body()`, or what it threw. It is compiled with the user's callable,
-// in the user's exception mode.
+// Returns `body()`, or the exception that it threw as a Status. This template
+// is compiled with the user's callable, so it catches exceptions whenever the
+// user's code has them enabled.
 template <class Body>
 absl::Status CatchAsStatus(Body&& body) {
 #ifdef __cpp_exceptions
@@ -37,7 +39,7 @@ absl::Status CatchAsStatus(Body&& body) {
 #endif
 }
 
-// The same for a body that returns nothing.
+// CatchAsStatus for a `body` that returns void.
 template <class Body>
   requires std::is_void_v<std::invoke_result_t<Body&>>
 absl::Status CatchAsStatus(Body&& body) {
@@ -62,8 +64,9 @@ bool TryAllocate(Body&& body) {
   return true;
 }
 
-// Whether `F` is given a stop token after `Args`. One that can do without, such
-// as the result of std::bind, is not.
+// Whether `F` is passed a stop token after `Args`. A callable that can be
+// called with or without one, such as the result of std::bind, is not passed
+// one.
 template <class F, class... Args>
 concept TakesToken = !std::is_invocable_v<F&, Args...> &&
                      std::is_invocable_v<F&, Args..., std::stop_token>;
@@ -149,7 +152,8 @@ absl::Status CallAndKeep(F& f, Keep keep, Args&&... args) {
       keep);
 }
 
-// The same, adding `token()` if `f` takes one, and returning its exception too.
+// Like CallAndKeep, but appends `token()` to the arguments if `f` takes a stop
+// token, and returns an exception from `f` as a Status.
 template <class F, class Token, class Keep, class... Args>
 absl::Status InvokeBody(F& f, [[maybe_unused]] Token token, Keep keep,
                         Args&&... args) {

@@ -9,8 +9,8 @@
 
 namespace drover::internal {
 
-// The base of a `T` that is deleted with its last reference. It starts with
-// one.
+// The base of a `T` that is deleted with its last reference. A new object has
+// one reference.
 template <class T>
 class RefCounted {
  public:
@@ -20,7 +20,8 @@ class RefCounted {
   void AddRef() { references_.fetch_add(1, std::memory_order_relaxed); }
 
   void DropRef() {
-    // Acquire-release: the last owner sees what all the others did.
+    // Acquire-release: pairs with the other calls of DropRef, so the thread
+    // that deletes the object sees what all the other owners wrote.
     if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
       delete static_cast<T*>(this);
     }

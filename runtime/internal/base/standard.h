@@ -5,7 +5,9 @@
 
 #include "drover/runtime/internal/os/compiler.h"  // IWYU pragma: export
 
-// A missing file stops the compiler, where #error would let it go on for pages.
+// The checks include a file that does not exist, whose name is the message.
+// That stops the compiler at once, whereas after #error it would go on to print
+// pages of other errors.
 #if DROVER_CPLUSPLUS < 202002L
 #include "Drover needs C++20: compile with -std=c++20 or later"
 #elif defined(min) || defined(max)

@@ -28,8 +28,9 @@ struct Completion;
 
 namespace internal {
 
-// Ties a result that has something to report to its awaiter, until either is
-// destroyed or the result is seen.
+// One end of a link between a result that has an error to report and its
+// awaiter. The link is broken when either end is destroyed, or when code looks
+// at the result.
 class UnseenError {
  public:
   UnseenError() = default;
@@ -52,17 +53,19 @@ class UnseenError {
     if (unseen()) std::exchange(other_, nullptr)->other_ = nullptr;
   }
 
-  // For the result's side, while it is unseen().
+  // Returns the awaiter's end of the link. Call it on the result's end, and
+  // only while unseen() is true.
   UnseenError& awaiters() const { return *other_; }
 
  private:
   mutable UnseenError* other_ = nullptr;
 };
 
-// The awaiter's side.
+// The awaiter's end of the link, with the outcome to report.
 struct AwaitedOutcome : UnseenError {
   Outcome outcome;
-  std::vector<absl::Status> errors;  // Those in the result, as it was made.
+  // The errors that the result held when it was made.
+  std::vector<absl::Status> errors;
 };
 
 // Lists the errors in a result, and in those that a combinator put inside it.
@@ -100,8 +103,8 @@ std::vector<absl::Status> ErrorsIn(const Result& result) {
   return errors;
 }
 
-// An absl::StatusOr<T> in every way. Only the members that a temporary can be
-// seen through are repeated here.
+// Behaves as an absl::StatusOr<T>. It redefines only those members through
+// which code can look at a temporary, so that they mark the error as seen.
 template <class T>
 class AwaitResult : public absl::StatusOr<T> {
   using Base = absl::StatusOr<T>;
@@ -120,12 +123,14 @@ class AwaitResult : public absl::StatusOr<T> {
 
   ~AwaitResult() {
     if (!error_.unseen()) return;
-    // A move to a plain StatusOr calls nothing here, but takes the errors.
+    // Moving this into a plain StatusOr calls no member of this class, but it
+    // does move the errors out. So report them only if they are still here.
     const auto& awaited = static_cast<AwaitedOutcome&>(error_.awaiters());
     if (ErrorsIn<Base>(*this) == awaited.errors) awaited.outcome.ReportUnread();
   }
 
-  // The status says nothing about errors inside the value.
+  // ok() and status() mark only a failed result as seen, since an OK status
+  // says nothing about errors inside the value.
   bool ok() const { return SeeStatus().ok(); }
   const absl::Status& status() const& { return SeeStatus().status(); }
   absl::Status status() && { return SeeStatus().status(); }
@@ -156,7 +161,8 @@ class AwaitResult : public absl::StatusOr<T> {
   UnseenError error_;
 };
 
-// absl::Status is final, so this converts to one and has its observers.
+// absl::Status is final, so this class cannot derive from it. It converts to a
+// Status instead, and repeats its observers.
 template <>
 class AwaitResult<void> {
  public:
@@ -218,7 +224,9 @@ class AwaitResult<void> {
 // What `co_await` gives for a Future<T> whose result is `result`.
 template <class T, class Result>
 auto MakeAwaitResult(Result result, [[maybe_unused]] AwaitedOutcome& awaited) {
-  // A StatusOr<std::any> would take an AwaitResult for its value.
+  // If `T` can be made from anything, as std::any can, converting an
+  // AwaitResult to a StatusOr<T> would store the AwaitResult as the value. So
+  // such a `T` gets the plain result.
   if constexpr (std::is_constructible_v<T, AwaitResult<T>>) {
     return result;
   } else {
@@ -226,7 +234,8 @@ auto MakeAwaitResult(Result result, [[maybe_unused]] AwaitedOutcome& awaited) {
   }
 }
 
-// A task that returns one has failed or succeeded, as with the plain types.
+// A task that returns an AwaitResult succeeds or fails as if it had returned
+// the StatusOr or Status inside.
 template <class T>
 struct Flatten<AwaitResult<T>> : Flatten<absl::StatusOr<T>> {};
 template <>

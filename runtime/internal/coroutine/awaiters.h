@@ -20,7 +20,7 @@
 
 namespace drover::internal {
 
-// What ResumeOn, ReturnIfError and Sleep give.
+// The types that ResumeOn, ReturnIfError and Sleep return, in that order.
 struct [[nodiscard]] ResumeOnAwaitable {
   Executor executor;
 };
@@ -31,15 +31,17 @@ struct [[nodiscard]] MustSucceedAwaitable {
   Future<void> future;  // If it fails, so does the coroutine.
 };
 
-// It is empty, so that RampGuard knows where in the frame it lies.
+// The awaiter of initial_suspend, which launches the coroutine. It must stay
+// empty, since RampGuard relies on that to know where in the frame it lies.
 struct InitialAwaiter : std::suspend_always {
   // Not inlined, since the frame may be gone when Launch returns.
   template <class Promise>
   DROVER_NOINLINE void await_suspend(
       std::coroutine_handle<Promise> frame) noexcept {
     CoroutineCore& core = frame.promise().core();
-    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES)
+    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES) {
       core.ramp().Engage(frame, this, DROVER_OPTIMIZED);
+    }
     core.Launch(frame);
   }
 };
@@ -77,8 +79,9 @@ template <class T>
 class PromiseBase {
  public:
   ~PromiseBase() {
-    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES)
+    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES) {
       core_->ramp().OnPromiseDestroyed();
+    }
   }
 
   CoroutineCore& core() const { return *core_; }

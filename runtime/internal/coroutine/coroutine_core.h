@@ -43,20 +43,21 @@ class CoroutineCore : public FutureCore, private Listener {
 
   RampGuard& ramp() { return ramp_; }
 
-  // For awaiters, one of these each time the coroutine suspends. If an input
-  // `must_succeed` and fails, that aborts the coroutine. The awaiter keeps
-  // `executor` alive.
+  // An awaiter calls one of these three each time the coroutine suspends, to
+  // say what happens next. If `must_succeed` is true and `input` fails, the
+  // coroutine aborts. The awaiter must keep `executor` alive.
   void ResumeAfter(Ref<FutureCore> input, bool must_succeed);
   void ResumeOn(ExecutorCore& executor) { target_ = &executor; }
   void Finish(absl::Status status);
 
-  // The coroutine has read that error. If it ends with the same one, that keeps
-  // the name of the task that failed, and has a handler even if the coroutine
-  // has no executor.
+  // Records that the coroutine has read `error` from a future. If it ends with
+  // the same error, the original sink is reused. The report then names the task
+  // that failed, and reaches a handler even if the coroutine has no executor.
   void NoteError(const Outcome& error);
 
-  // The coroutine has read a value with `errors` inside, as WhenAll gives. If
-  // it returns one with the same errors, they are still reported if unread.
+  // Records that the coroutine has read a value with `errors` inside, as
+  // WhenAll gives. If it returns a value with the same errors and nobody reads
+  // that, they are still reported to `sink`.
   void NoteInnerErrors(Ref<ErrorSink> sink, std::vector<absl::Status> errors);
   bool has_inner_errors() const { return inner_ != nullptr; }
   void NoteReturned(const std::vector<absl::Status>& errors);
@@ -80,9 +81,9 @@ class CoroutineCore : public FutureCore, private Listener {
 
   enum class Phase : uint8_t {
     kRunning,
-    kAborting,  // It waits for the futures that it holds.
-    kAborted,   // The frame is to be destroyed.
-    kEnded,     // Likewise, after it has ended by itself.
+    kAborting,  // The coroutine is waiting for its held futures to end.
+    kAborted,   // Those have ended, and the frame is to be destroyed.
+    kEnded,     // The body has finished, and the frame is to be destroyed.
   };
 
   struct InnerErrors {
@@ -114,13 +115,15 @@ class CoroutineCore : public FutureCore, private Listener {
   std::coroutine_handle<> frame_;  // Null once it is destroyed.
   RampGuard ramp_;
 
-  // Null if it has none. While it is listed there, the hold keeps it alive.
+  // Null if the coroutine has no executor. While `job_` is listed on the
+  // executor, the job's hold keeps the executor alive.
   ExecutorCore* executor_ = nullptr;
   JobRecord job_{*this};
-  bool counted_ = false;  // Whether it is a job of its own in the statistics.
+  // Whether the statistics count the coroutine as a job of its own.
+  bool counted_ = false;
 
   Phase phase_ = Phase::kRunning;
-  bool admitting_ = false;  // Whether the input is its Admission.
+  bool admitting_ = false;  // Whether `input_` holds an Admission task.
   InputSlot input_;
   HeldFutures held_{word()};
 

@@ -12,8 +12,8 @@
 namespace drover::internal {
 namespace {
 
-// Is ready when another future is, without being that future's reader. It is
-// claimed from the start, so cancelling it does nothing.
+// A future that becomes ready when another one does, without being that
+// future's reader. It is claimed from the start, so cancelling it does nothing.
 class EndOfFuture final : public FutureCore, private Watcher {
  public:
   static Ref<FutureCore> Make(Ref<FutureCore> future) {
@@ -50,8 +50,8 @@ bool HeldFutures::Entry::held() const {
 void HeldFutures::Add(FutureCore& future, bool note_hooks) {
   future.word().MarkOwned();
   Entry entry = {Ref<FutureCore>::Share(&future)};
-  // The last reference to a future may run users' code, so these are dropped
-  // after the lock is.
+  // Dropping the last reference to a future may run users' code, so `pruned`
+  // and `entry` are destroyed only after the lock is released.
   std::vector<Entry> pruned;
   const FutureWord::Lock lock(coroutine_);
   if (note_hooks && hooks_ == nullptr && future.metadata() != nullptr) {
@@ -78,7 +78,8 @@ void HeldFutures::ListToCancel(FutureCore::Inputs& inputs) {
   }
 }
 
-// The latest first, so that no running task ends and makes way for a later one.
+// The latest future is cancelled first. Otherwise a running task could stop,
+// and its worker start a later task before that one was cancelled.
 void HeldFutures::CancelAll() {
   FutureCore::Inputs futures;
   ListToCancel(futures);
@@ -101,7 +102,8 @@ Ref<FutureCore> HeldFutures::WhenNextEnds() {
 }
 
 void HeldFutures::Clear() {
-  // Nothing is being added, and a canceller changes only the entries.
+  // This check needs no lock: nothing is being added any more, and a canceller
+  // changes the entries but not their number.
   if (entries_.empty()) return;
   std::vector<Entry> entries;
   const FutureWord::Lock lock(coroutine_);

@@ -14,9 +14,9 @@ namespace drover::internal {
 // The futures that a coroutine has made. Their tasks may borrow its locals, so
 // a frame that is destroyed early must outlive those that it still holds.
 //
-// Nothing tells a future that is in the frame from one that was stored outside
-// it. So a future counts as held until it is ready, dropped, given a listener,
-// waited for or detached.
+// The library cannot tell a Future that is in the frame from one that was
+// stored outside it. So a future counts as held until it is ready, dropped,
+// given a listener, waited for or detached.
 //
 // Add and ListToCancel may be called on any threads. The rest is for the
 // coroutine, between two runs of its frame.
@@ -29,13 +29,13 @@ class HeldFutures {
   void Add(FutureCore& future, bool note_hooks);
   const std::shared_ptr<const ContextHooks>& hooks() const { return hooks_; }
 
-  // Adds those that are held now. They are waited for from then on, even if
-  // cancelling something else makes them dropped.
+  // Adds the futures that are held now to `inputs`. WhenNextEnds will wait for
+  // each of them, even if cancelling another future causes it to be dropped.
   void ListToCancel(FutureCore::Inputs& inputs);
   void CancelAll();
 
-  // A future that is ready once the next of the cancelled ones is. Null if all
-  // of them are ready.
+  // Returns a future that becomes ready when the next unfinished one of the
+  // cancelled futures does, or null if they are all ready.
   Ref<FutureCore> WhenNextEnds();
 
   void Clear();
@@ -50,7 +50,8 @@ class HeldFutures {
 
   FutureWord& coroutine_;
   std::vector<Entry> entries_;
-  size_t prune_at_ = 0;  // The size at which to drop those that are not held.
+  // Above this size, Add drops the entries that are no longer held.
+  size_t prune_at_ = 0;
   std::shared_ptr<const ContextHooks> hooks_;
 };
 

@@ -25,7 +25,8 @@ struct FrameFields {
 
 constexpr size_t kFieldBytes = offsetof(FrameFields, needs_free) + 1;
 
-// It is long beside an interrupt, and short beside what a debug build takes.
+// This pause is much longer than an interrupt, and yet adds little to the
+// running time of a debug build.
 constexpr std::chrono::nanoseconds kPause = std::chrono::microseconds(100);
 
 }  // namespace
@@ -36,8 +37,8 @@ void RampGuard::Engage(std::coroutine_handle<> frame, void* first_awaiter,
   if (end[-1] == 0) --end;
   unsigned char* const fields = end - kFieldBytes;
   constexpr FrameFields kExpected;
-  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): it omits the
-  // padding.
+  // The comparison stops short of the padding.
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)
   if (std::memcmp(fields, &kExpected, kFieldBytes) != 0) return;
   fields[offsetof(FrameFields, needs_free)] = 0;
   count_ = reinterpret_cast<uint16_t*>(fields + offsetof(FrameFields, count));

@@ -5,21 +5,23 @@
 // frame, with one reference for the ramp and one for the body, and whoever
 // drops the last destroys the promise and the parameters. The count is not
 // atomic, yet the body may end on another thread before the ramp has returned.
-// And 15.2 frees a frame that is destroyed, whatever the count, under the
-// ramp's feet.
+// And 15.2 frees a frame that is destroyed, whatever the count, while the ramp
+// may still be using it.
 //
 // Invariant: the count is only changed by one thread at a time, the body drops
 // the last reference, and the memory lasts as long as the future's state.
 //
-// No code of ours runs after the ramp drops its reference, so another thread
-// can only tell that by watching the count. It does so once the ramp has left
-// CoroutineCore::Launch, when none of the user's code remains. Before that it
-// hands the coroutine back to the ramp's thread, which never has to wait.
+// No code of ours runs after the ramp drops its reference, so a thread that
+// wants to destroy the frame must poll the count to learn of that. It polls
+// only once the ramp has left CoroutineCore::Launch, when the ramp has no user
+// code left to run. Before that point it hands the coroutine back to the ramp's
+// thread instead, which never has to wait.
 //
 // One window cannot be closed. At -O0 and -Og the ramp reads the count again
 // after it has stored it, and must not do so in the few nanoseconds for which
 // destroying the frame makes it zero. At -O0 the other thread pauses first, so
-// that takes a ramp that is preempted just there and comes back just then.
+// a failure needs the ramp to be preempted between its store and its read, and
+// to resume within those nanoseconds.
 //
 // With other compilers the guard is never engaged, and does nothing.
 
@@ -45,8 +47,8 @@ class RampGuard {
     if (engaged()) ::operator delete(frame_memory_);
   }
 
-  // Called in the ramp, by the frame's first awaiter, whose alignment is 1. It
-  // does nothing if the frame is not laid out as it expects.
+  // Called in the ramp, by the frame's first awaiter, whose alignment is 1. The
+  // guard stays disengaged if the frame does not have the expected layout.
   void Engage(std::coroutine_handle<> frame, void* first_awaiter,
               bool optimized);
 
@@ -57,22 +59,23 @@ class RampGuard {
     return engaged() && thread_ != &this_thread && state_ != State::kLeft;
   }
 
-  // If that is so, has Leave return true, and returns true itself.
+  // If another thread is still in the ramp, hands the coroutine to it and
+  // returns true. That thread's call of Leave then returns true.
   bool TryHandBack() {
     State expected = State::kInside;
     return IsHeldByAnotherThread() &&
            state_.compare_exchange_strong(expected, State::kHandedBack);
   }
 
-  // The ramp is about to return. If this gives true, the caller has been handed
-  // the coroutine.
+  // Called when the ramp is about to return. Returns true if another thread has
+  // handed the coroutine back, in which case the caller must continue it.
   bool Leave() {
     if (!engaged()) return false;
     if (!optimized_) left_at_ = Now();
     return state_.exchange(State::kLeft) == State::kHandedBack;
   }
 
-  // Only if the ramp is not held by another thread.
+  // Destroys the frame. IsHeldByAnotherThread() must be false.
   void Destroy(std::coroutine_handle<> frame) {
     if (engaged()) TakeLastReference();
     frame.destroy();
@@ -80,7 +83,7 @@ class RampGuard {
 
   // Called by the promise's destructor. A ramp on this thread's stack has still
   // to drop its reference, and unoptimised code reads the count again after it
-  // has. Neither must find zero.
+  // has. Either would destroy the frame a second time if it found zero.
   void OnPromiseDestroyed() {
     if (engaged()) *count_ = 2;
   }
@@ -92,7 +95,7 @@ class RampGuard {
 
   volatile uint16_t* count_ = nullptr;
   void* frame_memory_ = nullptr;
-  const ThreadContext* thread_ = nullptr;  // The ramp's.
+  const ThreadContext* thread_ = nullptr;  // The thread that runs the ramp.
   Nanos left_at_ = 0;
   bool optimized_ = true;
   Atomic<State> state_{State::kInside};

@@ -47,14 +47,15 @@ void FutureCore::CancelTogether(Inputs futures) {
   last->CancelBefore(futures, CancelMode::kWaitForInputs);
 }
 
-// Cancels this future, and then those on `stack`.
+// Cancels this future, and then the futures on `stack`. Returns as Cancel does.
 bool FutureCore::CancelBefore(Inputs& stack, CancelMode mode) {
   Inputs left_waiting;
-  // The entries from this index up are below a future that has started.
+  // The entries of `stack` from this index up are below a future that has
+  // started, so they are cancelled with kWaitForInputs.
   size_t waiting_from = mode == CancelMode::kWaitForInputs ? 0 : SIZE_MAX;
 
-  // A task that has returned a future is prevented if that future is, so the
-  // answer may come from further down.
+  // `deciding` is the future whose state gives the return value. For a task
+  // that has already returned a future, that role passes to the returned one.
   const FutureCore* deciding = this;
   bool prevented = false;
 
@@ -66,7 +67,8 @@ bool FutureCore::CancelBefore(Inputs& stack, CancelMode mode) {
                                     : CancelMode::kWaitForInputs;
 
     const FutureWord::Snapshot before = future->word_.Cancel(mode);
-    // Our own reference, since a callable's destructor may destroy the Future.
+    // Adopt the reference that FutureWord::Cancel added. It keeps the future
+    // alive if the callable's destructor destroys the user's Future.
     auto reference = Ref<FutureCore>::Adopt(future);
     if (!before.ready() && !before.cancelled()) {
       future->ListInputsToCancel(stack, mode);

@@ -8,13 +8,16 @@
 
 namespace drover::internal {
 
-// The one dependency of several outputs, and never ready. Through it a waiter
-// comes to each input once, and needs it whichever output is ready first.
+// The single dependency of all the outputs of a combinator that has several. It
+// is never ready, and lists the combinator's inputs as its own. A waiter
+// therefore visits each input once instead of once for each output, and still
+// needs that input whichever output becomes ready first.
 class Combinator::SharedDependency final : public FutureCore {
  public:
   explicit SharedDependency(Combinator& combinator)
       : combinator_(Ref<Combinator>::Share(&combinator)) {
-    DropRef();  // It has no producer.
+    // Nothing will settle this future, so drop the producer's reference.
+    DropRef();
   }
 
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override {
@@ -32,8 +35,8 @@ Ref<FutureCore> Combinator::NewSharedDependency() {
 void Combinator::Listen(const FutureCore::Inputs& inputs) {
   inputs_ = std::vector<InputListener>(inputs.size());
   users_ += inputs.size();
-  // All the slots come first, since the first input to be ready may cancel the
-  // rest.
+  // Fill every slot before listening to any input. The first input to be ready
+  // may cancel the rest, and would miss those not yet in their slots.
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs_[i].combinator = this;
     inputs_[i].slot.Set(inputs[i]);
@@ -77,14 +80,15 @@ FutureCore* Combinator::Claim(FutureCore& output) {
   return nullptr;
 }
 
-// An output that failed at once has given up its turn. One that was cancelled
-// and is waiting keeps it, so that the last such is ready after the last input.
+// Skips the outputs that were cancelled with kFailAtOnce, which are already
+// claimed. An output that was cancelled with kWaitForInputs still uses up an
+// input, so that the last such output is ready only after the last input.
 FutureCore* Combinator::ClaimNext() {
   for (size_t next = 0; (next = next_output_++) < outputs_.size();) {
     FutureWord& word = outputs_[next]->word();
     if (word.Load().claimed()) continue;
     if (FutureCore* const output = Claim(next)) return output;
-    if (!word.Load().waiting()) break;  // Claim has failed it.
+    if (!word.Load().waiting()) break;  // Claim failed the cancelled output.
   }
   return nullptr;
 }
@@ -100,7 +104,8 @@ bool Combinator::ListDependencies(FutureCore::Dependencies& dependencies,
        ++index) {
     inputs_[index].slot.AddTo(dependencies, NeedFor(index));
     if (from_first && dependencies.size() == before) {
-      // Relaxed, and it may go back: it only spares later waits this search.
+      // Relaxed: this is only a hint that shortens later searches, so it does
+      // no harm if a racing store lowers it.
       first_pending_input_.store(index + 1, std::memory_order_relaxed);
     }
   }
@@ -113,15 +118,15 @@ void Combinator::OnOutputCancelled(FutureCore::Inputs& inputs,
   if (mode == CancelMode::kWaitForInputs) cancel_waits_ = true;
   any_cancelled_ = true;
   if (!TryUseOutputs()) return;
-  // The canceller takes the last first.
+  // Add the inputs in reverse, since the canceller pops them from the back.
   for (size_t i = TakeRightToCancelInputs() ? inputs_.size() : 0; i-- > 0;) {
     inputs_[i].slot.AddTo(inputs);
   }
   ReleaseOutputs();
 }
 
-// Inputs that go on for another output's sake might never be ready, so a
-// cancelled output does not wait for them.
+// Fails the cancelled `output` at once if another output is still wanted. The
+// inputs are not cancelled in that case, and might never become ready.
 void Combinator::FailIfInputsGoOn(FutureCore& output) {
   if (!TryUseOutputs()) return;
   if (IsAnyOutputWanted()) Claim(output);
@@ -129,8 +134,9 @@ void Combinator::FailIfInputsGoOn(FutureCore& output) {
   ReleaseOutputs();
 }
 
-// A cancelled output that waits must not be kept waiting for the sake of
-// outputs whose futures were dropped.
+// Returns whether some output still needs the inputs. Once a cancelled output
+// is waiting for the inputs, outputs whose Future was dropped do not count,
+// since they would keep it waiting for results that nobody will read.
 bool Combinator::IsAnyOutputWanted() {
   const bool waits = cancel_waits_;
   for (size_t i = first_wanted_output_; i < outputs_.size(); ++i) {
@@ -145,8 +151,9 @@ bool Combinator::IsAnyOutputWanted() {
   return false;
 }
 
-// Each caller has changed an output before it looks at the others, so the last
-// of them finds that none is wanted.
+// Returns true at most once, when no output is wanted any more. Each caller has
+// claimed or cancelled an output before it checks the others, so of several
+// racing callers the last finds that none is wanted.
 bool Combinator::TakeRightToCancelInputs() {
   return !IsAnyOutputWanted() && !inputs_cancelled_.exchange(true);
 }

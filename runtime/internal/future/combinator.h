@@ -17,14 +17,15 @@
 
 namespace drover::internal {
 
-// The reader of some inputs, and the producer of one or more outputs. Once an
-// output has been cancelled and no other is wanted, the inputs are cancelled.
+// Listens to several input futures, and produces one or more output futures.
+// Once an output has been cancelled and no other output is wanted, it cancels
+// the inputs.
 class Combinator : public RefCounted<Combinator> {
  public:
   virtual ~Combinator() = default;
 
-  // Makes `count` futures for OnInput to settle, and starts to listen. Uses up
-  // the caller's reference.
+  // Makes `count` output futures for OnInput to settle, and starts to listen to
+  // `inputs`. Consumes the caller's reference to the combinator.
   template <class T>
   std::vector<Future<T>> Start(const FutureCore::Inputs& inputs, size_t count) {
     std::vector<Future<T>> futures(count);
@@ -35,7 +36,7 @@ class Combinator : public RefCounted<Combinator> {
     return futures;
   }
 
-  // The same for one output.
+  // Like the Start above, for a single output.
   template <class T>
   Future<T> Start(const FutureCore::Inputs& inputs) {
     Future<T> future = NewOutput<T>({});
@@ -45,19 +46,20 @@ class Combinator : public RefCounted<Combinator> {
   }
 
  protected:
-  // Whether a cancelled output can be made to wait for the inputs, or always
-  // gives up on them at once.
+  // What an output does when it is cancelled with kWaitForInputs: it waits for
+  // the inputs (kMayWait), or fails at once all the same (kGiveUp).
   enum class OnCancel : uint8_t { kMayWait, kGiveUp };
 
   explicit Combinator(OnCancel on_cancel) : on_cancel_(on_cancel) {}
 
-  // Called once for each input, on any threads at once.
+  // Called once for each input when it is ready. Calls may be concurrent.
   virtual void OnInput(size_t index, FutureCore& input) = 0;
 
   virtual Need NeedFor(size_t /*input*/) const { return Need::kOptional; }
 
-  // Each output that returns, with a reference, is the caller's to settle and
-  // publish. They return null if there is none, or if it was cancelled.
+  // These claim the given output, or the next one in order, and return it with
+  // a reference. The caller must settle and publish it. They return null if no
+  // such output is left to claim, or if it was cancelled.
   FutureCore* Claim(size_t output);
   FutureCore* ClaimNext();
 
@@ -91,7 +93,7 @@ class Combinator : public RefCounted<Combinator> {
     void AfterCancel() override { combinator_->FailIfInputsGoOn(*this); }
 
     const Ref<Combinator> combinator_;
-    const Ref<FutureCore> shared_;  // Null for an only output.
+    const Ref<FutureCore> shared_;  // Null if this is the only output.
   };
 
   class SharedDependency;
@@ -121,25 +123,29 @@ class Combinator : public RefCounted<Combinator> {
   bool TakeRightToCancelInputs();
   static FutureCore* Claim(FutureCore& output);
 
-  // The outputs stay alive from the first of these calls to the second.
+  // The outputs stay alive from a successful TryUseOutputs until the matching
+  // ReleaseOutputs. TryUseOutputs fails if they have already been released.
   bool TryUseOutputs();
   void ReleaseOutputs();
 
   const OnCancel on_cancel_;
   std::vector<InputListener> inputs_;
 
-  // Each with the producer's reference, until `users_` falls to zero.
+  // Holds the producer's reference to each output until `users_` is zero.
   std::vector<FutureCore*> outputs_;
-  // The inputs that are not ready, and the calls that are using `outputs_`.
+  // Counts the inputs that are not ready and the calls that are using
+  // `outputs_`.
   Atomic<size_t> users_{1};
 
-  // Positions before which there is nothing left to find.
+  // Searches of `inputs_` and `outputs_` start at these indices, since the
+  // earlier entries are known to be finished with.
   Atomic<size_t> first_pending_input_{0};
   Atomic<size_t> first_wanted_output_{0};
   Atomic<size_t> next_output_{0};
 
   Atomic<bool> any_cancelled_{false};
-  Atomic<bool> cancel_waits_{false};  // Whether any was kWaitForInputs.
+  // Whether any output was cancelled with kWaitForInputs.
+  Atomic<bool> cancel_waits_{false};
   Atomic<bool> inputs_cancelled_{false};
 };
 

@@ -31,8 +31,8 @@ FutureCore::Inputs TakeCores(std::vector<Future<T>>& futures) {
   return cores;
 }
 
-// Takes the result of `input` for a value that holds it. What there is to
-// report if that value is never read is added to `unread`.
+// Takes the result of `input`, to be stored inside an output's value. Adds to
+// `unread` any error that must be reported if that value is never read.
 template <class T>
 ResultOf<T> TakeInnerResult(FutureCore& input, std::vector<Outcome>& unread) {
   Outcome outcome = input.TakeOutcome();
@@ -56,7 +56,8 @@ void PublishResults(FutureCore& output, Make make) {
   output.Publish();
 }
 
-// `gather(inputs, unread)` makes the value, a `Results`, once all are ready.
+// Implements WhenAll. Once every input is ready, `gather(inputs, unread)` makes
+// the output's value, which is a `Results`.
 template <class Results, class Gather>
 class AllCombinator final : public Combinator {
  public:
@@ -73,8 +74,8 @@ class AllCombinator final : public Combinator {
     ready_[index] = Ref<FutureCore>::Share(&input);
     if (--pending_ > 0) return;
     const FutureCore::Inputs inputs = std::move(ready_);
-    // A cancelled output is ready as soon as it is claimed, and by then the
-    // errors should have been reported.
+    // Claim makes a cancelled output ready. Report the inputs' errors first, so
+    // that whoever waits for the output finds them already reported.
     if (is_cancelled()) DiscardAll(inputs);
     if (FutureCore* const output = Claim(0)) {
       PublishResults<Results>(
@@ -113,7 +114,9 @@ class AnyCombinator final : public Combinator {
     const bool all_failed = !succeeded && --yet_to_fail_ == 0;
     FutureCore* const output = succeeded || all_failed ? Claim(0) : nullptr;
     if (output == nullptr) {
-      // An error is passed over for a value, which a cancelled output lacks.
+      // WhenAny drops an input's error silently in favour of another input's
+      // value. A cancelled output has no value, so then the error stays in the
+      // input for DiscardResult to report.
       if (!is_cancelled()) input.TakeOutcome();
       if (all_failed) std::exchange(first_error_, {}).ReportUnread();
       return input.DiscardResult();

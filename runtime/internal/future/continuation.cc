@@ -20,8 +20,9 @@ Continuation::Continuation(ExecutorCore* executor, TaskOptions* options)
   set_metadata(options != nullptr
                    ? executor->NewMetadataForLater(std::move(*options))
                    : executor->NewMetadata());
-  if (metadata() != nullptr)
+  if (metadata() != nullptr) {
     metadata()->continues = metadata()->accepted = true;
+  }
   word().StartWaiting();
 }
 
@@ -32,11 +33,14 @@ void Continuation::Follow(const Ref<FutureCore>& input) {
 
 void* Continuation::argument() {
   const Ref<FutureCore> input = predecessor_.Peek();
-  input->TakeOutcome();  // The task sees the errors inside the value.
+  // The task receives any errors inside the value, so they must not be reported
+  // as unread.
+  input->TakeOutcome();
   return input->value();
 }
 
-// Uses up the producer's reference.
+// Called once `input` is ready. Submits the task, or settles this future
+// without running it. Consumes the producer's reference.
 void Continuation::Advance(FutureCore& input, SubmitMode mode) {
   const Ref<ExecutorCore> executor = std::move(executor_);
   const bool handles = Handles(input);
@@ -54,7 +58,8 @@ void Continuation::Advance(FutureCore& input, SubmitMode mode) {
       metadata()->StartTimeout(*executor, executor->Clock());
     }
     Task task = TaskAccess::ForFuture(this);
-    executor->Submit(task, mode).IgnoreError();  // The future gets a refusal.
+    // If the executor refuses the task, the error goes to this future.
+    executor->Submit(task, mode).IgnoreError();
   }
 }
 

@@ -23,7 +23,8 @@ namespace drover::internal {
 // A future whose task is submitted when another future, its input, succeeds.
 class Continuation : public FutureCore, private Listener {
  public:
-  // Becomes the reader of `input`, which gets the producer's reference to this.
+  // Makes this future the listener of `input`. The producer's reference is held
+  // on behalf of `input` until that is ready.
   void Follow(const Ref<FutureCore>& input);
 
   bool ListDependencies(Dependencies& dependencies,
@@ -40,10 +41,11 @@ class Continuation : public FutureCore, private Listener {
   // `options` may be null.
   Continuation(ExecutorCore* executor, TaskOptions* options);
 
-  // What the task is called with, as a std::optional.
+  // Returns a pointer to a std::optional that holds the task's argument.
   void* argument();
 
-  // Whether the task is for an input that ended so, and what to do if not.
+  // Handles returns whether the task should run for the outcome of `input`. If
+  // it should not, PassOn returns the outcome that this future gets instead.
   virtual bool Handles(FutureCore& input) { return input.status().ok(); }
   virtual Outcome PassOn(FutureCore& input) { return input.TakeOutcome(); }
 
@@ -56,10 +58,12 @@ class Continuation : public FutureCore, private Listener {
   void Advance(FutureCore& input, SubmitMode mode);
 
   Ref<ExecutorCore> executor_;
-  const SubmitMode later_mode_;  // For an input that is not ready yet.
+  // How the task is submitted if the input was not yet ready in Follow.
+  const SubmitMode later_mode_;
 };
 
-// One whose task is for an error, and which passes a `T` on.
+// The continuation behind Recover. Its task runs if the input fails, and
+// otherwise the input's value, a `T`, is passed on.
 template <class T>
 class Recovery : public Continuation {
  protected:
@@ -79,7 +83,8 @@ class Recovery : public Continuation {
   std::optional<absl::Status> error_;
 };
 
-// One whose task takes the whole result of a Future<T>, value or error.
+// A continuation whose task takes the whole result of a Future<T>, and so runs
+// for both a value and an error.
 template <class T>
 class ResultContinuation : public Continuation {
  protected:

@@ -18,16 +18,21 @@ class FutureCore;
 // because it is behind the caller on a serial executor.
 enum class OnSerialOrder : uint8_t {
   kFail,
-  kOvertake,  // For a caller whose tasks borrow from it. The wait never fails.
+  // Runs the task out of order, so that the wait never fails. This is for a
+  // caller that cannot return early because its tasks use its locals.
+  kOvertake,
 };
 
-// Returns once `done()`, having run what `root` waits for wherever that is
-// queued on the calling worker's pool. `root` must become ready, or call
-// NotifyChanged, whenever `done()` comes true, unless that is at `alarm`.
+// Waits until `done()` is true. Meanwhile, if the caller is a worker, it runs
+// the tasks that `root` depends on and that are queued on its pool.
+//
+// Whenever `done()` becomes true, `root` must become ready or call
+// NotifyChanged, or the waiter would sleep on. The exception is a change at the
+// time `alarm`, when the waiter wakes by itself.
 absl::Status WaitFor(FutureCore& root, absl::FunctionRef<bool()> done,
                      OnSerialOrder on_serial_order, Nanos alarm = kNever);
 
-// The same until `future` is ready.
+// Like WaitFor, but waits until `future` is ready.
 absl::Status WaitUntilReady(FutureCore& future, OnSerialOrder on_serial_order);
 
 }  // namespace drover::internal

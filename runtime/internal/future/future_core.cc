@@ -17,8 +17,8 @@
 
 namespace drover::internal {
 
-// It has no message, since a Status then allocates nothing, and a program may
-// cancel millions of tasks.
+// The error has no message, since a Status without one allocates nothing, and a
+// program may cancel millions of tasks.
 absl::Status CancelledBeforeStart() { return absl::CancelledError(); }
 
 absl::Status ExpiredError() {
@@ -35,7 +35,9 @@ bool FutureCore::PastDeadline(const ExecutorCore* host) const {
 }
 
 absl::Status FutureCore::Await() {
-  word_.Disown();  // Whoever waits for it has taken it over.
+  // The caller has taken the future over, so the coroutine that made it no
+  // longer holds it (see HeldFutures).
+  word_.Disown();
   return WaitUntilReady(*this, OnSerialOrder::kFail);
 }
 
@@ -44,8 +46,9 @@ bool FutureCore::WaitUntil(Nanos deadline) {
   const FutureWord::Snapshot seen = word_.Load();
   if (seen.ready()) return true;
   if (deadline != kNever && Now() >= deadline) return false;
-  // A task that has not started may be waiting for its worker's CPU to come out
-  // of a deep sleep, and this thread would then take as long again.
+  // Spin for longer if the task has not started, since its worker's CPU may be
+  // coming out of a deep sleep. If this thread slept too, its own wake-up would
+  // add the same delay again.
   const Nanos limit = Spinner::kLimit * (seen.queued() ? 3 : 1);
   if (this_thread.spinner.SpinUntil([&] { return IsReady(); }, limit)) {
     return true;

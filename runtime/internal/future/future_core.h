@@ -38,11 +38,12 @@ namespace drover::internal {
 
 class InputSlot;
 
-// Tells apart the kinds of future that a higher layer defines, without RTTI.
-// That layer also defines the values. Zero is for all others.
+// Tells apart the kinds of future that scheduler/ defines, without RTTI. The
+// values are in scheduler/internal/pool/future_kind.h. Every other future has
+// the kind zero.
 enum class FutureKind : uint8_t;
 
-// A reader of a future that is not a thread.
+// A reader that is called back when a future is ready, instead of blocking.
 class Listener {
  public:
   // Runs on the thread that made `input` ready.
@@ -56,14 +57,16 @@ class Listener {
 enum class RunResult : uint8_t {
   kSucceeded,
   kFailed,
-  kNotCounted,  // It is a job, which is counted when it ends, or no user task.
+  // The executor counts nothing. Either the task is a job, which is counted
+  // when it ends, or it is the library's own.
+  kNotCounted,
 };
 
 // How much one future needs another that it is waiting for.
 enum class Need : uint8_t {
   kRequired,
-  kOptional,  // The first may become ready without it.
-  kTrivial,   // Its task takes no time, so it is always worth running.
+  kOptional,  // The waiting future may become ready without this one.
+  kTrivial,   // This one's task takes no time, so a waiter may always run it.
 };
 
 // A future that another one is waiting for, as a waiting worker sees it.
@@ -94,10 +97,12 @@ class FutureCore {
 
   bool IsReady() const { return word_.Load().ready(); }
 
-  // Future::Get's wait. Fails if the future would never be ready.
+  // Waits as Future::Get does, running the tasks that the future depends on.
+  // Fails if the future could never become ready.
   absl::Status Await();
 
-  // Waits and runs nothing.
+  // Waits without running any task. Returns whether the future became ready
+  // before `deadline`.
   bool WaitUntil(Nanos deadline);
 
   // Cancels this future and all that it waits for. Returns whether that kept
@@ -118,26 +123,30 @@ class FutureCore {
   bool read() const { return reader_ == this; }
   void MarkRead() { reader_ = this; }
 
-  // The reader leaves without the result.
+  // Called when the reader gives the future up without taking its result. The
+  // result is discarded now, or as soon as it is ready.
   void Abandon() {
     if (IsReady() || word_.MarkAbandoned().ready()) DiscardResult();
   }
 
-  // Once ready: the error, or else the value, as a std::optional<T>.
+  // These may be called once the future is ready. If status() is OK, value()
+  // points to a std::optional<T> that holds the value.
   const absl::Status& status() const { return outcome_.status; }
   virtual void* value() { return nullptr; }
   Outcome TakeOutcome() { return std::exchange(outcome_, {}); }
 
-  // Reports what is left of the outcome, and destroys the value. That cannot be
-  // left to the destructor, since a stale entry may keep the future for long.
+  // Reports any error that has not been taken, and destroys the value. The
+  // destructor would be too late for that, since a stale queue entry may keep
+  // the future alive for a long time.
   void DiscardResult();
 
   // --- What the future waits for. Any thread may ask at any time. ---
 
   // Adds the futures that this one is waiting for, the most urgent first. Some
-  // may be ready. `cursor` starts at zero, and lets a future with many give
-  // each only once. Returns whether there are more. A future that gains
-  // dependencies calls FutureWord::NotifyChanged.
+  // may already be ready. `cursor` starts at zero, and records the position
+  // between calls, so that a long list can be read in batches. Returns whether
+  // there are more. A future that gains dependencies calls
+  // FutureWord::NotifyChanged.
   virtual bool ListDependencies(Dependencies& /*dependencies*/,
                                 uint64_t& /*cursor*/) {
     return false;
@@ -152,7 +161,9 @@ class FutureCore {
     return word_.Load().queued() && word_.home() == executor;
   }
 
-  // At most once. A coroutine does this while stale entries may be reading.
+  // May be called at most once. The pointer is atomic because a coroutine sets
+  // its metadata late, while other threads may be reading it through stale
+  // queue entries.
   void set_metadata(MetadataPtr metadata) {
     // Release: pairs with the acquire in metadata().
     metadata_.store(metadata.release(), std::memory_order_release);
@@ -167,13 +178,13 @@ class FutureCore {
     return metadata() != nullptr && PastDeadline(host);
   }
 
-  // Whether anybody was given a Future for it.
+  // Whether the user was given a Future for this state.
   virtual bool has_reader() const { return true; }
 
   // Whether the result comes from code that the library cannot see.
   virtual bool is_promise() const { return false; }
 
-  // Whether resuming it takes a job out of PoolStats::suspended.
+  // Whether resuming this future takes a job out of PoolStats::suspended.
   virtual bool resumes_a_job() const { return true; }
 
   // Whether the task runs again and again until it is cancelled.
@@ -182,7 +193,8 @@ class FutureCore {
   // Whether a pool may hand the unstarted task back to the user.
   virtual bool can_be_handed_back() const { return !repeats(); }
 
-  // Whether other tasks wait to run inside this one, and handing those back.
+  // Whether other tasks are waiting to run inside this one, as a strand's do.
+  // HandBackInnerTasks moves those tasks to `tasks`.
   virtual bool has_inner_tasks() const { return false; }
   virtual void HandBackInnerTasks(std::vector<Task>& /*tasks*/) {}
 
@@ -190,8 +202,8 @@ class FutureCore {
 
   // --- For the thread that has claimed the future ---
 
-  // `counted` is false if `host` has counted the task in some other way, so
-  // that a job must not count itself.
+  // Runs the task. `counted` is false if `host` has already counted it in some
+  // other way, in which case a job must not add itself to the statistics.
   virtual RunResult Run(ExecutorCore* host, bool counted);
 
   // Takes the place of Run for a resumption that its executor cannot run. It
@@ -217,23 +229,28 @@ class FutureCore {
   virtual void DestroyCallable() {}
   virtual void DestroyValue() {}
 
-  // The future is being cancelled. There is no order with anything else.
+  // Called when the future is cancelled. It may run before, during or after any
+  // other call, including Call.
   virtual void RequestStop() {}
 
-  // A walk that left this future waiting for its inputs has reached its end.
+  // Called at the end of a cancellation that left this future waiting for its
+  // inputs, after all of those have been cancelled.
   virtual void AfterCancel() {}
 
   // Unlinks the task from whatever would have started it.
   virtual void Unlink() {}
 
-  // The two halves of ending a run. The second returns whether to publish.
+  // These end a run in two steps. Run calls EndRun with the outcome. Complete
+  // later calls AfterRun, and publishes the future if that returns true.
   virtual void EndRun(Outcome outcome) { Settle(std::move(outcome)); }
   virtual bool AfterRun() { return true; }
 
-  // Call, in the task's context and with a RunScope of that kind.
+  // Calls Call with the task's context installed, inside a RunScope of `kind`.
   Outcome CallInScope(ExecutorCore* host, RunScope::Kind kind);
 
-  // Listen, for a future that is claimed and now has to wait for `input`.
+  // Makes `listener` listen to `input` on behalf of this future, which is
+  // already claimed. Stores `input` in `slot` for cancellers and waiters to
+  // find, and cancels it if this future is cancelled. Returns as Listen does.
   [[nodiscard]] bool ListenTo(const Ref<FutureCore>& input, InputSlot& slot,
                               Listener& listener);
 
@@ -245,12 +262,13 @@ class FutureCore {
 
   FutureWord word_;
   Outcome outcome_;
-  // The Listener, which MarkListened publishes, or `this` once it is read.
+  // Points to the Listener, if any, or to `this` once the result has been read.
+  // MarkListened publishes the Listener to the thread that will call it.
   void* reader_ = nullptr;
   Atomic<TaskMetadata*> metadata_{nullptr};  // Owned.
 };
 
-// `future` as a `T`, which has a constant kKind. Null if it is no such thing.
+// Returns `future` as a `T`, or null if its kind is not T::kKind.
 template <class T>
 T* FutureCast(FutureCore* future) {
   return future != nullptr && future->kind() == T::kKind
@@ -260,8 +278,9 @@ T* FutureCast(FutureCore* future) {
 
 void NoteStartedByCoroutine(FutureCore& future);
 
-// For a new future that users' code has asked for. A coroutine that did so
-// holds it, and if cancelled will cancel it and wait for it.
+// Must be called for each new future that users' code asks for. If that code is
+// a coroutine, the future joins its HeldFutures, so that cancelling the
+// coroutine cancels the future and waits for it.
 inline void NoteStarted(FutureCore& future) {
   if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) [[unlikely]] {
     NoteStartedByCoroutine(future);

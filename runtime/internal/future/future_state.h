@@ -1,6 +1,6 @@
-// The one allocation behind a task's future. `Base` is FutureCore or a kind of
-// it, and `Argument` is what a Continuation passes to the callable, if
-// anything.
+// The one allocation behind a task's future. `Base` is FutureCore or a class
+// derived from it, and `Argument` is what a Continuation passes to the
+// callable, if anything.
 
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_STATE_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_STATE_H_
@@ -39,7 +39,8 @@ class CallableState : public WithValueStorage<Base, T> {
       : WithValueStorage<Base, T>(std::forward<BaseArgs>(base_args)...),
         callable_(std::forward<Callable>(callable)) {}
 
-  // Whoever claims the future destroys the callable, and somebody always does.
+  // This does not destroy `callable_`. Every future is claimed sooner or later,
+  // and the thread that claims it calls DestroyCallable.
   ~CallableState() override {}  // NOLINT(modernize-use-equals-default)
 
  private:
@@ -81,8 +82,8 @@ class CallableState : public WithValueStorage<Base, T> {
   };
 };
 
-// For a callable that returns its value. If `T` is void, that is dropped at
-// once.
+// The state of a task whose callable returns a plain value. If `T` is void,
+// that value is dropped at once.
 template <class Base, class T, class F, class... Argument>
 class PlainState final
     : public CallableState<PlainState<Base, T, F, Argument...>, Base, T, F,
@@ -92,14 +93,16 @@ class PlainState final
 
   template <class U>
   void Keep([[maybe_unused]] U&& value) {
-    if constexpr (!std::is_void_v<T>)
+    if constexpr (!std::is_void_v<T>) {
       this->value_.emplace(std::forward<U>(value));
+    }
   }
 };
 
-// For a callable that returns a Future<T>. Its thread is free at once, but the
-// job lasts until that future is ready. So does the callable, whose captures a
-// coroutine goes on using.
+// The state of a task whose callable returns a Future<T>. The task's thread is
+// free as soon as the callable returns, but the job lasts until the returned
+// future is ready. The callable is kept until then too, since a coroutine goes
+// on using its captures.
 template <class Base, class T, class F, class... Argument>
 class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
                                             Base, T, F, Argument...> {
@@ -127,7 +130,8 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
       this->EndRun(std::move(outcome));
       return succeeded ? RunResult::kSucceeded : RunResult::kFailed;
     }
-    // Only a task that ran in its caller can find its executor gone.
+    // Register fails if the executor has terminated, which is possible only for
+    // a task that ran on its submitter's thread.
     if (host != nullptr && !job_.Register(*host, counted).ok()) host_ = nullptr;
     return RunResult::kNotCounted;
   }
@@ -151,7 +155,7 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
   }
 
  private:
-  // A member, since `Base` may be a Listener itself.
+  // JobState cannot derive from Listener, since `Base` may already do so.
   struct ReturnedListener final : Listener {
     explicit ReturnedListener(JobState& owner) : state(owner) {}
     void OnReady(FutureCore& returned) override { state.EndJob(returned); }
@@ -175,8 +179,10 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
     FutureCore::Complete();
   }
 
-  Ref<FutureCore> returned_;  // From Run to Complete.
-  InputSlot input_;           // From then until it is ready.
+  // The future that the callable returned is in `returned_` from Run until
+  // Complete, and then in `input_` until it is ready.
+  Ref<FutureCore> returned_;
+  InputSlot input_;
   ExecutorCore* host_ = nullptr;
   JobRecord job_{*this};
   ReturnedListener listener_{*this};
@@ -187,7 +193,8 @@ class UnreadFuture : public FutureCore {
  public:
   bool has_reader() const final { return false; }
 
-  // Leaves only the producer's reference to a new future, and returns that.
+  // Drops the reader's reference to a new future. Returns the future, which
+  // then has only the producer's reference.
   FutureCore* DropReader() {
     Abandon();
     DropRef();
@@ -214,7 +221,7 @@ using FutureState =
     StateWith<Base, typename ValueFor<ValueOf<F, Argument...>>::type, F,
               Argument...>;
 
-// For a future that nobody can take a value from.
+// The state of a task whose value, if it returns one, nobody can read.
 template <class Base, class F>
 using VoidState = StateWith<Base, void, F>;
 

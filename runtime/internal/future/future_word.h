@@ -37,15 +37,16 @@ namespace drover::internal {
 
 class ExecutorCore;
 
-// Is told once when a future is ready, or when it changes. Unlike its one
-// listener, a future may have any number of watchers, and they do not read the
-// result. Whoever owns a watcher holds a reference to the future.
+// A watcher is notified once, when a future is ready or when it changes. A
+// future has at most one Listener, but may have any number of watchers, and
+// they do not read the result. Whoever owns a watcher must hold a reference to
+// the future.
 class Watcher {
  public:
   enum class Event : uint8_t { kReady, kAnyChange };
 
-  // The watcher is no longer registered. For a change other than becoming
-  // ready, the caller may hold an executor's lock.
+  // Called after the watcher has been unregistered. For a change other than
+  // becoming ready, the caller may hold an executor's lock.
   virtual void OnNotified() = 0;
 
  protected:
@@ -62,7 +63,9 @@ class Watcher {
 // What cancelling does to a future that is waiting for its inputs.
 enum class CancelMode : uint8_t {
   kFailAtOnce,
-  kWaitForInputs,  // For inputs that may borrow from whoever waits for them.
+  // The future fails only once its inputs are ready, since their tasks may be
+  // using the locals of whoever waits for it.
+  kWaitForInputs,
 };
 
 class FutureWord {
@@ -96,8 +99,9 @@ class FutureWord {
     uint64_t bits_;
   };
 
-  // A spin lock for the watchers, and for other small lists of the future. It
-  // also holds up Dequeue, so the home of a queued future stays alive.
+  // A spin lock for the watchers, and for other small lists of the future.
+  // Dequeue waits for the lock too, so while it is held a queued future stays
+  // queued, and its home stays alive.
   class Lock {
    public:
     explicit Lock(FutureWord& word) : word_(word), state_(word.Acquire(0)) {}
@@ -105,7 +109,7 @@ class FutureWord {
     Lock& operator=(const Lock&) = delete;
     ~Lock() { word_.Clear(kLocked); }
 
-    // Null unless the future is queued.
+    // Returns the executor that the future is queued on, or null.
     ExecutorCore* home() const {
       return state_.queued() ? word_.home_.load(std::memory_order_relaxed)
                              : nullptr;
@@ -124,8 +128,9 @@ class FutureWord {
   bool Claim() { return !Set(kClaimed).claimed(); }
   void MakeResumable() { Set(kClaimed | kResumable); }
 
-  // The executor that the future was last given to. It may be dead, so compare
-  // it and do not follow it, except through a Lock.
+  // Returns the executor that the future was last given to. That executor may
+  // have been destroyed, so only compare the pointer. To dereference it, use
+  // Lock::home.
   const ExecutorCore* home() const {
     return home_.load(std::memory_order_relaxed);
   }
@@ -149,8 +154,9 @@ class FutureWord {
   std::optional<Snapshot> Dequeue(const ExecutorCore* home, bool claim) {
     Backoff backoff;
     for (uint64_t bits = word_.load(std::memory_order_seq_cst);;) {
-      // If the future has moved since `bits` was read, its lap has changed and
-      // the exchange fails. So `home` is checked as of the exchange.
+      // If the future has left a queue since `bits` was read, the kLaps count
+      // has changed and the exchange fails. So a successful exchange proves
+      // that `home` was still the right executor.
       if ((bits & kQueued) == 0 || this->home() != home) return std::nullopt;
       if ((bits & kLocked) != 0) {
         backoff.Wait();
@@ -167,7 +173,7 @@ class FutureWord {
     }
   }
 
-  // The executor has handed the task back to the user.
+  // Records that the executor has handed the task back to the user.
   void MarkHandedBack() {
     set_home(nullptr);
     NotifyIfWatched(Set(kHandedBack));
@@ -175,9 +181,12 @@ class FutureWord {
 
   Snapshot StartWaiting() { return Set(kWaiting); }
 
-  // For the listener of the inputs, once they are ready. Claims the future if
-  // `claim` or if it is cancelled. Changes nothing if it is claimed already,
-  // which tells the claimer that this listener sees to the inputs.
+  // Called by the listener of the inputs once they are ready. Clears "waiting",
+  // and claims the future if `claim` is true or the future is cancelled.
+  //
+  // If the future is already claimed, nothing changes. "Waiting" then stays
+  // set, which tells the thread that claimed it that the listener will discard
+  // the inputs' results.
   Snapshot StopWaiting(bool claim) {
     return Update([=](uint64_t bits) {
       if ((bits & kClaimed) != 0) return bits;
@@ -186,7 +195,7 @@ class FutureWord {
     });
   }
 
-  // StopWaiting for a resumable future.
+  // Takes the place of StopWaiting for a resumable future, which stays claimed.
   Snapshot BeginResumption() { return Clear(kWaiting); }
 
   // Marks the future as cancelled, and claims it if Snapshot::ClaimedByCancel.
@@ -207,10 +216,12 @@ class FutureWord {
     return !before.cancelled();
   }
 
-  // Publishes the result and tells the watchers. If the future has a listener
-  // or is abandoned, the caller has more to do and keeps its reference.
-  // Otherwise the reference is dropped, and is never the last: the reader holds
-  // one. With watchers the reader may be gone by then, so the caller keeps it.
+  // Publishes the result and notifies the watchers.
+  //
+  // The caller keeps its reference in three cases. If the future has a listener
+  // or is abandoned, the caller has more to do. If it has watchers, the reader
+  // may let go of it while they are being notified. Otherwise this drops the
+  // caller's reference, which is never the last, since the reader holds one.
   Snapshot MarkReady() {
     const Snapshot before = Update([](uint64_t bits) {
       const bool keep = (bits & (kListened | kAbandoned | kWatched)) != 0;
@@ -220,12 +231,14 @@ class FutureWord {
     return before;
   }
 
-  // The reader's two ways of leaving. If the future was not ready, whoever
-  // makes it so will see the flag.
+  // The reader calls one of these if it will not wait for the result itself. If
+  // the future was not yet ready, the thread that calls MarkReady sees the flag
+  // and acts on it. Otherwise the reader must.
   Snapshot MarkListened() { return Set(kListened); }
   Snapshot MarkAbandoned() { return Set(kAbandoned); }
 
-  // Whether the coroutine that made the future may still hold it.
+  // The "owned" flag is set while the coroutine that made the future may still
+  // hold it. See HeldFutures.
   void MarkOwned() { Set(kOwned); }
   void Disown() {
     if (Load().owned()) Clear(kOwned);
@@ -234,15 +247,16 @@ class FutureWord {
   // Registers `watcher`, unless the future is ready. The caller must look at
   // the future afterwards, since earlier changes are not announced.
   [[nodiscard]] bool Watch(Watcher& watcher) {
-    // The flags are set with the lock, so a later change waits for the lock and
-    // then finds the watcher.
+    // The flags are set in the same step as the lock is taken, so a thread that
+    // changes the future later waits for the lock and then finds the watcher.
     const bool ready = Acquire(FlagsFor(watcher)).ready();
     if (!ready) watcher.next_ = std::exchange(watchers_, &watcher);
     Clear(kLocked);
     return !ready;
   }
 
-  // Returns false if it is too late, and OnNotified has been or will be called.
+  // Unregisters `watcher`. Returns false if it is too late for that, in which
+  // case OnNotified has been or will be called.
   [[nodiscard]] bool Unwatch(Watcher& watcher) {
     return RemoveWatchers([&](const Watcher& each) {
              return &each == &watcher;
@@ -250,7 +264,9 @@ class FutureWord {
   }
 
   // Tells the watchers that the future's inputs have changed. The change must
-  // be sequentially consistent, or under a lock that a watcher takes to look.
+  // be sequentially consistent, or made under a lock that watchers take to read
+  // the inputs. Otherwise a new watcher could miss both the change and this
+  // notification.
   void NotifyChanged() { NotifyIfWatched(Load()); }
 
   void AddRef() { word_.fetch_add(kReference, std::memory_order_relaxed); }
@@ -280,7 +296,8 @@ class FutureWord {
   static constexpr uint64_t kLocked = 1 << 13;
   // Fourteen bits count the times that the future has left a queue.
   static constexpr uint64_t kLap = 1 << 14;
-  // The other 36 count references. That many pointers would fill 512 GiB.
+  // The top 36 bits count references. They cannot overflow in practice, since
+  // that many pointers would fill 512 GiB.
   static constexpr uint64_t kReference = 1 << 28;
   static constexpr uint64_t kLaps = kReference - kLap;
 
@@ -341,8 +358,8 @@ class FutureWord {
     }
   }
 
-  // The calls come after unlocking, because a thread that one of them wakes
-  // would otherwise spin on the lock.
+  // The watchers are called after the lock is released, because a thread that
+  // one of them wakes would otherwise spin on the lock.
   DROVER_NOINLINE void Notify(Watcher::Event event) {
     Watcher* next = RemoveWatchers([event](const Watcher& each) {
       return event == Watcher::Event::kReady || each.event_ == event;

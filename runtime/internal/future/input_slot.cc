@@ -10,7 +10,8 @@ namespace drover::internal {
 void InputSlot::Set(const Ref<FutureCore>& input) {
   Lock();
   input->AddRef();
-  // Releases: pair with the exchange in Lock.
+  // Release: this store, like those in Peek and Take, unlocks the slot and
+  // pairs with the exchange in Lock.
   input_.store(input.get(), std::memory_order_release);
 }
 
@@ -36,9 +37,10 @@ void InputSlot::AddTo(FutureCore::Inputs& inputs) {
   if (Ref<FutureCore> input = Peek()) inputs.push_back(std::move(input));
 }
 
-// Whoever locks later sees all that an earlier one did before. So of a thread
-// that sets an input and then checks for cancellation, and one that cancels and
-// then looks for an input, at least one finds the other.
+// Locks the slot and returns its input. The caller sees everything that earlier
+// holders of the lock did. So if one thread sets an input and then checks for
+// cancellation, while another cancels and then looks for an input, at least one
+// of them sees the other's change.
 FutureCore* InputSlot::Lock() {
   for (Backoff backoff;; backoff.Wait()) {
     void* const input = input_.exchange(this, std::memory_order_acq_rel);

@@ -19,7 +19,7 @@ template <class T>
 using ResultOf =
     std::conditional_t<std::is_void_v<T>, absl::Status, absl::StatusOr<T>>;
 
-// `Base`, which is FutureCore or a kind of it, with room for a `T`.
+// Adds storage for a `T` to `Base`, which is FutureCore or derives from it.
 template <class Base, class T>
 class WithValueStorage : public Base {
  public:
@@ -45,7 +45,9 @@ std::optional<T>& ValueIn(FutureCore& future) {
   return *static_cast<std::optional<T>*>(future.value());
 }
 
-// The tag for constructing in place has no spelling that suits every Abseil.
+// Returns an OK StatusOr that holds `value`, even if `T` could be made from a
+// Status. It calls emplace because no spelling of the in-place tag works with
+// every release of Abseil.
 template <class T, class U>
 absl::StatusOr<T> Success(U&& value) {
   if constexpr (std::is_constructible_v<T, absl::Status>) {
@@ -96,7 +98,8 @@ Outcome MoveResult(FutureCore& from, [[maybe_unused]] FutureCore& to) {
 template <class T>
 void SettleWith(FutureCore& future, ResultOf<T>&& result) {
   const auto fail = [&future](absl::Status error) {
-    // An answer to a cancellation is no news to anybody.
+    // A kCancelled error from a future that was cancelled is expected, so it
+    // gets no sink and is never reported.
     const bool asked_for =
         absl::IsCancelled(error) && future.word().Load().cancelled();
     future.Settle(
@@ -112,7 +115,8 @@ void SettleWith(FutureCore& future, ResultOf<T>&& result) {
   }
 }
 
-// The reader's reference to a future that is ready with `result`.
+// Makes a future that is ready with `result`, and returns the reader's
+// reference to it.
 template <class T>
 FutureCore* NewReady(ResultOf<T> result) {
   struct State final : WithValueStorage<FutureCore, T> {};

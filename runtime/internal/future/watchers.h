@@ -25,7 +25,8 @@ inline bool SleepUntilReady(FutureWord& future, Nanos deadline) {
     Sleeper() : Watcher(Event::kReady) {}
 
     void OnNotified() override {
-      const FutexWord* const address = &notified;  // `*this` may not survive.
+      // The sleeper may destroy `*this` as soon as it sees the store below.
+      const FutexWord* const address = &notified;
       // Release: pairs with the acquire in Sleep, and so passes on the result.
       notified.store(1, std::memory_order_release);
       FutexWakeOne(address);
@@ -48,7 +49,7 @@ inline bool SleepUntilReady(FutureWord& future, Nanos deadline) {
 // Collects the notifications of many futures for the one thread that owns it.
 class WatchSet {
  public:
-  // The watch on one future. It lapses when it is notified.
+  // A watch on one future. It is notified once, and must then be added again.
   class Entry : private Watcher {
    public:
     Entry() : Watcher(Event::kAnyChange) {}
@@ -68,7 +69,7 @@ class WatchSet {
     Entry* next_notified_ = nullptr;
   };
 
-  // Returns false if `future` is ready.
+  // Starts to watch `future`. Returns false instead if it is already ready.
   [[nodiscard]] bool Add(Entry& entry, FutureWord& future) {
     entry.set_ = this;
     if (!future.Watch(entry)) {
@@ -79,7 +80,8 @@ class WatchSet {
     return true;
   }
 
-  // If it is too late, `entry` stays active until Take returns it.
+  // Stops watching `future`. If a notification is already on its way, `entry`
+  // stays active until Take returns it.
   void TryRemove(Entry& entry, FutureWord& future) {
     if (entry.active() && future.Unwatch(entry)) Deactivate(entry);
   }
@@ -130,7 +132,8 @@ class WatchSet {
     --active_;
   }
 
-  size_t active_ = 0;  // The owner's.
+  // The number of active entries. Only the owning thread uses it.
+  size_t active_ = 0;
   Mutex mutex_;
   Atomic<Entry*> notified_{nullptr};  // A stack, written under `mutex_`.
   EventCount event_;

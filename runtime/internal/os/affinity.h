@@ -10,7 +10,8 @@ namespace drover::internal {
 // CPUs are numbered below this, the most that Linux can be built for.
 inline constexpr int kMaxCpus = 8192;
 
-// Where threads have no affinity, these give all the CPUs.
+// These return the number and the list of the calling thread's CPUs. Where
+// threads have no affinity, they cover all the CPUs.
 int AffinityCount();
 std::vector<int> GetAffinity();
 

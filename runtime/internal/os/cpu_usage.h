@@ -13,15 +13,17 @@ namespace drover::internal {
 
 // Lets other threads ask about a thread, for as long as it lives.
 struct ThreadProbe {
-  int id = 0;         // Its ThisThreadId.
-  int64_t clock = 0;  // What the system calls its CPU clock, if not `id`.
+  int id = 0;  // The thread's ThisThreadId().
+  // The system's id for the thread's CPU clock, where that is not `id`.
+  int64_t clock = 0;
 };
 
 ThreadProbe ProbeThisThread();
 
 // What a scheduler that keeps statistics, as Linux's does, says of a thread.
 struct SchedulerCounts {
-  // Ready to run, but without a CPU. A wait counts only once it has ended.
+  // The time spent ready to run, but without a CPU. A wait counts only once it
+  // has ended.
   Nanos runnable = 0;
   int64_t preemptions = 0;
   int64_t sleeps = 0;  // Voluntary context switches.
@@ -34,7 +36,7 @@ struct ThreadUsage {
 };
 
 struct IdleTime {
-  int cpus = 0;  // Of those asked about, the ones that exist.
+  int cpus = 0;  // How many of the CPUs asked about exist.
   Nanos total = 0;
 };
 

@@ -28,8 +28,9 @@ struct Platform {
   size_t max_thread_name_bytes;
   bool threads_have_affinity;
   bool threads_have_niceness;
-  int cpu_group_size =
-      0;  // If not zero, an affinity lies within one such group.
+  // If not zero, CPUs come in groups of this size, and a thread's affinity must
+  // lie within one group.
+  int cpu_group_size = 0;
 };
 
 #if defined(_WIN32)

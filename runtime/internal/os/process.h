@@ -5,7 +5,7 @@
 
 namespace drover::internal {
 
-// As the system's own tools show them. Neither is zero.
+// These return the ids that the system's own tools show. Neither is zero.
 int ProcessId();
 int ThisThreadId();
 

@@ -6,8 +6,8 @@
 
 namespace drover::internal {
 
-// The stack of a thread that takes over from one whose stack is half used. Only
-// the pages that it touches take memory.
+// The stack size of a thread that takes over from one whose stack is half used.
+// Only the pages that it touches take memory.
 inline constexpr size_t kSpareStackBytes = size_t{16} << 20;
 
 struct StackExtent {
@@ -15,7 +15,8 @@ struct StackExtent {
   size_t size = 0;
 };
 
-// That of the calling thread. It is empty if the system does not say.
+// Returns the extent of the calling thread's stack, which is empty if the
+// system does not say.
 StackExtent ExtentOfThisStack();
 
 // Whether the calling thread has used more than half of its stack. It is false

@@ -48,19 +48,21 @@ void ReadScheduling(ThreadSpec& spec);
 absl::Status ApplyScheduling(const ThreadSpec& spec, const ThreadSpec& now,
                              const std::string& name);
 
-// Those of the calling thread.
+// These get and set the calling thread's signal mask.
 SignalMask GetSignalMask();
 void SetSignalMask(const SignalMask& mask);
 
 void AddSignal(SignalMask& mask, int signal);
 
-// Why a thread must not block `signal`, as a predicate, or else null.
+// Returns why a thread must not block `signal`, as a phrase such as "is not a
+// signal that a program may use", or null if it may.
 const char* WhyNotBlockable(int signal);
 
 // The text of an errno value, not translated for the global locale.
 std::string DescribeErrno(int error);
 
-// "cannot <action>: <that text>", or OK for zero.
+// Returns the error "cannot <action>: <DescribeErrno(error)>", or OK if `error`
+// is zero.
 inline absl::Status ErrorFromErrno(const char* action, int error) {
   if (error == 0) return absl::OkStatus();
   return {error == EAGAIN || error == ENOMEM

@@ -8,18 +8,19 @@
 
 namespace drover::internal {
 
-// Paces a retry loop: ever longer pauses, and then the processor is offered to
-// other threads, since the one we are waiting for may have been preempted.
+// Paces a retry loop. The pauses grow, and Wait ends up yielding the processor,
+// since the thread being waited for may have been preempted.
 class Backoff {
  public:
-  // After losing a race. The winner is left alone with the cache line for long
-  // enough to get some use out of it: a few microseconds.
+  // Pauses after the caller has lost a race. The pause lasts a few
+  // microseconds, so that the winner gets some use out of the cache line before
+  // it is taken away again.
   DROVER_NOINLINE void Contended() {
     Pause(std::min(kFirstContendedStep + step_, kLastStep));
     step_ = std::min(step_ + 1, kLastStep);
   }
 
-  // While another thread is in the middle of a short operation.
+  // Pauses while another thread is in the middle of a short operation.
   DROVER_NOINLINE void Wait() {
     if (step_ > kLastStep) return YieldThread();
     Pause(step_++);

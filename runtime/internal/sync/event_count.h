@@ -1,5 +1,5 @@
-// Lets threads sleep until a condition holds, at the price of one load to
-// whoever makes it true while nobody is waiting.
+// Lets threads sleep until a condition holds. While nobody is waiting, a
+// notification costs only one load.
 //
 //   for (;;) {                              condition = true;  // seq_cst
 //     const auto ticket = event.Prepare();  event.NotifyAll();
@@ -34,7 +34,8 @@ class EventCount {
     return FutexWait(word_, ticket, deadline);
   }
 
-  // The loop above. Returns `condition()`, which is false only at `deadline`.
+  // Runs the waiter's loop shown at the top of this file. Returns
+  // `condition()`, which is false only if `deadline` has passed.
   template <class Condition>
   bool Await(Condition condition, Nanos deadline) {
     while (!condition()) {
@@ -58,14 +59,16 @@ class EventCount {
     if (Disarm()) FutexWakeAll(&word_);
   }
 
-  // Await, for a condition that takes something of which NotifyOne announces
-  // one at a time. A thousand waiters then do not all wake for one.
+  // Like Await, for a condition that consumes a resource, such as a place in a
+  // queue. NotifyOne announces each unit and wakes one waiter, so a thousand
+  // waiters do not all wake to compete for it.
   template <class Condition>
   bool AwaitInLine(Condition condition, Nanos deadline) {
     in_line_.fetch_add(1, std::memory_order_seq_cst);
     const bool result = Await(condition, deadline);
-    // NotifyOne disarms the event for all. So the next in line must arm it
-    // again, and there may be something for that one too.
+    // NotifyOne clears kArmed although other waiters are still asleep, so later
+    // notifications would skip them. Wake the next waiter, which sets the flag
+    // again and may also find a unit to take.
     if (in_line_.fetch_sub(1, std::memory_order_seq_cst) > 1) {
       word_.fetch_add(2 * kArmed, std::memory_order_seq_cst);
       FutexWakeOne(&word_);
@@ -77,8 +80,9 @@ class EventCount {
     if (Disarm()) FutexWakeOne(&word_);
   }
 
-  // NotifyAll, for those in line. They may be asleep while NotifyOne has the
-  // event disarmed, and the one that it woke may not share their condition.
+  // Wakes every thread in AwaitInLine. NotifyAll is not enough: it does nothing
+  // while NotifyOne has left kArmed clear, and the one waiter that NotifyOne
+  // woke may have a different condition from those still asleep.
   void NotifyLine() {
     if (in_line_.load(std::memory_order_seq_cst) == 0) return;
     word_.fetch_add(2 * kArmed, std::memory_order_seq_cst);
@@ -86,7 +90,7 @@ class EventCount {
   }
 
  private:
-  // The bits above this one count notifications.
+  // Set while a thread may be waiting. The higher bits count notifications.
   static constexpr uint32_t kArmed = 1;
 
   bool Disarm() {

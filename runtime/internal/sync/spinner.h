@@ -9,15 +9,17 @@
 
 namespace drover::internal {
 
-// Polls before a thread sleeps, for as long as that has lately paid off.
+// Polls for a condition before a thread sleeps, provided that polling has
+// succeeded recently.
 //
 // Each spin that ends in a sleep anyway doubles the number of waits that skip
 // spinning, so a thread that gets a task now and then spends next to nothing.
 // One spinner belongs to one thread.
 class Spinner {
  public:
-  // Longer than it takes to wake a thread, or two threads that wait for each
-  // other by turns would never get out of sleeping.
+  // The default length of a spin. It must exceed the time that waking a thread
+  // takes. Otherwise, once two threads that wait for each other in turn had
+  // slept, each spin would end before the other thread had woken.
   static constexpr Nanos kLimit = 50'000;
 
   // Returns whether `done()` came true.
@@ -27,7 +29,7 @@ class Spinner {
       --skips_;
       return false;
     }
-    // On one CPU, a spinner only keeps out the thread that it is waiting for.
+    // On one CPU, spinning only delays the thread that is being waited for.
     if ((penalty_ == 0 || AffinityCount() > 1) && Spin(done, limit)) {
       penalty_ = 0;
       return true;

@@ -44,7 +44,8 @@ absl::Status RunWith(const ContextHooks& hooks, const std::any& value,
 
 absl::Status Context::Run(absl::FunctionRef<absl::Status()> body) const {
   if (hooks == nullptr) return body();
-  // Only the outermost use of these hooks has the thread's own context.
+  // Only the outermost use of these hooks displaces the thread's own context,
+  // so a nested use adds nothing to the list.
   const auto list = [](const DisplacedContext& displaced) {
     const DisplacedContext* same = displaced.outer;
     while (same != nullptr && &same->hooks != &displaced.hooks) {

@@ -12,12 +12,13 @@ namespace drover::internal {
 
 bool DeadlineIndex::Add(FutureCore& task, Nanos deadline) {
   constexpr size_t kLeastToPrune = 16;
-  // The last reference to a future may run users' code, so these are dropped
-  // after the lock is.
+  // Dropping the last reference to a future may run users' code, so `pruned` is
+  // destroyed only after the lock is released.
   std::vector<Entry> pruned;
   const MutexLock lock(mutex_);
   const bool earliest = deadline < earliest_;
-  // Out of memory, the task merely keeps its room until its turn comes.
+  // If memory runs out, the task is left out of the index. It then keeps its
+  // room until a worker pops it, even if it has expired.
   TryAllocate([&] {
     if (heap_.size() >= std::max(prune_at_, kLeastToPrune)) {
       pruned.reserve(heap_.size());

@@ -18,8 +18,8 @@ class DeadlineIndex {
  public:
   explicit DeadlineIndex(const ExecutorCore& home) : home_(home) {}
 
-  // For a task that is marked as queued. Returns whether its deadline is now
-  // the earliest.
+  // Adds `task`, which must already be marked as queued. Returns whether its
+  // deadline is now the earliest.
   bool Add(FutureCore& task, Nanos deadline);
 
   // No task expires before this. Sequentially consistent.
@@ -42,7 +42,8 @@ class DeadlineIndex {
 
   Mutex mutex_;
   std::vector<Entry> heap_;
-  size_t prune_at_ = 0;  // The size at which to drop those that have left.
+  // At this size, Add drops the tasks that have left the queue.
+  size_t prune_at_ = 0;
 };
 
 }  // namespace drover::internal

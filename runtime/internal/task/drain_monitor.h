@@ -13,8 +13,9 @@
 
 namespace drover::internal {
 
-// Tells an executor's error handler, once, if its drain stands still. It has no
-// thread: those that wait for the drain to end take turns to call Check.
+// Reports to an executor's error handler, once, if the executor makes no
+// progress while it drains. The monitor has no thread: the threads that wait
+// for the drain to end call Check from time to time.
 class DrainMonitor {
  public:
   static constexpr Nanos kPatience = 10'000'000'000;
@@ -35,7 +36,7 @@ class DrainMonitor {
 // How many tasks or jobs a message names at most.
 inline constexpr size_t kMostNamed = 8;
 
-// A clause for each of `jobs`, each after a semicolon.
+// Returns a description of each of `jobs`, with a semicolon before each.
 std::string DescribeJobs(const FutureCore::Inputs& jobs);
 
 }  // namespace drover::internal

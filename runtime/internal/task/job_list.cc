@@ -20,8 +20,8 @@ void JobCounts::AddTo(PoolStats& stats) const {
 
 absl::Status JobRecord::Register(ExecutorCore& executor, bool counted) {
   absl::Status status = executor.AddJob(*this, counted);
-  // ShutdownNow sets the flag and then locks each list. So either it finds this
-  // job, or this finds the flag.
+  // ShutdownNow sets halted() and then locks each list. So either it finds this
+  // job in a list, or this check sees halted().
   if (status.ok() && executor.halted()) future_.Cancel();
   return status;
 }

@@ -3,12 +3,14 @@
 // they returned, and whatever else a drain has to wait for.
 //
 // A job is listed when it first suspends, and stays listed until it ends or
-// moves. So a resumption touches no list and no count. A pool has a list for
-// each worker, so that workers share no lock.
+// moves to another executor. So a resumption touches no list and no count. A
+// pool has a list for each worker, so that workers share no lock.
 //
-// Invariant: while a list has a hold, its executor has not terminated, and a
-// pool has a thread. A job has a hold from the moment it is listed until its
-// future is ready.
+// Each list also counts its holds. A job has a hold from the moment it is
+// listed until its future is ready.
+//
+// Invariant: while a list has a hold, its executor has not terminated and, if
+// it is a pool, has a thread.
 
 #ifndef DROVER_RUNTIME_INTERNAL_TASK_JOB_LIST_H_
 #define DROVER_RUNTIME_INTERNAL_TASK_JOB_LIST_H_
@@ -31,7 +33,8 @@ class FutureCore;
 
 // The jobs that are in an executor's statistics.
 struct JobCounts {
-  // Adds the unfinished ones to `stats.suspended`, running or not.
+  // Adds the counts to `stats`. Every unfinished job is added to
+  // `stats.suspended`, even one that is running now.
   void AddTo(PoolStats& stats) const;
 
   Atomic<int64_t> unfinished{0};
@@ -39,14 +42,15 @@ struct JobCounts {
   Atomic<int64_t> failed{0};
 };
 
-// A job's entry in a list. One thread at a time uses it: the job's.
+// A job's entry in a JobList. Only the thread that is running or ending the job
+// may use it.
 class JobRecord : public ListLink<JobRecord> {
  public:
   explicit JobRecord(FutureCore& future) : future_(future) {}
 
   bool listed() const { return list_ != nullptr; }
 
-  // Lists the job on `executor`, and cancels it if ShutdownNow has been there.
+  // Lists the job on `executor`, and cancels it if ShutdownNow has been called.
   absl::Status Register(ExecutorCore& executor, bool counted);
 
   // These two are for ExecutorCore::AddJob. An executor that may be destroyed
@@ -66,7 +70,7 @@ class JobRecord : public ListLink<JobRecord> {
   Ref<ExecutorCore> kept_alive_;
 };
 
-// Thread-safe.
+// The listed jobs of an executor, or of one worker of a pool. Thread-safe.
 class JobList {
  public:
   explicit JobList(ExecutorCore& executor) : executor_(executor) {}
@@ -74,13 +78,16 @@ class JobList {
   // Lists `job`, and gives it a hold.
   void Add(JobRecord& job);
 
-  // Adds the futures of the listed jobs, until there are `limit`.
+  // Adds the futures of the listed jobs to `futures`, until its size is
+  // `limit`.
   void Collect(std::vector<Ref<FutureCore>>& futures,
                size_t limit = SIZE_MAX) const;
 
-  // Sequentially consistent, so that a pool can sleep on them.
+  // The count is sequentially consistent, so that a pool can sleep until it is
+  // zero without missing the wake-up.
   int64_t holds() const { return holds_.load(std::memory_order_seq_cst); }
-  bool DropHold() {  // Returns whether it was the last.
+  // Returns whether that was the last hold.
+  bool DropHold() {
     return holds_.fetch_sub(1, std::memory_order_seq_cst) == 1;
   }
 
@@ -106,7 +113,7 @@ class Hold {
   Hold& operator=(const Hold&) = delete;
   ~Hold();
 
-  // Counts the job as completed. It comes before the future is ready, so that
+  // Counts the job as completed. Call this before the future is ready, so that
   // whoever has waited for the job finds it in the statistics.
   void CountCompleted(bool succeeded);
 

@@ -56,7 +56,8 @@ class ResultsSink final : public ErrorSink {
   const std::vector<Outcome> results_;
 };
 
-// Out of memory, the error goes on without the name.
+// Wraps `sink` so that it adds the task's name to errors. If memory runs out,
+// errors are reported without the name.
 Ref<ErrorSink> WithName(Ref<ErrorSink> sink, const TaskMetadata* metadata) {
   if (metadata == nullptr || metadata->options.name.empty()) return sink;
   TryAllocate([&] {

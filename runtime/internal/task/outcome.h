@@ -24,7 +24,8 @@ class ErrorSink : public RefCounted<ErrorSink> {
 
   virtual void Report(const absl::Status& error) = 0;
 
-  // Whether it leads to an executor, and whether it adds a task's name.
+  // These say whether reports reach an executor's error handler, and whether
+  // the sink adds a task's name to them.
   virtual bool has_executor() const { return true; }
   virtual bool has_name() const { return false; }
 };
@@ -36,8 +37,9 @@ struct Outcome {
 
   absl::Status status = {};
 
-  // Null if there is nothing to report, as for a cancellation that the user
-  // asked for. With an OK status, it reports the errors inside the value.
+  // Where the outcome is reported if nobody reads it. Null if there is nothing
+  // to report, as for a cancellation that the user asked for. With an OK
+  // status, it reports the errors inside the value.
   Ref<ErrorSink> sink = {};
 };
 
@@ -46,8 +48,8 @@ struct Outcome {
 Ref<ErrorSink> SinkFor(ExecutorCore* host,
                        const TaskMetadata* metadata = nullptr);
 
-// Gives an error that a task passes on the task's executor and name, unless it
-// has its own.
+// Called when a task passes on an error from another future. Gives the error
+// the task's name and the executor `host`, unless it already has its own.
 void Attribute(Outcome& outcome, ExecutorCore* host,
                const TaskMetadata* metadata);
 

@@ -21,15 +21,17 @@ enum class SubmitMode : uint8_t {
   kExecute,
   kTry,
   kTryOrDrop,
-  // The library's own offer of work that the caller can do by itself.
+  // The library offers work that the caller can also do by itself, such as a
+  // share of a parallel loop. So a refusal is not counted as a rejection.
   kProbe,
-  // The caller has just settled a future. If it waited, two full pools that
-  // continue on each other would deadlock.
+  // The caller has just settled a future, and is submitting its continuation.
+  // If it waited for room, two full pools whose tasks continue on each other
+  // would deadlock.
   kContinuation,
   // A continuation that one of the executor's own tasks asked for. A pool that
   // is draining still takes it, since that task's job may need it to finish.
   kOwnContinuation,
-  // Executor::Post. A pool that is draining still takes it.
+  // The mode of Executor::Post. A pool that is draining still takes the task.
   kPost,
 };
 

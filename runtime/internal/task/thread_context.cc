@@ -17,7 +17,7 @@ class DeferredCalls {
 
   void Add(Call call) { calls_.push_back(call); }
 
-  // A call may add more, or come back here from a wait.
+  // A deferred call may add more calls, or re-enter RunAll by waiting.
   void RunAll() {
     while (next_ < calls_.size()) {
       const Call call = calls_[next_++];

@@ -23,10 +23,12 @@ struct TaskMetadata;
 class WaitBoard;
 
 struct ThreadContext {
-  ExecutorCore* executor = nullptr;  // Whose worker this thread is.
-  WaitBoard* board = nullptr;        // Its pool's.
+  // The executor that this thread is a worker of, or null.
+  ExecutorCore* executor = nullptr;
+  WaitBoard* board = nullptr;  // The WaitBoard of that pool.
 
-  // An executor with no threads, as whose worker this thread acts in a wait.
+  // An executor with no threads, such as a ManualExecutor. While this thread
+  // waits, it acts as a worker of that executor. See WaitScope.
   ExecutorCore* executor_when_waiting = nullptr;
 
   // The innermost of each kind of scope on the stack.
@@ -35,15 +37,15 @@ struct ThreadContext {
   const Hold* holds = nullptr;
   IndexLease* leases = nullptr;
 
-  // For CallNested. `deferred` is set only at the greatest depth.
+  // The depth of CallNested. `deferred` is set only at the greatest depth.
   int nesting = 0;
   DeferredCalls* deferred = nullptr;
 
-  int waits = 0;  // WaitScopes on the stack.
+  int waits = 0;  // The number of WaitScopes on the stack.
   Spinner spinner;
 };
 
-// Visible, so that all shared objects in a process agree on it.
+// DROVER_VISIBLE makes all the shared objects in a process use one variable.
 DROVER_VISIBLE inline constinit thread_local ThreadContext this_thread;
 
 // Says whose code is running on this thread. A plain task that a worker takes
@@ -148,13 +150,14 @@ class FreshNesting {
   DeferredCalls* deferred_;
 };
 
-// Marks a wait that may run tasks. For its duration, a thread that is no worker
-// becomes one of its `executor_when_waiting`.
+// Marks a wait that may run tasks. For its duration, a thread that is not a
+// worker acts as a worker of its `executor_when_waiting`.
 class WaitScope {
  public:
   WaitScope() {
-    if (outer_ == nullptr)
+    if (outer_ == nullptr) {
       this_thread.executor = this_thread.executor_when_waiting;
+    }
     ++this_thread.waits;
   }
   WaitScope(const WaitScope&) = delete;
@@ -175,8 +178,8 @@ class IndexLease {
   IndexLease(const IndexLease&) = delete;
   IndexLease& operator=(const IndexLease&) = delete;
 
-  // Lets other threads use the index, if this one has taken any, and then waits
-  // to get the same one back.
+  // Lend lets other threads use the index, if this thread has taken one.
+  // Reclaim waits until the thread has the same index back.
   virtual void Lend() = 0;
   virtual void Reclaim() = 0;
 
@@ -202,8 +205,8 @@ class IndexLoan {
   IndexLoan& operator=(const IndexLoan&) = delete;
   ~IndexLoan() { ForEachLease(&IndexLease::Reclaim); }
 
-  // A task that the thread runs during a loan takes back the index that it asks
-  // for. This lends that again.
+  // Lends the indices again. This is needed after the thread has run a task
+  // during the loan, since a task that asks for its index reclaims it.
   static void Renew() { ForEachLease(&IndexLease::Lend); }
 
  private:

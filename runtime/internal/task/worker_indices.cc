@@ -26,7 +26,7 @@ void WorkerIndices::Lease::Lend() {
   indices_.freed_.NotifyAll();
 }
 
-// The task may have kept the number, so no other index will do.
+// Waits for the same index as before, since the task may have stored it.
 void WorkerIndices::Lease::Reclaim() {
   if (!std::exchange(lent_, false)) return;
   indices_.AwaitFreed([this] { return slot_->TryTake(); });
@@ -66,7 +66,8 @@ WorkerIndices::Slot* WorkerIndices::TryTakeAny(int preferred) {
 }
 
 void WorkerIndices::AwaitFreed(absl::FunctionRef<bool()> try_take) {
-  // A holder may be waiting for room that only this thread can make.
+  // Tell the wait graph which threads hold the indices. One of them may be
+  // waiting for room that only this thread can make, which is a deadlock.
   const auto describe = [this](WaitEdges& edges) {
     const MutexLock lock(mutex_);
     for (const Slot& slot : slots_) edges.threads.push_back(slot.holder);

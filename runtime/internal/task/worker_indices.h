@@ -25,7 +25,7 @@ class WorkerIndices {
   struct Slot;
 
  public:
-  // Lets the calling thread have an index of the pool for as long as it lives.
+  // While a Lease exists, its thread may take one of the pool's indices.
   class Lease final : public IndexLease {
    public:
     // The thread gets the index `preferred` whenever that is free, so that a
@@ -34,7 +34,7 @@ class WorkerIndices {
         : IndexLease(indices.pool_), indices_(indices), preferred_(preferred) {}
     ~Lease() { Release(); }
 
-    // For the end of a task.
+    // Frees the index, if one was taken. Called at the end of each task.
     void Release() {
       if (taken_) [[unlikely]] {
         Lend();
@@ -51,9 +51,9 @@ class WorkerIndices {
 
     WorkerIndices& indices_;
     const int preferred_;
-    Slot* slot_ = nullptr;  // The one that it had last.
+    Slot* slot_ = nullptr;  // The slot that this lease took last.
     bool taken_ = false;
-    bool lent_ = false;  // Only if it is taken.
+    bool lent_ = false;  // Can be true only while `taken_` is.
   };
 
   // Every index is below `limit`, which may rise.

@@ -10,7 +10,7 @@
 namespace drover::internal {
 namespace {
 
-// One cpu_set_t holds only 1024.
+// A mask is an array, since one cpu_set_t holds only 1024 CPUs.
 using Mask = cpu_set_t[kMaxCpus / CPU_SETSIZE];
 
 }  // namespace

@@ -35,7 +35,8 @@ bool ListsCpu(absl::string_view commas) {
   return absl::StrContains(absl::StrCat(",", commas, ","), ",cpu,");
 }
 
-// "30 24 0:26 GROUP FOLDER options [tags] - TYPE source OPTIONS"
+// Parses a line of /proc/self/mountinfo, which has the form "30 24 0:26 GROUP
+// FOLDER options [tags] - TYPE source OPTIONS".
 std::optional<Mount> ParseMount(absl::string_view line) {
   const std::vector<absl::string_view> halves = absl::StrSplit(line, " - ");
   if (halves.size() != 2) return std::nullopt;

@@ -33,11 +33,13 @@ std::optional<ThreadUsage> ReadSchedulerStatistics(int thread_id) {
   std::ifstream status = OpenKernelFile(folder + "/status");
   for (std::string line; std::getline(status, line);) {
     absl::string_view rest = line;
-    if (absl::ConsumePrefix(&rest, "State:\t"))
+    if (absl::ConsumePrefix(&rest, "State:\t")) {
       counts.sleeping = !absl::StartsWith(rest, "R");
+    }
     if (absl::ConsumePrefix(&rest, "voluntary_ctxt_switches:") &&
-        !absl::SimpleAtoi(rest, &counts.sleeps))
+        !absl::SimpleAtoi(rest, &counts.sleeps)) {
       break;
+    }
     if (absl::ConsumePrefix(&rest, "nonvoluntary_ctxt_switches:") &&
         absl::SimpleAtoi(rest, &counts.preemptions)) {
       return ThreadUsage{running, counts};

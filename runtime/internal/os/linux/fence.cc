@@ -6,7 +6,7 @@
 namespace drover::internal {
 namespace {
 
-// The commands of Linux 4.14, which older headers lack.
+// These membarrier commands came with Linux 4.14, so older headers lack them.
 constexpr int kPrivateExpedited = 1 << 3;
 constexpr int kRegisterPrivateExpedited = 1 << 4;
 

@@ -24,8 +24,8 @@ namespace drover::internal {
 // glibc before 2.30 has no gettid.
 int ThisThreadId() { return static_cast<int>(syscall(SYS_gettid)); }
 
-// The scheduling class is had from the kernel itself, since musl's
-// sched_getscheduler and its kin only give ENOSYS.
+// The scheduling class is read with raw system calls, since musl's
+// sched_getscheduler and related functions only return ENOSYS.
 void ReadScheduling(ThreadSpec& spec) {
   sched_param priority = {};
   syscall(SYS_sched_getparam, 0, &priority);

@@ -31,7 +31,7 @@ void Wake(const FutexWord* word, uint32_t flags) {
 }  // namespace
 
 bool FutexWait(const FutexWord& word, uint32_t expected, Nanos deadline) {
-  Nanos timeout = 0;  // Which means none.
+  Nanos timeout = 0;  // Zero means no time-out.
   if (deadline != kNever) {
     timeout = deadline - Now();
     if (timeout <= 0) return false;

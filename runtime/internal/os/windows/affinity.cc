@@ -17,7 +17,8 @@ namespace drover::internal {
 namespace {
 
 constexpr int kGroupSize = kPlatform.cpu_group_size;
-constexpr int kMaskBits = 8 * sizeof(KAFFINITY);  // Half that in 32-bit code.
+// A mask has 64 bits, or in 32-bit code only half a group's worth.
+constexpr int kMaskBits = 8 * sizeof(KAFFINITY);
 
 int CpusIn(WORD group) {
   return static_cast<int>(GetActiveProcessorCount(group));
@@ -37,8 +38,9 @@ void ForEachCpu(Visitor visit) {
       std::popcount(own.Mask) == CpusIn(own.Group) &&
       GetProcessGroupAffinity(GetCurrentProcess(), &count, groups.data())) {
     for (const USHORT group : std::span(groups).first(count)) {
-      for (int bit = 0; bit < CpusIn(group); ++bit)
+      for (int bit = 0; bit < CpusIn(group); ++bit) {
         visit(kGroupSize * group + bit);
+      }
     }
     return;
   }

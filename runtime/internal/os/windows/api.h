@@ -27,7 +27,8 @@ using UniqueHandle = std::unique_ptr<void, HandleCloser>;
 // A function of a library that is already loaded, or null if it has none.
 template <class Function>
 Function FindFunction(const wchar_t* library, const char* name) {
-  // GCC warns of a cast between function types unless it goes by this one.
+  // GCC warns of a cast between function types unless it goes through this
+  // type.
   using Any = void (*)();
   return reinterpret_cast<Function>(
       reinterpret_cast<Any>(GetProcAddress(GetModuleHandleW(library), name)));

@@ -32,7 +32,8 @@ struct PreciseSleeper : ListLink<PreciseSleeper> {
   HANDLE woken = nullptr;
 };
 
-// It has no destructor, since workers may be asleep when the process exits.
+// A Bucket has no destructor, since workers may be asleep when the process
+// exits.
 struct alignas(kFalseSharingRange) Bucket {
   SRWLOCK lock = SRWLOCK_INIT;
   IntrusiveList<PreciseSleeper> sleepers;
@@ -77,7 +78,8 @@ bool TrySleepPrecisely(const FutexWord& word, uint32_t expected, Nanos delay) {
   return true;
 }
 
-// There are seldom several, so FutexWakeOne wakes them all too.
+// A word seldom has several precise sleepers, so even FutexWakeOne wakes them
+// all.
 void WakePreciseSleepers(const FutexWord* word) {
   Bucket& bucket = BucketOf(word);
   AcquireSRWLockExclusive(&bucket.lock);
@@ -98,7 +100,8 @@ bool FutexWait(const FutexWord& word, uint32_t expected, Nanos deadline) {
   const Nanos left = deadline - Now();
   if (left <= 0) return false;
   if (left > 2 * kSystemTick) {
-    // It may end a tick late. The caller then comes back for the rest.
+    // This sleep may end a tick late, so it aims a tick early. The caller then
+    // calls again for the remaining time.
     const Nanos millis =
         std::min<Nanos>((left - kSystemTick) / kMillisecond, INFINITE - 1);
     SleepCoarsely(word, expected, static_cast<DWORD>(millis));

@@ -24,7 +24,8 @@ int CapByJobRate(int cpus, JobCpuRate rate, int machine_cpus) {
 int CapByCpuQuota(int cpus) {
   JobCpuRate rate;
   static_assert(sizeof(rate) == sizeof(JOBOBJECT_CPU_RATE_CONTROL_INFORMATION));
-  // A null handle is the job that the process is in. The call fails if none.
+  // A null handle means the job that the process is in. The call fails if the
+  // process is in no job.
   if (!QueryInformationJobObject(nullptr, JobObjectCpuRateControlInformation,
                                  &rate, sizeof(rate), nullptr)) {
     return cpus;

@@ -38,8 +38,9 @@ void NameThisThread(const std::string& name) {
   std::array<wchar_t, kPlatform.max_thread_name_bytes + 1> wide = {};
   MultiByteToWideChar(CP_UTF8, 0, name.c_str(), -1, wide.data(),
                       static_cast<int>(wide.size()));
-  if (set_description != nullptr)
+  if (set_description != nullptr) {
     set_description(GetCurrentThread(), wide.data());
+  }
 }
 
 int PriorityFor(const ThreadSpec& spec) {
@@ -60,13 +61,15 @@ absl::StatusOr<ThreadHandle> StartThread(
     std::unique_ptr<ThreadMain> main) {
   KeepThisModuleLoaded();
   if (stack_size == 0) stack_size = kDefaultStackBytes;
-  if (!std::in_range<unsigned>(stack_size))
+  if (!std::in_range<unsigned>(stack_size)) {
     return ErrorFromErrno("start a thread", ENOMEM);
+  }
   const uintptr_t thread =
       _beginthreadex(nullptr, static_cast<unsigned>(stack_size), RunAndDelete,
                      main.get(), STACK_SIZE_PARAM_IS_A_RESERVATION, nullptr);
-  if (thread == 0)
+  if (thread == 0) {
     return ErrorFromErrno("start a thread", errno != 0 ? errno : EAGAIN);
+  }
   main.release();  // NOLINT(bugprone-unused-return-value): the thread owns it.
   return reinterpret_cast<HANDLE>(thread);  // NOLINT(performance-no-int-to-ptr)
 }
