@@ -26,7 +26,7 @@ absl::StatusOr<TunerDecision> Step(internal::PoolCore& pool,
   state = std::move(step->state);
   const int size = step->decision.to;
   if (size != options.core_threads || size != options.max_threads) {
-    // Core threads that can expire need some time to do it in.
+    // A pool whose core threads can expire rejects a keep_alive of zero.
     absl::Status changed = pool.Reconfigure(internal::WithThreads(
         size,
         {.keep_alive = std::max(options.keep_alive, absl::Nanoseconds(1))}));
@@ -48,13 +48,15 @@ AutoTuner::AutoTuner(Pool& pool, const Timers& timers, TunerOptions options,
       if (decision.ok()) return on_decision ? on_decision(*decision) : void();
       if (core.state() != PoolState::kRunning) return;
       core.Report(decision.status());
-      // The process may only be out of file descriptors for a moment.
+      // kUnavailable may mean only that the process is out of file descriptors
+      // for a moment, so try again next period.
       if (absl::IsUnavailable(decision.status())) return;
       failure_ = decision.status();
     }
     internal::EndThisSeries();
   };
-  // The first step is the one to report a bad period.
+  // An invalid period is raised here so that the timer accepts it. The first
+  // step then reports it, through TunerOptions::Validate.
   steps_ = timers.ScheduleWithFixedDelay(
       absl::ZeroDuration(), std::max(options.period, absl::Nanoseconds(1)),
       std::move(step));
@@ -65,8 +67,8 @@ AutoTuner::~AutoTuner() { Stop().IgnoreError(); }
 absl::Status AutoTuner::Stop() {
   if (std::exchange(stopped_, true)) return failure_;
   const bool was_running = steps_.Cancel();
-  const absl::Status ended =
-      steps_.Get();  // A refusal, if `timers` had no room.
+  // This is a refusal if `timers` had no room for the periodic task.
+  const absl::Status ended = steps_.Get();
   if (!was_running && !absl::IsCancelled(ended)) failure_.Update(ended);
   return failure_;
 }

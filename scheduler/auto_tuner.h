@@ -36,8 +36,8 @@ class AutoTuner {
 
   // Waits for a step that is under way, and leaves the pool as it is then.
   // Returns what ended the tuning earlier, if that was an error, such as
-  // invalid options. The pool's error handler has had that at once, unless it
-  // is that `timers` refused the task.
+  // invalid options. That error was also sent to the pool's error handler when
+  // it happened, unless it is a refusal of the periodic task by `timers`.
   absl::Status Stop();
 
  private:

@@ -6,8 +6,9 @@
 namespace drover {
 
 BlockingRegion::BlockingRegion() {
-  if (internal::this_worker == nullptr || internal::this_worker->blocking)
+  if (internal::this_worker == nullptr || internal::this_worker->blocking) {
     return;
+  }
   worker_ = internal::this_worker;
   worker_->blocking = true;
   worker_->has_stand_in = worker_->spares->BeginBlocking();

@@ -1,5 +1,5 @@
-// Tells a pool that the calling worker is about to wait, so that other tasks
-// need not.
+// Tells a pool that the calling worker is about to block, so that the pool can
+// run other tasks on another thread.
 //
 //   pool.Execute([&] {
 //     drover::BlockingRegion region;
@@ -11,8 +11,8 @@
 // suits waits that are longer than it takes to start a thread.
 //
 // Beyond max_spare_threads, a region gets no thread and is counted in
-// PoolStats::spares_denied. One that is inside another, or on a thread that is
-// no worker, does nothing.
+// PoolStats::spares_denied. A region that is inside another, or on a thread
+// that is not a worker, does nothing.
 
 #ifndef DROVER_SCHEDULER_BLOCKING_REGION_H_
 #define DROVER_SCHEDULER_BLOCKING_REGION_H_

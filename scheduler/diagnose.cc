@@ -82,7 +82,8 @@ class Diagnoser {
 
   bool CheckForShortage() {
     const bool full = load_.full_share > kOftenFull;
-    // While threads go unused, a wait is only the time that one takes to wake.
+    // While some threads go unused, a task waits only for one of them to wake,
+    // so a long wait does not show a shortage.
     const bool slow =
         load_.wait > long_wait_ &&
         (load_.threads_used >= load_.threads || load_.no_cpu_to_spare());
@@ -145,8 +146,9 @@ class Diagnoser {
     }
     const int threads = ThreadsWanted();
     SetMax(std::max(options_.max_threads, threads));
-    if (!pool_.grows_before_full || threads <= options_.max_threads)
+    if (!pool_.grows_before_full || threads <= options_.max_threads) {
       SetCore(std::max(threads, options_.core_threads));
+    }
     ShortenQueue(RateWith(advice().max_threads));
   }
 
@@ -154,8 +156,9 @@ class Diagnoser {
     const double per_second =
         static_cast<double>(load_.threads_replaced) / load_.seconds;
     if (load_.threads_replaced < 4 ||
-        per_second < std::max(1.0, load_.throughput / 200))
+        per_second < std::max(1.0, load_.throughput / 200)) {
       return false;
+    }
     const int needed = std::min(load_.threads_used, options_.max_threads);
     const bool core_expires = needed <= options_.core_threads;
     Note(Problem::kThreadChurn,
@@ -166,7 +169,8 @@ class Diagnoser {
                             absl::FormatDuration(options_.keep_alive), ")")
              : absl::StrCat("core_threads (", options_.core_threads, ")"),
          needed, per_second);
-    // Core threads that can expire need some time to do it in.
+    // A pool whose core threads can expire rejects a keep_alive of zero, so the
+    // advice replaces that too.
     if (core_expires || options_.keep_alive == absl::ZeroDuration()) {
       advice().keep_alive =
           std::max(4 * options_.keep_alive, absl::Seconds(60));
@@ -186,7 +190,7 @@ class Diagnoser {
     SetCore(used + used / 2 + 1);
   }
 
-  // This needs no load to show it.
+  // This check depends only on the options, so it runs even with no load.
   void CheckThatMaxCanBeReached() {
     const int reached = std::max(advice().core_threads, 1);
     if (advice().queue_capacity != kUnbounded || pool_.grows_before_full ||
@@ -202,21 +206,24 @@ class Diagnoser {
     advice().max_threads = reached;
   }
 
-  // For a pool that is short of threads.
+  // Returns how many threads to advise for a pool that has too few.
   int ThreadsWanted() const {
     const double threads = std::max(load_.threads, load_.threads_used);
     if (load_.limited_by_cpu()) return AsThreads(threads);
     double wanted = 0;
     if (!load_.all_threads_busy()) {
-      // Bursts, whose waits shrink in proportion.
+      // The load comes in bursts, whose waits shrink in proportion to the
+      // number of threads.
       wanted = threads * std::clamp(1.5 * load_.wait / long_wait_, 1.5, 4.0);
     } else if (load_.arrivals > 1.1 * load_.throughput) {
-      // Little's law, room for chance, and a second to clear the backlog.
+      // Take the demand from Little's law, a margin for random variation, and
+      // enough threads to clear the backlog in a second.
       const double demand = load_.arrivals * load_.service_time();
       wanted = demand + 2 * std::sqrt(demand) +
                std::min(load_.queued * load_.service_time(), demand);
     } else {
-      // The submitters are held back, which hides how much they have.
+      // The pool is holding its submitters back, so the arrival rate
+      // understates the demand.
       wanted = std::clamp(threads + load_.queued, 2 * threads, 16 * threads);
     }
     const int most = load_.ThreadsToFillCpus();
@@ -230,22 +237,24 @@ class Diagnoser {
                     load_.cpus / std::max(load_.running, 1e-6));
   }
 
-  // A queue that empties well within a long wait.
+  // Returns the capacity of a queue that empties in half of `long_wait_` at
+  // `rate` tasks a second.
   int64_t CapacityFor(double rate) const {
     return static_cast<int64_t>(
         std::min<double>(rate * long_wait_ / 2, PoolOptions::kDefaultCapacity));
   }
 
   void ShortenQueue(double rate) {
-    if (has_goal_)
+    if (has_goal_) {
       SetCapacity(std::min(options_.queue_capacity, CapacityFor(rate)));
+    }
   }
 
   void SetCapacity(int64_t capacity) {
     if (pool_.capacity_can_change) advice().queue_capacity = capacity;
   }
 
-  // A pool of one size stays that way.
+  // If core_threads equals max_threads, the advice keeps them equal.
   bool one_size() const {
     return options_.core_threads == options_.max_threads;
   }

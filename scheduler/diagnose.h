@@ -26,7 +26,7 @@ namespace drover {
 
 // What a size is chosen for. By default, throughput.
 struct SizingGoal {
-  // kInvalidArgument if it cannot be a goal.
+  // Returns kInvalidArgument unless `queue_wait` is positive.
   absl::Status Validate() const;
   // If finite, 99 tasks in 100 should get a thread within this time.
   absl::Duration queue_wait = absl::InfiniteDuration();
@@ -34,12 +34,12 @@ struct SizingGoal {
 
 enum class Problem : uint8_t {
   kTooLittleData,   // Nothing can be said about the load.
-  kOftenFull,       // The max and the queue are both too small.
-  kLongWaits,       // The max is too small for so long a queue.
-  kTooManyThreads,  // They take the CPUs from each other.
-  kThreadChurn,     // The core is too small.
-  kIdleThreads,     // The core is too large.
-  kUnreachableMax,  // The queue never lets the pool grow to it.
+  kOftenFull,       // max_threads and the queue are both too small.
+  kLongWaits,       // max_threads is too small for so long a queue.
+  kTooManyThreads,  // The threads take the CPUs from each other.
+  kThreadChurn,     // core_threads or keep_alive is too small.
+  kIdleThreads,     // core_threads is too large.
+  kUnreachableMax,  // The queue never lets the pool grow to max_threads.
   kCpusSaturated,   // More threads will not help.
 };
 
@@ -55,9 +55,9 @@ struct Diagnosis {
 
   std::vector<Finding> findings;  // None if the pool is healthy.
 
-  // For Reconfigure: the thread counts, the capacity and the keep-alive, each
-  // as it was unless a finding calls for a change. Only a goal for the queue
-  // wait ever shortens the queue.
+  // The options to pass to Reconfigure: the thread counts, the capacity and the
+  // keep-alive, each as it was unless a finding calls for a change. Only a goal
+  // for the queue wait ever shortens the queue.
   PoolOptions advice;
 };
 

@@ -22,18 +22,19 @@ struct LoadSnapshot {
   absl::Duration cpu_wait = {};  // Ready to run, but without a CPU.
   int64_t preemptions = 0;       // Involuntary context switches.
 
-  // Only Linux counts those two, and not under gVisor. Without them they stay
-  // zero, and waiting for a CPU looks like blocking.
+  // Only Linux counts `cpu_wait` and `preemptions`, and not under gVisor.
+  // Without them they stay zero, and waiting for a CPU looks like blocking.
   bool has_cpu_wait = true;
 
-  // The work that each has done, in the same order every time.
+  // The work that each thread has done, in the same order in every snapshot.
   std::vector<int64_t> work_by_thread = {};
 
   // --- Around the pool ---
 
-  int cpus = 1;  // That its affinity and the quota allow.
+  int cpus = 1;  // The CPUs that the pool's affinity and the quota allow.
   absl::Duration process_cpu_time = {};
-  absl::Duration idle_cpu_time = {};  // Of the CPUs in its affinity.
+  // The idle time of the CPUs in the pool's affinity.
+  absl::Duration idle_cpu_time = {};
 
   // --- What its type allows ---
 

@@ -7,9 +7,10 @@
 //
 // Tasks run inside RunUntilIdle and AdvanceBy, on the calling thread. Waiting
 // works as on a pool's worker, both in its tasks and on the thread that made it
-// (for the latest that the thread made): Get, TaskGroup::Wait and the parallel
-// algorithms run what they wait for. Time moves only inside AdvanceBy and
-// RunUntilIdle, where a task that waits for a timer moves it on to that timer.
+// (if a thread has made several, this holds for the latest): Get,
+// TaskGroup::Wait and the parallel algorithms run what they wait for. Time
+// moves only inside AdvanceBy and RunUntilIdle, where a task that waits for a
+// timer advances the clock to that timer's deadline.
 //
 // Tasks may be submitted from any thread, but one thread at a time runs them.
 // Make it outside any executor's task, and destroy it on the same thread.
@@ -35,7 +36,7 @@ struct ManualOptions {
   // The wall time at which virtual time starts, for ScheduleAt.
   absl::Time start = absl::UnixEpoch();
 
-  // As in PoolOptions.
+  // The error handler, as in PoolOptions.
   std::function<void(const absl::Status&)> on_error = {};
 };
 
@@ -45,8 +46,8 @@ class ManualExecutor : public ScheduledExecutor {
   ManualExecutor(const ManualExecutor&) = delete;
   ManualExecutor& operator=(const ManualExecutor&) = delete;
 
-  // As a pool's does: runs what is ready, cancels the timers that are not, and
-  // waits for the jobs that are suspended.
+  // Like a pool's destructor, this runs the tasks that are ready, cancels the
+  // timers that are not due, and waits for the jobs that are suspended.
   ~ManualExecutor();
 
   // Runs tasks, and timers that are due, until there are none. Returns how many

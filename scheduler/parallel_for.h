@@ -6,16 +6,17 @@
 //
 // What is said here holds for ParallelReduce and ParallelSort too.
 //
-// They work on any executor, from inside or outside it, and are fastest on a
-// WorkStealingPool. The callables are shared by all its threads. The caller
-// works on its own loop, even from outside a pool, and the workers that are
-// free join in. So a full pool makes a loop slower and does not refuse it. On a
-// strand, a single-thread executor or a ManualExecutor, the loop is one task.
+// The algorithms work on any executor, from inside or outside it, and are
+// fastest on a WorkStealingPool. The callables are shared by all its threads.
+// The caller works on its own loop, even from outside a pool, and the workers
+// that are free join in. So a full pool makes a loop slower and does not refuse
+// it. On a strand, a single-thread executor or a ManualExecutor, the loop is
+// one task.
 //
 // They return when no callable is running any more, with the first error or
 // exception of one, or with kCancelled if `stop` or ShutdownNow kept some work
-// from being done. Either ends the call within microseconds, plus the time of
-// the items in hand.
+// from being done. An error or a stop ends the call within microseconds, plus
+// the time that the items already started take.
 
 #ifndef DROVER_SCHEDULER_PARALLEL_FOR_H_
 #define DROVER_SCHEDULER_PARALLEL_FOR_H_

@@ -26,8 +26,9 @@ namespace internal {
 
 inline constexpr std::ptrdiff_t kSmallPiece = 512;
 
-// After `depth` more partitions the pivots must be bad, and std::sort takes
-// over, as it does for small pieces.
+// Sorts `piece` on this thread. A piece that is still large after `depth` more
+// partitions has had bad pivots, so std::sort takes over, as it does for small
+// pieces.
 template <class Iterator, class Less>
 void SortPiece(Loop& loop, Piece<Iterator> piece, Less& less, int depth) {
   if (loop.ShouldStop()) return;
@@ -55,7 +56,7 @@ void ForEachPiece(Loop& loop, size_t count, Step step) {
 // only on the number of threads. The first partition is serial, which bounds
 // the speed-up at about log2(n) / 2.
 //
-// A stop request takes effect after the partition in hand, and the range holds
+// A stop request takes effect after the current partition, and the range holds
 // the same items in some order. If `less` throws, it is left as std::sort would
 // leave it.
 template <internal::IndexableRange R, class Less = std::less<>>
@@ -71,7 +72,8 @@ absl::Status ParallelSort(const Executor& executor, R&& range, Less less = {},
   const auto size = std::ranges::distance(range);
   if (size < 2) return absl::OkStatus();
   return internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {
-    // SplitWithJoin every piece, round by round, until each thread has many.
+    // Partition every piece, round by round, until there are many pieces for
+    // each thread.
     std::vector<Piece> pieces = {
         {std::ranges::begin(range), std::ranges::begin(range) + size}};
     const size_t enough = 16 * static_cast<size_t>(loop.parallelism());

@@ -43,7 +43,7 @@ absl::Status Pool::AwaitTermination(absl::Duration timeout) {
 bool Pool::Prestart() { return core().Prestart(); }
 
 int Pool::PrestartAll() {
-  // Bounded, since threads may expire as fast as they start.
+  // The loop is bounded, since threads may expire as fast as they start.
   const int core_threads = options().core_threads;
   int started = 0;
   while (started < core_threads && Prestart()) ++started;

@@ -12,7 +12,8 @@ namespace drover {
 PoolOptions PoolOptions::CpuBound() { return IoBound(1); }
 
 PoolOptions PoolOptions::IoBound(int threads_per_cpu) {
-  // A count that is out of range stays so, for Validate to name.
+  // The clamp prevents overflow, but leaves an invalid count invalid, so that
+  // Validate reports it.
   const int threads =
       AvailableCpus() * std::clamp(threads_per_cpu, 0, kMaxThreads + 1);
   return internal::WithThreads(threads,

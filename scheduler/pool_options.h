@@ -24,7 +24,7 @@ class Trace;
 //                              .max_threads = 16, .queue_capacity = 1000});
 //
 // A number that is left out takes the executor's own default, and in
-// Reconfigure it keeps its value. Those given here are ThreadPool's.
+// Reconfigure it keeps its value. The defaults given here are ThreadPool's.
 struct PoolOptions {
   // What a number holds if it was left out.
   static constexpr int kUnset = std::numeric_limits<int>::min() + 1;
@@ -34,13 +34,14 @@ struct PoolOptions {
   static constexpr int kMaxThreads = 32'767;
   static constexpr int64_t kMaxCapacity = std::numeric_limits<int32_t>::max();
 
-  // Starting points, where N is AvailableCpus(). Diagnose can take it from
-  // there.
+  // These presets are starting points, which Diagnose can refine. N is
+  // AvailableCpus().
 
   // N threads, and 256 waiting tasks for each.
   static PoolOptions CpuBound();
-  // Likewise with more threads. Tasks that block for k times as long as they
-  // compute can use k + 1 for each CPU.
+  // `threads_per_cpu` times N threads, and 256 waiting tasks for each. Tasks
+  // that block for k times as long as they compute can use k + 1 threads for
+  // each CPU.
   static PoolOptions IoBound(int threads_per_cpu = 2);
   // 2N to 16N threads and no queue, so a task starts at once or is refused.
   static PoolOptions LatencyFirst();
@@ -71,8 +72,7 @@ struct PoolOptions {
 
   // How many threads the pool may have beyond max_threads, to stand in for
   // workers that are in a BlockingRegion, or that wait for a time-out or a
-  // WhenAny. By default 256; always 0 on a
-  // single-thread executor.
+  // WhenAny. By default 256; always 0 on a single-thread executor.
   int max_spare_threads = kUnset;
 
   // Gets the errors that nobody else will see: those of tasks with no future,

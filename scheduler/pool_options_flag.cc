@@ -36,7 +36,7 @@ std::string Squeezed(absl::string_view text) {
   return absl::AsciiStrToLower(absl::StrReplaceAll(text, {{" ", ""}}));
 }
 
-// Each returns what the text should have been, or null if it was.
+// Each Parse returns null on success, or else a description of valid text.
 
 const char* Parse(absl::string_view text, std::string& name) {
   return absl::CUnescape(text, &name) ? nullptr : "text with C escapes";
@@ -61,7 +61,7 @@ const char* Parse(absl::string_view text, absl::Duration& duration) {
              : "a duration such as 30s or 500ms";
 }
 
-// Each gives nothing for a field that is left out.
+// Each Format returns an empty string for a field that is left out.
 
 std::string Format(const std::string& name) {
   std::string text =
@@ -83,7 +83,7 @@ std::string Format(absl::Duration duration) {
              : absl::FormatDuration(duration);
 }
 
-// Returns what is wrong, or nothing.
+// Returns a description of the problem, or an empty string if there is none.
 std::string ParseField(const std::string& key, absl::string_view value,
                        PoolOptions& options) {
   std::vector<absl::string_view> others;
@@ -117,8 +117,9 @@ bool AbslParseFlag(absl::string_view text, PoolOptions* options,
     const std::string key =
         absl::AsciiStrToLower(absl::StripAsciiWhitespace(halves.first));
     *error = ParseField(key, absl::StripAsciiWhitespace(halves.second), parsed);
-    if (error->empty() && !seen.insert(key).second)
+    if (error->empty() && !seen.insert(key).second) {
       *error = key + " is given twice";
+    }
     if (!error->empty()) return false;
   }
   *error = std::string(parsed.Validate().message());

@@ -29,8 +29,9 @@ class Page {
           absl::StrReplaceAll(internal::AsUtf8(options.name),
                               {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}});
       std::string unique = name;
-      for (int n = 2; !taken.insert(unique).second; ++n)
+      for (int n = 2; !taken.insert(unique).second; ++n) {
         unique = absl::StrCat(name, "#", n);
+      }
       rows_.push_back({absl::StrCat("pool=\"", unique, "\""),
                        std::move(options), pool->Stats()});
     }
@@ -69,7 +70,7 @@ class Page {
     }
   }
 
-  // With a bucket for each power of four from about a microsecond.
+  // Writes a bucket for each power of four, starting at about a microsecond.
   void AddHistogram(const std::string& name, absl::string_view help,
                     Histogram PoolStats::* figure) {
     Declare(name, "histogram", help);

@@ -89,9 +89,9 @@ Future<T> Retry(SafeCoroutine /*tag*/, ScheduledExecutor timers,
 
 // Calls `attempt`, which returns a Future, until that succeeds or the attempts
 // are used up, and gives the last result. An exception from `attempt` is that
-// attempt's error. It is called as a coroutine would
-// call it: at once, and later on the executor that Retry was called on, if any.
-// Cancelling the result cancels the attempt or the pause that is under way.
+// attempt's error. The first attempt is made at once, and later ones run, as a
+// coroutine would, on the executor that Retry was called on, if any. Cancelling
+// the result cancels the attempt or the pause that is under way.
 template <class F>
 auto Retry(ScheduledExecutor timers, RetryOptions options, F attempt) {
   static_assert(std::is_invocable_v<F&>,

@@ -20,7 +20,8 @@ namespace drover {
 template <class F>
 auto RunOn(const Executor& executor, F f) {
   return [executor, f = std::move(f), shared = std::shared_ptr<F>()]() mutable {
-    // Under Execute, the wrapper is gone before `f` has run.
+    // The submitted task shares ownership of `f`, since this wrapper may be
+    // destroyed before `f` has run, as it is when passed to Execute.
     if (shared == nullptr) shared = std::make_shared<F>(std::move(f));
     auto call =
         [shared](

@@ -19,12 +19,14 @@ struct RunningTask {
   int worker = 0;     // Its WorkerIndex.
   int thread_id = 0;  // As debuggers and the system's tools show it.
 
-  // Exact for a task that has options or was sampled, as all are that come
-  // slowly. For another, it counts from when a snapshot first saw the task.
+  // This is exact for a task that has options or was sampled, as every task is
+  // when they come slowly. For any other, it counts from when a snapshot first
+  // saw the task.
   absl::Duration running_for;
   bool exact = false;
 
-  // With `thread_id`, tells this run from the worker's others.
+  // Together with `thread_id`, this tells the run apart from the worker's
+  // others.
   int64_t serial = 0;
 };
 

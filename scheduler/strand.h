@@ -16,8 +16,9 @@
 // starts afresh. ShutdownNow returns the strand's waiting tasks with the
 // pool's.
 //
-// Get on a later task of the same strand is an error. A worker of the executor
-// under it that calls Get on one of its tasks takes the strand's turn.
+// A task of a strand that calls Get on a later task of the same strand gets an
+// error. If a worker of the underlying executor calls Get on one of the
+// strand's tasks, it runs the strand's tasks itself, in order.
 
 #ifndef DROVER_SCHEDULER_STRAND_H_
 #define DROVER_SCHEDULER_STRAND_H_
@@ -31,7 +32,8 @@ namespace drover {
 class Strand : public Executor {
  public:
   // Beyond `capacity` waiting tasks, which is at least 1 or kUnbounded, a task
-  // is refused with kResourceExhausted. A coroutine that resumes never is.
+  // is refused with kResourceExhausted. A coroutine that resumes is never
+  // refused.
   explicit Strand(const Executor& executor, int64_t capacity = 65'536);
 };
 

@@ -29,7 +29,8 @@
 namespace drover {
 
 struct TaskGroupOptions {
-  // At most this many tasks, at least 1, are with the executor at once.
+  // The most tasks that may be queued or running on the executor at once. It
+  // must be at least 1.
   //
   // At the limit, Spawn waits if it is called by the code that made the group
   // or from outside any task. Other callers might be what the tasks in flight
@@ -39,7 +40,7 @@ struct TaskGroupOptions {
   // Whether the other tasks go on after an error, and all errors are kept.
   bool collect_errors = false;
 
-  // A request cancels the group.
+  // A stop request on this token cancels the group.
   std::stop_token stop = {};
 };
 
@@ -86,7 +87,7 @@ class TaskGroup {
   // Drops the tasks that have not started, and sends the others a stop request.
   void Cancel();
 
-  // Whether there is no more point in spawning.
+  // Whether the group is cancelled, so that a task spawned now would not run.
   bool cancelled() const;
 
  private:

@@ -27,7 +27,8 @@ enum class OnError : uint8_t {
 struct TimerOptions {
   MissedTicks missed_ticks = MissedTicks::kSkip;
 
-  // Each run is put off by a random time up to this. It does not add up.
+  // Each run is delayed by a random time up to this. The delays do not
+  // accumulate from run to run.
   absl::Duration jitter = absl::ZeroDuration();
 
   OnError on_error = OnError::kContinue;

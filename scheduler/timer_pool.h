@@ -7,10 +7,10 @@
 
 namespace drover {
 
-// What every pool with timers is. See Pool and Timers.
+// The base class of every pool that has timers. See Pool and Timers.
 class TimerPool : public Pool, public Timers {
  protected:
-  // Takes the reference to a new core, and gives that timers.
+  // Takes over the reference to a new `core`, and adds a TimerSource to it.
   explicit TimerPool(internal::PoolCore* core);
 
   TimerPool(internal::ErasedPolicies policies, PoolOptions options);

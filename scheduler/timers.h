@@ -8,12 +8,11 @@
 //
 // Timers start in order of their deadlines, ties in order of submission, and
 // never early. A queue policy such as PriorityQueue orders those that are due.
-// They follow the monotonic clock. A delay of zero or less means
-// now, and a huge or infinite one never. A timer that is cancelled leaves at
-// once.
+// Timers follow the monotonic clock. A delay of zero or less means now, and a
+// huge or infinite one never. A timer that is cancelled is removed at once.
 //
-// At max_timers the rejection policy applies, and the oldest timer is the one
-// that is due first.
+// At max_timers the rejection policy applies, and DiscardOldest evicts the
+// timer that is due first.
 
 #ifndef DROVER_SCHEDULER_TIMERS_H_
 #define DROVER_SCHEDULER_TIMERS_H_
@@ -189,7 +188,8 @@ class ScheduledExecutor : public Executor, public Timers {
             &timers.queue_->executor())),
         Timers(timers) {}
 
-  // Evenly from zero to `most`. On a ManualExecutor the seed decides.
+  // Returns a uniformly random duration from zero to `most`. On a
+  // ManualExecutor it follows from the seed.
   absl::Duration RandomDuration(absl::Duration most) const {
     return absl::Nanoseconds(queue_->Jitter(internal::ToNanos(most)));
   }

@@ -16,34 +16,40 @@
 namespace drover {
 namespace {
 
-// How long a surplus must last. An idle thread may be for the next burst.
+// How long a surplus of threads must last before the pool shrinks. Idle threads
+// get longer, since the next burst may need them.
 constexpr absl::Duration kCrowdedFor = absl::Seconds(2);
 constexpr absl::Duration kIdleFor = absl::Minutes(1);
 
 // How long a bottleneck is believed while the throughput stays the same.
 constexpr absl::Duration kBottleneckFor = absl::Minutes(5);
 
-// An interval with too little data is drawn out, up to this many periods.
+// An interval with too little data is extended, up to this many periods.
 constexpr int kMostPeriods = 20;
 
-// `decision` is to grow. Holds it back if that has lately been no use.
+// Called when `decision` is to grow. Overrules it if recent growth brought no
+// more throughput.
 void WeighGrowth(const internal::Load& load, absl::Duration time,
                  const std::optional<TunerState::Trial>& before_growth,
                  TunerState& state, TunerDecision& decision) {
-  if (!load.all_threads_busy()) return;  // The throughput is the submitters'.
+  // While threads are idle the submitters set the throughput, so it says
+  // nothing about the pool's size.
+  if (!load.all_threads_busy()) return;
   if (state.bottleneck &&
       (time - state.bottleneck->time > kBottleneckFor ||
        std::abs(load.throughput / state.bottleneck->throughput - 1) > 0.25)) {
     state.bottleneck.reset();
   }
-  // Small steps add up, so they are judged from the last size that gained.
-  // Tasks that have become cheaper are another load, which proves nothing.
+  // Small steps add up, so growth is compared with the last size that gained
+  // throughput. If tasks have become cheaper, the load has changed, and the
+  // comparison cannot show a bottleneck.
   const double cpu_per_task = load.running / load.throughput;
   const bool gained = !before_growth ||
                       load.throughput >= 1.1 * before_growth->throughput ||
                       cpu_per_task < 0.75 * before_growth->cpu_per_task;
-  if (!gained && 2 * decision.from >= 3 * before_growth->threads)
+  if (!gained && 2 * decision.from >= 3 * before_growth->threads) {
     state.bottleneck = before_growth;
+  }
   if (!state.bottleneck) {
     state.before_growth =
         gained ? TunerState::Trial{decision.from, load.throughput, cpu_per_task,
@@ -58,7 +64,8 @@ void WeighGrowth(const internal::Load& load, absl::Duration time,
       state.bottleneck->threads, state.bottleneck->throughput);
 }
 
-// `decision` is to shrink. Holds it back until the surplus has lasted.
+// Called when `decision` is to shrink. Postpones it until the surplus has
+// lasted long enough.
 void WeighShrinking(Problem problem, absl::Duration start, absl::Duration time,
                     const std::optional<TunerState::Surplus>& earlier,
                     TunerState& state, TunerDecision& decision) {
@@ -74,7 +81,9 @@ void WeighShrinking(Problem problem, absl::Duration start, absl::Duration time,
     return;
   }
   if (crowded) {
-    state.thinned_at = time;  // The latest interval says what the load is now.
+    // Keep the size that the latest interval advises, since that reflects the
+    // present load.
+    state.thinned_at = time;
   } else {
     decision.to = surplus.threads;
   }
@@ -84,10 +93,11 @@ int Allowed(const TunerOptions& tuner, int threads) {
   return std::clamp(threads, tuner.floor, tuner.ceiling);
 }
 
-// The interval has too little in it for Diagnose.
+// Decides for an interval that has too few tasks for Diagnose.
 void WeighFewTasks(const TunerOptions& tuner, const internal::Load& load,
                    TunerDecision& decision) {
-  // A small pool of long tasks would never have more to show.
+  // A small pool of long tasks would never finish enough of them for Diagnose,
+  // so it grows on this evidence alone.
   if ((load.queued > 0 || load.full_share > 0) && load.all_threads_busy() &&
       !load.limited_by_cpu()) {
     decision.to = Allowed(tuner, 2 * decision.from);
@@ -96,7 +106,8 @@ void WeighFewTasks(const TunerOptions& tuner, const internal::Load& load,
   }
 }
 
-// Acts on the diagnosis of the interval from `start` to `now`, or draws it out.
+// Acts on the diagnosis of the interval from `start` to `now`, or extends the
+// interval.
 TunerStep Follow(const TunerOptions& tuner, const TunerState& state, int size,
                  const Diagnosis& diagnosis, const LoadSnapshot& start,
                  const LoadSnapshot& now) {
@@ -108,8 +119,9 @@ TunerStep Follow(const TunerOptions& tuner, const TunerState& state, int size,
                                 ? "The pool is healthy."
                                 : diagnosis.findings[0].text};
   if (diagnosis.Has(Problem::kTooLittleData)) {
-    if (length < kMostPeriods * tuner.period)
+    if (length < kMostPeriods * tuner.period) {
       return {state, std::move(decision)};
+    }
     WeighFewTasks(tuner, load, decision);
     return {{.start = now}, std::move(decision)};
   }

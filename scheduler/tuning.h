@@ -1,6 +1,6 @@
 // The logic of AutoTuner, as a pure function.
 //
-// It follows Diagnose, but not at once and not everywhere. Too few threads cost
+// It follows Diagnose's advice, with two reservations. Too few threads cost
 // much and too many cost little, so it grows on one interval's evidence and
 // shrinks only on that of several in a row. Growth that brings no throughput,
 // as when the tasks queue for a lock or a backend, is taken back.
@@ -38,8 +38,8 @@ struct TunerDecision {
   // For example: 4 -> 16 threads: max_threads (4) is too small for ...
   std::string ToString() const;
 
-  int from = 0;  // max_threads.
-  int to = 0;    // Both core_threads and max_threads.
+  int from = 0;  // The present max_threads.
+  int to = 0;    // The new core_threads and max_threads.
   std::string reason;
 };
 
@@ -57,12 +57,14 @@ struct TunerState {
     int threads;  // The most that any interval since then has called for.
   };
 
-  std::optional<LoadSnapshot> start = {};  // Of the current interval.
+  // The snapshot at the start of the current interval.
+  std::optional<LoadSnapshot> start = {};
   std::optional<Trial> before_growth = {};
   std::optional<Trial> bottleneck = {};  // More threads than this did not help.
   std::optional<Surplus> surplus = {};
 
-  // When threads were retired for crowding, while they may still be leaving.
+  // When the pool was shrunk for having too many threads. It is set while the
+  // surplus threads may still be exiting.
   std::optional<absl::Duration> thinned_at = {};
 };
 
@@ -71,7 +73,8 @@ struct TunerStep {
   TunerDecision decision;
 };
 
-// What to do with a pool that has `options` and is now as in `now`.
+// Decides the size of a pool that has `options`, given its latest snapshot,
+// `now`, and the `state` that the previous step returned.
 absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
                                const PoolOptions& options,
                                const LoadSnapshot& now);

@@ -69,9 +69,9 @@ inline internal::MustSucceedAwaitable Sleep(const Timers& timers,
 }
 
 // The result of `future`, or kDeadlineExceeded if that takes longer than
-// `timeout`. It is then cancelled: a running task gets a stop request, and is
-// not waited for. The same happens, with that error, if the timer is refused or
-// dropped.
+// `timeout`. `future` is then cancelled: a running task gets a stop request,
+// and is not waited for. The same happens, with that error, if the timer is
+// refused or dropped.
 //
 // The time-out holds for a worker that calls Get too, which leaves the task to
 // another thread. On the thread of a single-thread `timers`, where the time-out

@@ -10,8 +10,8 @@
 namespace drover::internal {
 
 PoolCore* NewStealingCore(ErasedPolicies policies, PoolOptions options) {
-  // This can be slow once the process has several threads. Done here and not in
-  // each deque, it delays no task.
+  // The first call can be slow once the process has several threads. Making it
+  // here, before any worker constructs its deque, delays no task.
   EnableHeavyFence();
   auto* const core = new PoolCore(std::move(policies), std::move(options));
   core->AddSource(

@@ -38,7 +38,8 @@ struct WithoutTimers {
   using Base = Pool;
 };
 
-// The base comes from the tag, so that only those who use timers link them.
+// The base class is named by the WithTimers tag, so that only programs that use
+// timers link their code.
 template <class... Policies>
 using StealingPoolBase =
     typename Pick<IsWithTimers, WithoutTimers, Policies...>::type::Base;

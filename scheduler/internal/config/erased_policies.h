@@ -21,7 +21,8 @@
 namespace drover::internal {
 
 struct ErasedPolicies {
-  // Resolve and Amend (preset.h), with the rules that come from the policies.
+  // These call Resolve and Amend in preset.h, and also check the rules that
+  // come from the policies.
   absl::StatusOr<PoolOptions> Resolve(PoolOptions options) const;
   absl::StatusOr<PoolOptions> Amend(const PoolOptions& current,
                                     const PoolOptions& change) const;
@@ -30,7 +31,7 @@ struct ErasedPolicies {
   bool queue_grows;
   absl::AnyInvocable<int(int core, int max) const> threads_to_keep;
 
-  // Validation does without these.
+  // The members from here on are not needed to validate options.
   absl::AnyInvocable<std::unique_ptr<TaskQueue>(int64_t capacity) const>
       make_queue = nullptr;
   bool blocks = false;  // Whether the rejection policy is Block.

@@ -93,7 +93,9 @@ void LiveOptions::PublishLimits() {
     return static_cast<int16_t>(
         std::min(threads + spares, PoolOptions::kMaxThreads));
   };
-  // Even with no core threads, a task gets one if all there are are blocked.
+  // While any spare is allowed, the core size is taken to be at least one
+  // before it is raised. Otherwise a pool with no core threads would start no
+  // thread for a task when all of its threads are blocked.
   limits_ = {raised(std::max(options.core_threads, std::min(spares, 1))),
              raised(options.max_threads),
              options.queue_capacity == kUnbounded

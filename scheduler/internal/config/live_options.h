@@ -13,8 +13,8 @@
 
 namespace drover::internal {
 
-// What admission needs of the options. It is one word, so that a submission
-// sees all of a change or none.
+// The options that admission depends on. They fit in one word, so that a
+// submission sees all of a change or none of it.
 struct alignas(sizeof(uint64_t)) Limits {
   static constexpr uint32_t kNoBound = UINT32_MAX;
 
@@ -31,16 +31,18 @@ class LiveOptions {
   // Dies if `options` do not suit `policies`.
   LiveOptions(const ErasedPolicies& policies, PoolOptions options);
 
-  // All or nothing.
+  // Applies the numbers that `change` sets. On an error, nothing changes.
   absl::Status Amend(const PoolOptions& change);
 
-  // Counts a worker in or out of a blocking region. The limits rise by one for
-  // each, up to max_spare_threads. Returns whether they changed.
+  // Adds `change`, which is 1 or -1, to the number of workers in a
+  // BlockingRegion. The thread limits rise by one for each, up to
+  // max_spare_threads. Returns whether the limits changed.
   bool CountBlocked(int change);
   int blocked() const { return blocked_.load(); }
 
-  // Counts a thread that runs a task in place of a waiting worker. The limits
-  // rise by one for each. If `capped`, fails when max_spare_threads are in use.
+  // Counts a stand-in, which is a spare thread that runs a task in place of a
+  // waiting worker. The limits rise by one for each. If `capped`, fails when
+  // max_spare_threads are in use.
   bool TryAddStandIn(bool capped);
   void RemoveStandIn();
 
@@ -49,7 +51,8 @@ class LiveOptions {
 
   PoolOptions current() const { return *Current(); }
 
-  // For the fields that never change.
+  // The options that the pool was made with. Use them only for the fields that
+  // never change.
   const PoolOptions& initial() const { return *initial_; }
 
   Limits limits() const { return limits_.load(); }

@@ -5,7 +5,7 @@ namespace drover::internal {
 
 // What the engine has to know about the kind of pool that it is.
 struct PoolTraits {
-  bool serial = false;   // It has one thread, and promises an order.
+  bool serial = false;   // The pool has one thread, and promises an order.
   bool elastic = false;  // Its core_threads and max_threads may differ.
   bool steals = false;   // Its workers have queues of their own.
   bool has_timers = false;

@@ -25,10 +25,12 @@ namespace {
 
 constexpr int kUnset = PoolOptions::kUnset;
 
-// A pool of one size may be given it in either field.
+// A pool of fixed size may be given that size in either field. This copies it
+// to the field that was left out.
 void MirrorThreadCounts(PoolOptions& options) {
-  if (options.core_threads == kUnset)
+  if (options.core_threads == kUnset) {
     options.core_threads = options.max_threads;
+  }
   if (options.max_threads == kUnset) options.max_threads = options.core_threads;
 }
 
@@ -58,7 +60,8 @@ void CopySetNumbers(const PoolOptions& from, PoolOptions& to) {
   }
 }
 
-// The functions below return what is wrong, or nothing.
+// The functions below return a description of the problem, or an empty string
+// if there is none.
 
 std::string OutOfRange(absl::string_view field, int64_t value, int64_t least,
                        int64_t most) {

@@ -46,20 +46,22 @@ constexpr PoolTraits TraitsOf(Preset preset) {
   return {};
 }
 
-// `options` with nothing left out, or what is wrong with them.
+// Returns `options` with the defaults filled in, or an error if they are
+// invalid.
 absl::StatusOr<PoolOptions> Resolve(Preset preset, PoolOptions options);
 
-// `current` with the numbers that `change` sets, or what is wrong with that.
+// Returns `current` with the numbers that `change` sets, or an error if the
+// change is not allowed.
 absl::StatusOr<PoolOptions> Amend(Preset preset, const PoolOptions& current,
                                   const PoolOptions& change);
 
-// `options` for exactly that many threads.
+// Returns `options` with both core_threads and max_threads set to `threads`.
 PoolOptions WithThreads(int threads, PoolOptions options);
 
 // `pool "name"`, escaped so that any name stays inside the quotes.
 std::string Describe(const PoolOptions& options);
 
-// kInvalidArgument about the pool that has `options`.
+// Returns a kInvalidArgument error that names the pool and `problem`.
 absl::Status Invalid(const PoolOptions& options, absl::string_view problem);
 
 }  // namespace drover::internal

@@ -19,7 +19,8 @@ namespace drover::internal {
 class SingleWriterCounter {
  public:
   void Add(int64_t amount) {
-    // Release: a reader that sees a task counted sees what the task did.
+    // Release: pairs with the acquire in value(), so a reader that sees a task
+    // counted also sees what the task did.
     count_.store(count_.load(std::memory_order_relaxed) + amount,
                  std::memory_order_release);
   }
@@ -42,8 +43,9 @@ class SingleWriterHistogram {
   void AddTo(Histogram& total) const {
     if (sum() == 0) return;
     total.sum += absl::Nanoseconds(sum());
-    for (size_t i = 0; i < counts_.size(); ++i)
+    for (size_t i = 0; i < counts_.size(); ++i) {
       total.counts[i] += counts_[i].value();
+    }
   }
 
  private:
@@ -52,8 +54,9 @@ class SingleWriterHistogram {
   }
 
   std::array<SingleWriterCounter, Histogram::kBuckets> counts_;
-  // The bits of a double, since the waits of a long queue would overflow an
-  // integer. On 32-bit x86 an Atomic<double> can need libatomic.
+  // Holds the bits of a double, since the total wait of a long queue would
+  // overflow an integer. It is not an Atomic<double>, which can need libatomic
+  // on 32-bit x86.
   Atomic<uint64_t> sum_{0};
 };
 

@@ -7,10 +7,11 @@
 
 namespace drover::internal {
 
-// What is left of the time awake is taken for blocking. But the kernel's count
-// lacks a wait for a CPU that is still going on, which in a crowded pool lasts
-// for tenths of a second, and any time that a hypervisor took. A thread that
-// has not slept at all cannot have blocked, so it needs no such count.
+// Load treats time awake that was spent neither on a CPU nor waiting for one as
+// time blocked. But the kernel's count of waiting omits a wait that is still
+// going on, which in a crowded pool lasts for tenths of a second, and any time
+// that a hypervisor took. A thread that has not slept at all cannot have
+// blocked, so for it all the time off the CPU counts as waiting for one.
 void CpuMeter::Totals::Add(const Reading& before, const Reading& after) {
   const Nanos was_awake = after.awake - before.awake;
   const Nanos ran = after.usage.running - before.usage.running;

@@ -11,8 +11,8 @@
 
 namespace drover::internal {
 
-// How one worker's threads have spent their time. The thread writes, and any
-// may read.
+// Records how the successive threads of one Worker have spent their time. The
+// worker's thread writes, and any thread may read.
 class CpuMeter {
  public:
   struct Reading {
@@ -20,7 +20,7 @@ class CpuMeter {
     ThreadUsage usage;
   };
 
-  // As in LoadSnapshot.
+  // The fields have the same meanings as in LoadSnapshot.
   struct Totals {
     // Adds what one thread did between two readings.
     void Add(const Reading& before, const Reading& after);
@@ -32,19 +32,20 @@ class CpuMeter {
     bool has_cpu_wait = true;
   };
 
-  // On the worker's thread.
+  // The worker's thread calls Start when it begins, and Stop before it exits.
   void Start();
 
-  // The kernel's counts die with the thread, so they are kept if `wanted`,
-  // which a reader sets before its first call to Read.
+  // The kernel's counts vanish with the thread, so Stop saves them if `wanted`
+  // is set. A reader sets that flag before its first call to Read.
   void Stop(const Atomic<bool>& wanted);
 
-  // So the counter is negative exactly while the thread is awake, and one load
-  // gives a reader both facts.
+  // Wake subtracts the time and Sleep adds it, so `awake_` is negative exactly
+  // while the thread is awake. One load then tells a reader both whether the
+  // thread is awake and for how long it has been so in total.
   void Wake(Nanos now) { awake_.Add(-now); }
   void Sleep(Nanos now) { awake_.Add(now); }
 
-  // Nothing if the system does not say.
+  // Returns nothing if the system does not report the thread's CPU time.
   std::optional<Totals> Read();
 
  private:
@@ -54,7 +55,8 @@ class CpuMeter {
   SingleWriterCounter awake_;
 
   Mutex mutex_;
-  std::optional<ThreadProbe> thread_;  // Empty between threads.
+  // Empty while the worker has no thread.
+  std::optional<ThreadProbe> thread_;
   Reading last_ = {};
   Totals totals_;
 };

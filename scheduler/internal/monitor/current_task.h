@@ -31,7 +31,8 @@ class CurrentTask {
     timed_ = task;
   }
 
-  // For a worker that is busy, in its `step`th piece of work.
+  // Describes the task of a busy worker. `step` is its Worker::steps, which
+  // shows whether this is still the task that the previous call saw.
   RunningTask Look(int64_t step) {
     const MutexLock lock(mutex_);
     const Nanos now = Now();

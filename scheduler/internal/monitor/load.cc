@@ -13,13 +13,15 @@
 namespace drover::internal {
 namespace {
 
-// The latest sleeper wakes first, so this is about the most that were needed.
+// Counts the threads that did any work between the snapshots. The latest
+// sleeper is woken first, so this is about the most that were needed at once.
 int CountThreadsUsed(const LoadSnapshot& before, const LoadSnapshot& after) {
   int used = 0;
   for (size_t i = 0; i < after.work_by_thread.size(); ++i) {
     const bool is_new = i >= before.work_by_thread.size();
-    if (after.work_by_thread[i] > (is_new ? 0 : before.work_by_thread[i]))
+    if (after.work_by_thread[i] > (is_new ? 0 : before.work_by_thread[i])) {
       ++used;
+    }
   }
   return std::max(used, after.stats.active);
 }
@@ -43,7 +45,8 @@ Load::Load(const LoadSnapshot& before, const LoadSnapshot& after)
            seconds;
   };
 
-  // A timer arrives when it comes due, and one that is cancelled never does.
+  // A timer counts as an arrival when it comes due, so one that is cancelled
+  // never counts.
   const int64_t submitted = std::max<int64_t>(
       count(&PoolStats::submitted) - count(&PoolStats::cancelled) -
           (after.stats.timers - before.stats.timers),
@@ -69,7 +72,8 @@ Load::Load(const LoadSnapshot& before, const LoadSnapshot& after)
   threads_replaced =
       std::min(started, started + before.stats.threads - threads);
 
-  // The samples miss tasks that are still waiting, or that were shed.
+  // The histogram misses tasks that are still waiting or were shed. So if every
+  // thread is busy, also estimate the wait from the length of the queue.
   Histogram waits = after.stats.queue_wait;
   waits -= before.stats.queue_wait;
   wait = absl::ToDoubleSeconds(waits.Percentile(0.99));
@@ -77,8 +81,9 @@ Load::Load(const LoadSnapshot& before, const LoadSnapshot& after)
 }
 
 int Load::ThreadsToFillCpus() const {
-  // Tasks do not block in step, so it takes more than the average to leave no
-  // CPU idle. The quarter keeps noise from adding a thread to pure computation.
+  // Tasks block at uneven times, so leaving no CPU idle takes more threads than
+  // the average suggests. Subtracting 0.25 keeps noise from adding a thread to
+  // a load that only computes.
   constexpr double kUnevenness = 1.5;
   const double per_cpu = 1 + kUnevenness * blocked / std::max(running, 1e-6);
   return AsThreads(cpus * per_cpu - 0.25);
@@ -86,7 +91,8 @@ int Load::ThreadsToFillCpus() const {
 
 bool Load::limited_by_cpu() const {
   // For a thread that ever sleeps, time that a hypervisor takes looks like
-  // blocking. But it leaves no CPU idle.
+  // blocking. Unlike real blocking it leaves no CPU idle, so `spare_cpus` tells
+  // the two apart.
   const bool fills_them = running >= 0.95 * cpus ||
                           (running >= 0.5 * cpus && spare_cpus < 0.03 * cpus);
   const bool may_wait_for_cpus =

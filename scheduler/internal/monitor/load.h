@@ -1,9 +1,9 @@
 // What a pool was doing between two snapshots, and what that implies.
 //
 // A busy thread is on a CPU, is waiting for one, or is blocked inside its task.
-// The first and the last belong to the work, and their ratio does not depend on
-// the pool's size. So one interval at any size says how many threads the CPUs
-// can use.
+// The time on a CPU and the time blocked depend only on the tasks, and their
+// ratio does not depend on the pool's size. So one interval at any size says
+// how many threads the CPUs can use.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_MONITOR_LOAD_H_
 #define DROVER_SCHEDULER_INTERNAL_MONITOR_LOAD_H_
@@ -34,16 +34,18 @@ struct Load {
   double seconds;
   int64_t events;  // Submissions and completions.
   double arrivals;
-  double throughput;  // Never quite zero.
-  double full_share;  // Of the submissions, those that found the pool full.
-  double wait;        // For a thread: the 99th percentile.
-  double queued;      // At the end.
+  // Completions per second. It is never zero, so it is safe to divide by.
+  double throughput;
+  double full_share;  // The share of submissions that found the pool full.
+  double wait;        // The 99th percentile of the wait for a thread.
+  double queued;      // Tasks waiting at the end of the interval.
 
-  int threads;  // At the end.
+  int threads;  // Threads at the end of the interval.
   int threads_used;
   int64_t threads_replaced;
 
-  // The average number of threads that were:
+  // The average number of threads that were awake, and of those, how many were
+  // on a CPU, waiting for one, or blocked inside a task.
   double busy;
   double running;
   double runnable;
@@ -56,7 +58,7 @@ struct Load {
   double spare_cpus;
 };
 
-// Rounded up, and from 1 to the most that a pool can have.
+// Rounds `count` up, and clamps it to between 1 and PoolOptions::kMaxThreads.
 int AsThreads(double count);
 
 }  // namespace drover::internal

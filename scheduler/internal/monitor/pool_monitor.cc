@@ -30,8 +30,9 @@ RunResult PoolMonitor::RunTimed(Worker& worker, Sample sample,
   // A task that runs others inside it stays the one that snapshots show.
   const bool outermost = worker.running.value() + worker.helping.value() == 1;
   if (outermost) worker.current_task.Set({name, start});
-  if (sample.weight > 0)
+  if (sample.weight > 0) {
     worker.queue_wait.Add(start - sample.enqueued, sample.weight);
+  }
   const RunResult result = run();
   const Nanos end = Now();
   if (outermost) worker.current_task.Set({});
@@ -99,7 +100,9 @@ absl::StatusOr<LoadSnapshot> PoolMonitor::MeasureLoad() {
     load.work_by_thread.push_back(worker->completed.value() +
                                   worker->steals.value());
   }
-  std::ranges::reverse(load.work_by_thread);  // New ones go at the end.
+  // The list has the newest worker first. Reversing it keeps each worker at the
+  // same index in every snapshot.
+  std::ranges::reverse(load.work_by_thread);
   return load;
 }
 

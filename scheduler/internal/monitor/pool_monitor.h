@@ -21,14 +21,14 @@
 
 namespace drover::internal {
 
-// What a pool says about itself. It reads the counts that the other parts keep,
-// and changes none. Thread-safe.
+// Produces a pool's statistics, snapshots and load figures. It reads the counts
+// that the other parts keep, and changes none. Thread-safe.
 class PoolMonitor {
  public:
   PoolMonitor(PoolShared& pool, const PoolJobs& jobs)
       : pool_(pool), jobs_(jobs) {}
 
-  // See Pool for these.
+  // These implement the public methods of the same names. See scheduler/pool.h.
   PoolStats Stats() const;
   std::vector<RunningTask> Snapshot() const;
   absl::StatusOr<LoadSnapshot> MeasureLoad();
@@ -45,7 +45,8 @@ class PoolMonitor {
   // What is running, queued and suspended, for the message of a time-out.
   std::string DescribeWhatIsLeft() const;
 
-  // Reports a drain that stands still. Returns when to call it again.
+  // Reports an error if the pool's drain has stopped making progress. Returns
+  // when to call this again.
   Nanos CheckDrain();
 
  private:

@@ -20,7 +20,8 @@ void Sampler::Stamp(Task& task) {
   const int32_t in_flight =
       std::clamp(static_cast<int32_t>(stamped - taken_.load(kRelaxed)), 0, 63);
 
-  // Lay out the next stretch, and the place of its sample.
+  // Choose the length of the next stretch, and which of its tasks is the
+  // sample.
   const Nanos elapsed = std::max<Nanos>(now - last_.load(kRelaxed), 1);
   int64_t period = std::min(
       {gap_.load(kRelaxed) * kSpacing / elapsed, 2 * weight, int64_t{1024}});
@@ -80,9 +81,11 @@ Nanos OldestWaitEstimator::Estimate(const Look& look, Nanos now) {
     enqueued = look.oldest_sample != kNever
                    ? look.oldest_sample
                    : std::max(look.latest_sample, looked_at_);
-    // If no worker has moved on, the task of the previous look is still there.
+    // If no worker has taken a step since the previous call, the task that was
+    // oldest then is still queued.
     if (look.steps == steps_) enqueued = std::min(enqueued, enqueued_);
-    // An older sample is the stale entry of a task that its waiter has run.
+    // A sample from before the queues were last seen empty is only the stale
+    // entry of a task that a waiting worker has already run.
     enqueued = std::max(enqueued, last_seen_empty_);
   } else {
     last_seen_empty_ = now;

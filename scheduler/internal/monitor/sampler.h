@@ -2,11 +2,13 @@
 //
 // Reading the clock costs about as much as all the rest of a submission. So
 // when tasks come quickly they are taken in stretches of up to a thousand, and
-// one at random stands for each stretch. That is fair to the end of a burst,
-// wherever it falls. When tasks come slowly, all are timed.
+// one at random stands for each stretch. The random choice keeps the tasks at
+// the end of a burst from being over- or under-represented. When tasks come
+// slowly, all are timed.
 //
-// A task has no room for a time, only for a small tag, which names a slot here.
-// Samples get rarer as the slots fill, so those last for a queue of millions.
+// A Task has no room for a timestamp, only for a small tag, which is the number
+// of a slot in the Sampler. Samples get rarer as the slots fill, so the slots
+// suffice for a queue of millions of tasks.
 //
 // Producers share the counts without ordering. A lost update only moves a
 // sample.
@@ -27,12 +29,13 @@ namespace drover::internal {
 
 struct Sample {
   Nanos enqueued = 0;
-  int64_t weight = 0;  // Zero if the task is no sample.
+  // How many tasks the sample stands for. Zero if the task is not a sample.
+  int64_t weight = 0;
 };
 
 class Sampler {
  public:
-  // For each task, before it is pushed.
+  // Called for each task before it is pushed. It may make the task a sample.
   void Consider(Task& task) {
     const int32_t left = left_.load(std::memory_order_relaxed) - 1;
     left_.store(left, std::memory_order_relaxed);
@@ -41,22 +44,27 @@ class Sampler {
     }
   }
 
-  // For each task that leaves the run queue, or fails to get in.
+  // Called for each task that leaves the run queue, or fails to get in. Returns
+  // the task's sample, if it has one, and frees its slot.
   Sample Take(Task& task) {
     return TaskAccess::TagOf(task) == 0 ? Sample() : TakeTagged(task);
   }
 
-  // Instead of Consider, for a task that has come from another run queue.
+  // Takes the place of Consider for a task that comes from another run queue,
+  // so that it keeps the `sample` that it had there.
   void Carry(Task& task, Sample sample);
 
-  // After a lull, the old rate says nothing about the new.
+  // Makes the next task a sample. It is called after a lull, when the earlier
+  // rate of tasks says nothing about the new one.
   void Restart() {
     for (Atomic<int32_t>* count : {&period_, &gap_, &left_}) {
-      if (count->load(std::memory_order_relaxed) != 1)
+      if (count->load(std::memory_order_relaxed) != 1) {
         count->store(1, std::memory_order_relaxed);
+      }
     }
-    if (rest_.load(std::memory_order_relaxed) != 0)
+    if (rest_.load(std::memory_order_relaxed) != 0) {
       rest_.store(0, std::memory_order_relaxed);
+    }
   }
 
   // When the oldest sample that is still in the run queue was enqueued; kNever
@@ -75,10 +83,11 @@ class Sampler {
   void Stamp(Task& task);
   Sample TakeTagged(Task& task);
 
-  // Until the next sample.
+  // The number of tasks until the next sample.
   alignas(kFalseSharingRange) Atomic<int32_t> left_{1};
-  Atomic<int32_t> gap_{1};  // From the last sample to the next.
-  // The length of the next sample's stretch, and how much of it comes after.
+  Atomic<int32_t> gap_{1};  // Tasks from the last sample to the next.
+  // The length of the next sample's stretch, and how many of its tasks come
+  // after the sample.
   Atomic<int32_t> period_{1};
   Atomic<int32_t> rest_{0};
   Atomic<Nanos> last_{0};
@@ -89,10 +98,11 @@ class Sampler {
 
 // Estimates how long the oldest task in a pool's run queues has waited.
 //
-// The oldest sample usually tells. But the tasks that follow a burst can all be
-// passed over by the sampler, and a queue that is stuck with only those must
-// still show. They came after the latest sample, so its time stands in for
-// theirs, and each look narrows the next one down. Thread-safe.
+// The oldest sample usually gives the answer. But the sampler may skip all the
+// tasks that follow a burst, and a queue that is stuck with only such tasks
+// must still show a wait. They were queued after the latest sample, so its time
+// is used for theirs, and each call of Estimate tightens the bound for the
+// next. Thread-safe.
 class OldestWaitEstimator {
  public:
   struct Look {
@@ -108,7 +118,7 @@ class OldestWaitEstimator {
   Mutex mutex_;
   Nanos last_seen_empty_ = 0;
 
-  // These are from the previous look.
+  // These are from the previous call of Estimate.
   Nanos looked_at_ = 0;
   int64_t steps_ = 0;
   Nanos enqueued_ = kNever;

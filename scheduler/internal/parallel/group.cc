@@ -32,7 +32,8 @@ GroupTask* GroupTaskOf(const RunScope* scope) {
   return scope != nullptr ? FutureCast<GroupTask>(scope->future()) : nullptr;
 }
 
-// For a task that was never registered, and so still has both references.
+// Cancels a task that was never added to `tasks_`, and drops both of the
+// references that Group::Add was given.
 void DropUnregistered(GroupTask& task) {
   const auto from_add = Ref<FutureCore>::Adopt(&task);
   task.Drop({CancelledBeforeStart()});
@@ -53,8 +54,9 @@ void GroupTask::OnReady(FutureCore& /*self*/) {
   Ref<Group>::Adopt(group_)->Finish(*this);
 }
 
-// Stands for the group among the futures that a coroutine holds. Cancelling it
-// cancels the tasks. It is ready once those have ended, or the group is closed.
+// Stands for the group among the futures that a coroutine holds. Cancelling
+// this future cancels the group's tasks. It is ready once those have ended, or
+// the group is closed.
 class Group::HeldByCoroutine final : public FutureCore {
  public:
   explicit HeldByCoroutine(Group& group) {
@@ -68,8 +70,9 @@ class Group::HeldByCoroutine final : public FutureCore {
     return false;
   }
 
-  // The last task counts itself and then looks for the flag, and a canceller
-  // sets the flag and then counts. So at least one of them calls End.
+  // The last task increments `finished_` and then checks the cancelled flag
+  // here. A canceller sets that flag and then, in RequestStop, reads
+  // `finished_`. So at least one of them calls End.
   void OnLastTaskFinished() {
     if (word().Load().cancelled()) End();
   }
@@ -120,7 +123,8 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options)
   nested_in_->word().NotifyChanged();
 }
 
-// This may be the last reference to each of a long line of parents.
+// Dropping `parent_` may destroy a long chain of ancestors. CallNested keeps
+// that from overflowing the stack.
 Group::~Group() {
   if (!parent_) return;
   CallNested([](FutureCore& parent) { parent.DropRef(); }, *parent_.release());
@@ -136,7 +140,8 @@ void Group::Add(GroupTask& task, TaskOptions* options) {
                         ? executor_->NewMetadata(std::move(*options))
                         : executor_->NewMetadata());
   if (options != nullptr) task.metadata()->accepted = true;
-  static_cast<void>(task.Listen(task));  // A new task is not ready.
+  // Listen cannot fail, since a new task is not ready.
+  static_cast<void>(task.Listen(task));
   const bool limited = max_in_flight_ != kUnbounded;
   if (limited && MayWaitForRoom()) {
     RunTasksUntil(
@@ -147,7 +152,8 @@ void Group::Add(GroupTask& task, TaskOptions* options) {
   Launch(task, SubmitMode::kExecute);
 }
 
-// Returns false if there is room for `task`, which then has it.
+// Keeps `task` in `held_` and returns true if it must wait for max_in_flight.
+// Otherwise counts it as in flight and returns false.
 bool Group::HoldBack(GroupTask& task) {
   const MutexLock lock(mutex_);
   if (!cancelled() && (in_flight_ >= max_in_flight_ || !held_.empty())) {
@@ -160,12 +166,14 @@ bool Group::HoldBack(GroupTask& task) {
 }
 
 void Group::Launch(GroupTask& task, SubmitMode mode) {
-  // Once the task is registered, its end may be the TaskGroup's.
+  // Once the task is registered it may finish at any moment, and the TaskGroup
+  // may then be destroyed while this call still uses the group.
   const auto keep_alive = Ref<Group>::Share(this);
   Task wrapped = TaskAccess::ForFuture(&task);
   tasks_.Add(task);
   if (cancelled()) return;  // Destroying `wrapped` cancels the task.
-  executor_->Submit(wrapped, mode).IgnoreError();  // Finish gets a refusal.
+  // If the executor refuses the task, Finish gets the error.
+  executor_->Submit(wrapped, mode).IgnoreError();
   word().NotifyChanged();
 }
 
@@ -187,8 +195,8 @@ void Group::LaunchHeldTasks() {
 // --- Ending ---
 
 void Group::Finish(GroupTask& task) {
-  // The error comes before the count, so that it cannot cancel tasks that are
-  // spawned after Wait has returned.
+  // Record the error before counting the task as finished. Otherwise Wait could
+  // return first, and the error would cancel tasks spawned after that.
   if (!task.status().ok()) RecordError(task.TakeOutcome());
   if (task.launched_) LaunchHeldTasks();
   const int64_t finished = ++finished_;
@@ -222,7 +230,8 @@ void Group::CancelTasks() {
   uint64_t cursor = 0;
   tasks_.List(tasks, cursor, SIZE_MAX);
   for (GroupTask* task : held) DropUnregistered(*task);
-  // Latest first, so that no running task ends and makes way for a waiting one.
+  // Cancel the latest task first. Otherwise a running task could stop, and its
+  // worker start a later task before that one was cancelled.
   for (; !tasks.empty(); tasks.pop_back()) tasks.back().future->Cancel();
 }
 
@@ -234,7 +243,8 @@ std::vector<Outcome> Group::Wait() {
         "Wait() would wait for the task that is calling it")}};
   }
   std::unique_lock lock(mutex_, std::defer_lock);
-  do {  // Again if another thread has spawned meanwhile.
+  // Repeat if another thread has spawned a task meanwhile.
+  do {
     if (lock) lock.unlock();
     RunTasksUntil([this] { return CountUnfinished() == 0; });
     lock.lock();
@@ -251,7 +261,8 @@ std::vector<Outcome> Group::Wait() {
 
 void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
   if (done()) return;
-  // Most often the caller can run all the tasks itself, with no need to watch.
+  // Usually the caller can run all the tasks itself, which avoids the cost of
+  // WaitFor registering watchers on them.
   if (this_thread.executor == executor_ && !StackIsHalfUsed()) {
     const WaitScope scope;
     Dependencies tasks;
@@ -291,8 +302,9 @@ bool Group::CalledFromOwnTask() const {
   };
   if (this_thread.running == nullptr) return false;
   if (is_own(*this_thread.running)) return true;
-  // Nothing further up the maker's stack can belong to the group, and searching
-  // would make deep nesting quadratic.
+  // If the caller is the code that made the group, no task further up its stack
+  // can belong to the group. Searching anyway would make deep nesting
+  // quadratic.
   return !CalledByMaker() && RunScope::Find(is_own) != nullptr;
 }
 

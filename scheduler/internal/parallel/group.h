@@ -9,7 +9,7 @@
 // group has a max_in_flight.
 //
 // Invariant: a task that is spawned while the group is cancelled never starts.
-// Spawn registers the task and then reads the flag, and cancelling sets the
+// Spawn registers the task and then reads `cancelled_`, and cancelling sets the
 // flag and then reads the registry, so at least one of them drops the task.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_H_
@@ -41,13 +41,13 @@ class Group final : public FutureCore, public ListLink<Group> {
   // Takes both references to a new task. `options` may be null.
   void Add(GroupTask& task, TaskOptions* options);
 
-  // The task is ready.
+  // Called when `task` is ready. Records its error and counts it as finished.
   void Finish(GroupTask& task);
 
   std::vector<Outcome> Wait();  // Returns the errors.
   void CancelTasks();
 
-  // The TaskGroup's destructor.
+  // Does the work of the TaskGroup's destructor.
   void Close();
 
   bool cancelled() const { return cancelled_ || stop_.stop_requested(); }
@@ -59,7 +59,8 @@ class Group final : public FutureCore, public ListLink<Group> {
  private:
   class HeldByCoroutine;
 
-  // In this order, a task that ends meanwhile cannot hide one that it spawned.
+  // Reads `finished_` before `added_`. In the other order, a task that spawned
+  // another and ended between the two reads could make the result zero.
   int64_t CountUnfinished() const {
     const int64_t finished = finished_;
     return added_ - finished;
@@ -80,16 +81,18 @@ class Group final : public FutureCore, public ListLink<Group> {
   const bool collect_errors_;
   const std::stop_token stop_;
 
-  // Where the group was made.
+  // These identify the maker, which is the code that constructed the group.
   const ThreadContext* const maker_thread_ = &this_thread;
   const RunScope* const maker_scope_ = this_thread.running;
   const int64_t maker_step_;
-  const int maker_exceptions_;  // How many were in flight.
+  // The value of std::uncaught_exceptions() when the group was made.
+  const int maker_exceptions_;
   Ref<GroupTask> nested_in_;
-  Ref<HeldByCoroutine> held_by_maker_;  // Null unless that is a coroutine.
+  // Null unless the maker is a coroutine.
+  Ref<HeldByCoroutine> held_by_maker_;
 
   // One of these keeps the executor alive. The parent is preferred, since all
-  // workers share the executor's count.
+  // workers would contend for the executor's reference count.
   Ref<ExecutorCore> executor_ref_;
   Ref<Group> parent_;
 
@@ -100,7 +103,8 @@ class Group final : public FutureCore, public ListLink<Group> {
 
   Mutex mutex_;
   std::vector<Outcome> errors_;
-  // For max_in_flight. The held tasks are not registered yet.
+  // `held_` has the tasks that are waiting because of max_in_flight. They are
+  // not in `tasks_` yet.
   std::list<GroupTask*> held_;
   int64_t in_flight_ = 0;
 };

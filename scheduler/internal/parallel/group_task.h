@@ -18,7 +18,8 @@ class GroupTask : public FutureCore, private Listener {
 
   FutureKind kind() const final { return kKind; }
 
-  // The groups that the task has made, since it cannot end before they do.
+  // Lists the groups that the task has made, since it cannot end before they
+  // do.
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
 
  protected:
@@ -32,8 +33,9 @@ class GroupTask : public FutureCore, private Listener {
 
   Group* group_ = nullptr;  // Owns a reference until the task is ready.
   bool launched_ = false;   // Whether it counts against max_in_flight.
-  GroupTask* next_added_ = nullptr;  // For TaskRegistry.
-  IntrusiveList<Group> nested_;      // Guarded by the word's lock.
+  GroupTask* next_added_ = nullptr;  // The link in TaskRegistry's stack.
+  // The open groups that this task has made. Guarded by FutureWord::Lock.
+  IntrusiveList<Group> nested_;
 };
 
 }  // namespace drover::internal

@@ -33,8 +33,8 @@ uint64_t CutAfter(uint64_t begin, uint64_t size) {
 }  // namespace
 
 void ChunkSizer::Record(uint64_t items) {
-  // Long enough to hide the cost of a chunk, and short enough that no thread
-  // waits long for the last one, or to hear of an error.
+  // A chunk should take long enough to hide its overhead, but not so long that
+  // threads wait for the last chunk or are slow to notice an error.
   constexpr uint64_t kTargetNanos = 20'000;
   const Nanos now = Now();
   const auto took = static_cast<uint64_t>(now - std::exchange(last_, now));
@@ -71,8 +71,9 @@ absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
   if (core.takes_guests()) return core.RunAsGuest(run);
   if (RunScope::FindExecutor(&core) != nullptr) return run();
 
-  // The body must not overlap the executor's other tasks, so it is one of them.
-  // A stop must not have to wait for the task's turn.
+  // The body must not overlap this executor's other tasks, so the loop runs as
+  // one task. The callbacks cancel that task, so that a stop request need not
+  // wait until it reaches the front of the queue.
   Future<void> done = executor.Submit(run);
   const auto cancel = [&done] { done.Cancel(); };
   const std::stop_callback on_stop(stop, cancel);
@@ -83,7 +84,8 @@ absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
 
 void Loop::ForChunks(uint64_t count, Chunk chunk) {
   if (count == 0) return;
-  // Items may become costly without warning, so no chunk is a large share.
+  // Later items may cost far more than those timed so far, so a chunk is
+  // limited to a small share of the range.
   const uint64_t share = count / (32 * static_cast<uint64_t>(parallelism_));
   const Pass pass = {
       count, std::clamp<uint64_t>(share, 1, ChunkSizer::kLargest), chunk};
@@ -106,8 +108,9 @@ void Loop::SplitWithJoin(const Pass& pass, uint64_t begin, uint64_t end,
   const ForkJoinWorker* const owner = this_fork_join_worker;
   Join([&] { SplitWithJoin(pass, begin, middle, sizer); },
        [&] {
-         if (this_fork_join_worker == owner)
+         if (this_fork_join_worker == owner) {
            return SplitWithJoin(pass, middle, end, sizer);
+         }
          ChunkSizer thiefs_sizer(pass.chunk_limit);
          SplitWithJoin(pass, middle, end, thiefs_sizer);
        });
@@ -123,18 +126,23 @@ void Loop::SplitIntoStripes(const Pass& pass) {
   }
   stripes.back().end = pass.count;
   const auto work = [&] {
-    // A guest takes the last stripe, since the first worker has the first.
+    // Each worker starts with the stripe of its own index. A caller from
+    // outside the pool starts with the last, since the first belongs to worker
+    // 0.
     const size_t own =
         this_worker != nullptr && this_thread.executor == &executor_
             ? static_cast<size_t>(this_worker->index)
             : threads - 1;
-    for (size_t i = 0; i < threads; ++i)
+    for (size_t i = 0; i < threads; ++i) {
       Drain(pass, stripes[(own + i) % threads]);
+    }
   };
 
-  // This thread can do it all, so a helper that is refused or dropped is no
-  // error. One that has not started by the end has nothing left to do. A worker
-  // runs it all the same, so that it does not count as cancelled.
+  // The helpers are tasks that let other workers join in. This thread can do
+  // the whole loop alone, so it is no error if one is refused or dropped. A
+  // helper that has not started by the end has nothing left to do. If this
+  // thread is a worker it runs that helper anyway, so that the statistics do
+  // not count it as cancelled.
   std::vector<Ref<FutureCore>> helpers;
   const absl::Cleanup await_helpers = [&] {
     for (const Ref<FutureCore>& helper : helpers) {
@@ -147,7 +155,9 @@ void Loop::SplitIntoStripes(const Pass& pass) {
   while (helpers.size() < threads - 1) {
     helpers.push_back(TakeCore(SubmitBy(SubmitMode::kProbe, executor_,
                                         executor_.NewMetadata(), work)));
-    if (helpers.back()->IsReady()) break;  // Refused, or all is done.
+    // A helper that is already ready was refused or has finished the loop, so
+    // more would be of no use.
+    if (helpers.back()->IsReady()) break;
   }
   work();
 }
@@ -155,7 +165,8 @@ void Loop::SplitIntoStripes(const Pass& pass) {
 void Loop::Drain(const Pass& pass, Stripe& stripe) {
   uint64_t begin = stripe.next.load(std::memory_order_relaxed);
   if (begin == stripe.end) return;
-  // It starts afresh, since the items of another stripe may cost far less.
+  // Each stripe gets a new sizer, since the cost of items may differ widely
+  // between stripes.
   ChunkSizer sizer(pass.chunk_limit);
   while (begin < stripe.end && !ShouldStop()) {
     const uint64_t end =

@@ -5,7 +5,7 @@
 // stripe for each thread, and a task takes chunks from its worker's stripe and
 // then from the others. So loops over the same data find it in the same caches.
 //
-// Nobody gives a grain size. Each thread starts with chunks of one item and
+// The user gives no grain size. Each thread starts with chunks of one item and
 // times them, and sizes the next so that it takes some microseconds.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_LOOP_H_
@@ -63,7 +63,7 @@ constexpr int64_t IndexAt(int64_t begin, uint64_t offset) {
 }
 
 // Waits until `future` is ready. Unlike Get it never gives up, since the
-// future's task borrows from the caller.
+// future's task uses the caller's locals.
 template <class T>
 void AwaitBorrower(const Future<T>& future) {
   if (future.IsReady()) return;
@@ -100,7 +100,8 @@ class ChunkSizer {
 
   uint64_t size() const { return size_; }
 
-  // After a chunk of `items`.
+  // Called after each chunk with its number of items. Sizes the next chunk by
+  // the time that this one took.
   void Record(uint64_t items);
 
  private:

@@ -61,7 +61,8 @@ std::array<Piece<Iterator>, 2> Partition(Piece<Iterator> piece, Less& less) {
                   [&](auto& item) { return less(item, *begin); }) -
       1;
   if (pivot != begin) std::iter_swap(begin, pivot);
-  // If the pivot's value is common, set all of its kind aside.
+  // If the pivot's value is common, gather all the items equal to it beside it,
+  // so that they are not partitioned again.
   const Iterator greater =
       repeats ? PartitionBy(pivot + 1, end,
                             [&](auto& item) { return !less(*pivot, item); })

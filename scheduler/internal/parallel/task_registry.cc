@@ -54,7 +54,8 @@ void TaskRegistry::TakeStack() {
   ListTaken();
 }
 
-// Drops the tasks that are ready, so that after the last it allocates nothing.
+// Moves the tasks in `taken_` to `list_`. Tasks that are ready are dropped
+// instead, so once every task has ended this allocates nothing.
 void TaskRegistry::ListTaken() {
   size_t count = 0;
   for (GroupTask** link = &taken_; *link != nullptr;) {

@@ -27,7 +27,7 @@ class TaskRegistry {
  public:
   ~TaskRegistry() { TakeStack(); }
 
-  // Takes a reference to `task`.
+  // Takes over one of the caller's references to `task`.
   void Add(GroupTask& task);
 
   // Adds up to `limit` unfinished tasks, oldest first, from `cursor` on, and
@@ -50,7 +50,8 @@ class TaskRegistry {
   Atomic<GroupTask*> stack_{nullptr};
 
   Mutex mutex_;
-  // Those on their way from the stack to the list, if that could not grow.
+  // Tasks that were taken off the stack and are not yet in `list_`. They stay
+  // here if growing `list_` runs out of memory.
   GroupTask* taken_ = nullptr;
   std::vector<Entry> list_;
   size_t first_unfinished_ = 0;  // The tasks before it in `list_` are ready.

@@ -9,8 +9,8 @@
 //
 // Workers count released tasks on another cache line. That count only rises, so
 // an old reading of it overestimates what is unfinished, which is the safe side
-// for admitting. Submitters read it afresh only before they would say no, or
-// note a new peak.
+// for admitting. Submitters read it afresh only before they would refuse a task
+// or start a thread, or record a new peak.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_ADMISSION_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_ADMISSION_H_
@@ -42,13 +42,15 @@ enum class AdmitDecision : uint8_t {
 
 class Admission {
  public:
-  // Admits a task if `decide(counts)` says so, and returns that decision. One
-  // other than kAdmit rests on counts that do not overestimate.
+  // Admits a task if `decide(counts)` says so, and returns that decision. Any
+  // decision other than kAdmit is made on a fresh count of released tasks, and
+  // so not on an overestimate.
   template <class Decide>
   AdmitDecision TryAdmit(Decide decide) {
     for (Backoff backoff;; backoff.Contended()) {
       uint64_t word = word_.load(std::memory_order_seq_cst);
-      // Acquire and release: room comes with what its last user did.
+      // Acquire: pairs with the release store below, so a submitter that reuses
+      // a finished task's room sees what that task did.
       PoolCounts counts =
           CountsOf(word, released_seen_.load(std::memory_order_acquire));
       AdmitDecision decision = decide(counts);
@@ -86,10 +88,11 @@ class Admission {
     return false;
   }
 
-  // For a caller who knows that a thread will stay.
+  // Admits a task whatever the counts are. To keep the invariant, the caller
+  // must know that the pool will keep a thread.
   void AdmitRegardless() { word_.fetch_add(kTask, std::memory_order_seq_cst); }
 
-  // Lets the peak see what was admitted regardless.
+  // Updates peak_waiting(), which AdmitRegardless does not do.
   void NotePeak() { NoteWaiting(counts().waiting(), AdmitDecision::kFull); }
 
   // Frees the room of one admitted task.
@@ -127,11 +130,13 @@ class Admission {
  private:
   static constexpr uint64_t kThread = 1;
   static constexpr uint64_t kClosed = 1 << 16;
-  static constexpr int kTaskShift = 17;  // The top bits, so that they can wrap.
+  // The count of tasks is in the top bits, so that it can wrap harmlessly.
+  static constexpr int kTaskShift = 17;
   static constexpr uint64_t kTask = 1 << kTaskShift;
 
-  // Finding the true count costs a cache miss, so a long queue is measured in
-  // steps.
+  // Returns how far the queue must grow beyond `peak` before a new peak is
+  // recorded. Reading the true count costs a cache miss, so a long queue is
+  // measured only in steps.
   static int64_t StepAbove(int64_t peak) { return peak < 1024 ? 0 : peak / 64; }
 
   bool MayBeAPeak(const PoolCounts& counts) const {

@@ -9,7 +9,7 @@
 namespace drover::internal {
 namespace {
 
-// Every submission reads it, so it has a cache line to itself.
+// Every submission reads this count, so it has a cache line to itself.
 struct alignas(kFalseSharingRange) Forks {
   std::atomic<uint32_t> count{0};
 };

@@ -6,8 +6,8 @@
 
 namespace drover::internal {
 
-// Tells an object that it has been copied into a child by fork(). Its threads
-// are not there, and its locks may be held for ever.
+// Tells an object that it has been copied into a child by fork(). In the child
+// the object's threads do not exist, and its locks may stay locked for ever.
 class ProcessForkDetector {
  public:
   ProcessForkDetector();

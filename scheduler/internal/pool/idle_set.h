@@ -41,7 +41,8 @@ class IdleSet {
   class Member : public ListLink<Member> {
     friend class IdleSet;
 
-    FutexWord listed_{0};  // Written under `mutex_`, as the links are.
+    // 1 while the worker is in `sleepers_`. Written under `mutex_`.
+    FutexWord listed_{0};
     bool searching_ = false;
   };
 
@@ -50,13 +51,14 @@ class IdleSet {
     return WantsWorker(word_.load(std::memory_order_seq_cst));
   }
 
-  // Sees to it that a worker is searching. Returns false if none sleeps.
+  // Makes sure that a worker is searching, and wakes one if none is. Returns
+  // false if none was searching and none was asleep.
   bool WakeOne() { return WakeLatest(/*unless_searching=*/true); }
 
-  // Wakes one more, whoever is searching. Returns false if none sleeps.
+  // Wakes a worker even if others are searching. Returns false if none sleeps.
   bool WakeAnother() { return WakeLatest(/*unless_searching=*/false); }
 
-  // Does nothing if `member` is not asleep.
+  // Wakes `member`. Does nothing if it is not asleep.
   void Wake(Member& member) {
     Withdraw(member);
     FutexWakeOne(&member.listed_);
@@ -80,13 +82,14 @@ class IdleSet {
     }
   }
 
-  // Busy to searching, unless it is that already.
+  // Changes `self` from busy to searching. Does nothing if it is searching.
   void StartSearching(Member& self) {
     if (std::exchange(self.searching_, true)) return;
     word_.fetch_add(kSearcher, std::memory_order_seq_cst);
   }
 
-  // Searching to busy, likewise. Returns whether rule 3 applies to the caller.
+  // Changes `self` from searching to busy. Does nothing if it is busy. Returns
+  // whether the caller must now look for more work, as rule 3 requires.
   [[nodiscard]] bool StopSearching(Member& self) {
     if (!self.searching_) return false;
     self.searching_ = false;
@@ -104,10 +107,13 @@ class IdleSet {
     return Searching(word) + static_cast<int>(word / kSleeper);
   }
 
-  // Rule 2, for a searcher, who is one again on return. Unless `has_work()`,
-  // sleeps until it is woken or until the time that `plan()` gives, if that
-  // gives one. Both are called while it is enlisted, so whoever changes what
-  // they read and then wakes the sleepers is not missed.
+  // Implements rule 2. `self` must be searching, and is searching again on
+  // return. Unless `has_work()` is true, it sleeps until it is woken or until
+  // the deadline that `plan()` returns. If that returns nothing, it does not
+  // sleep.
+  //
+  // Both callbacks run after `self` is enlisted. So if another thread changes
+  // what they read and then wakes the sleepers, the wake-up is not lost.
   template <class HasWork, class Plan>
   void Park(Member& self, HasWork has_work, Plan plan) {
     Enlist(self);
@@ -136,8 +142,9 @@ class IdleSet {
     {
       const MutexLock lock(mutex_);
       if (unless_searching &&
-          Searching(word_.load(std::memory_order_seq_cst)) != 0)
+          Searching(word_.load(std::memory_order_seq_cst)) != 0) {
         return true;
+      }
       sleeper = sleepers_.back();
       if (sleeper == nullptr) return false;
       Unlist(*sleeper);
@@ -153,7 +160,7 @@ class IdleSet {
     word_.fetch_add(kSleeper - kSearcher, std::memory_order_seq_cst);
   }
 
-  // Asleep to searching, unless a waker has done that.
+  // Changes `sleeper` from asleep to searching, unless a waker already has.
   void Withdraw(Member& sleeper) {
     // Acquire: pairs with the release in Unlist.
     if (sleeper.listed_.load(std::memory_order_acquire) == 0) return;
@@ -164,8 +171,8 @@ class IdleSet {
   void Unlist(Member& sleeper) {
     sleepers_.Remove(sleeper);
     word_.fetch_sub(kSleeper - kSearcher, std::memory_order_seq_cst);
-    // Release: the sleeper, in Withdraw, sees that it is counted as searching
-    // and whatever the waker published.
+    // Release: pairs with the acquire in Withdraw, so the sleeper sees that it
+    // is counted as searching, and sees whatever the waker published.
     sleeper.listed_.store(0, std::memory_order_release);
   }
 

@@ -19,18 +19,20 @@ namespace drover::internal {
 
 namespace {
 
-// How many more tasks this thread may put over one bound without asking again,
-// after it was found in a cycle of waits. The search is too slow to do for
-// each.
+// How many more tasks this thread may put over `limit` without waiting, after
+// it was found in a cycle of waits. Searching for the cycle again for each task
+// would be too slow.
 struct Allowance {
   const CapacityLimit* limit = nullptr;
   int tasks = 0;
 };
 constinit thread_local Allowance deadlock_allowance;
 
-// Behind a long queue, coming back for each place would cost the workers a
-// system call every few tasks. So a submitter first stays away, for less time
-// than any pool could empty that queue in, and then fills many places at once.
+// Sleeps for a while if `ahead`, the number of queued tasks, is large. Waking a
+// blocked submitter for each place that frees up would cost the workers a
+// system call every few tasks. So the submitter first sleeps, for less time
+// than any pool could need to empty that queue, and then fills many places at
+// once.
 void StayAway(int64_t ahead, Nanos deadline) {
   constexpr Nanos kQuickestTask = 10;
   if (ahead < 8'192) return;
@@ -93,8 +95,8 @@ absl::Status PoolOverflow::ReplaceOldest() {
   // A continuation must not evict: the evicted task may have a continuation
   // too, and so on through the whole queue.
   if (!rules_.may_evict) return WaitForRoom(absl::ZeroDuration());
-  // Nor must a task that an evicted one submits from its on_drop or its
-  // destructor, for the same reason.
+  // For the same reason, a task must not evict if it was submitted from the
+  // on_drop or the destructor of an evicted task.
   static constinit thread_local bool evicting = false;
   if (task_ && evicting) {
     return limit_.TryEnter(task_, /*over_bound=*/false).value_or(Refusal());

@@ -30,9 +30,10 @@ inline constexpr int kOverBoundAllowance = 256;
 // How a submitter may wait for room.
 struct RoomWait {
   Nanos deadline = kNever;
-  // How many tasks the workers have to get through meanwhile, if that is known.
+  // How many queued tasks are ahead of the submitter, if that is known.
   std::optional<int64_t> ahead = {};
-  // The most of the submitter's own pool's workers that may be waiting.
+  // The submitter must not wait if more than this many workers of its own pool,
+  // counting itself, would then be waiting.
   int most_waiting = std::numeric_limits<int>::max();
 };
 
@@ -41,8 +42,9 @@ class CapacityLimit {
  public:
   virtual AdmitResult TryEnter(Task& task, bool over_bound) = 0;
 
-  // Puts `task` in the place of the oldest one. Returns nothing if that one got
-  // away, and refusal() if none ever waits here.
+  // Evicts the oldest task and puts `task` in its place. Returns nothing if the
+  // oldest task left before it could be evicted, and refusal() if this limit
+  // lets no task wait.
   virtual AdmitResult ReplaceOldest(Task& task) = 0;
 
   // Calls `done` whenever there may be room, until it returns true or the
@@ -57,13 +59,16 @@ class CapacityLimit {
   const absl::Status& refusal() const { return refusal_; }
 
  protected:
-  // `board` is the pool's. After a sequentially consistent change that lets one
-  // waiter get an answer, `room` must get NotifyOne, or for all, NotifyLine.
+  // `board` is the pool's WaitBoard. After a sequentially consistent change
+  // that lets TryEnter give a waiter an answer, the subclass must notify
+  // `room`: with NotifyOne if the change is for one waiter, or NotifyLine if
+  // for all.
   CapacityLimit(absl::Status refusal, WaitBoard& board, EventCount& room)
       : refusal_(std::move(refusal)), board_(board), room_(room) {}
   ~CapacityLimit() = default;
 
-  // No queued task expires before this. All waiters are woken if it falls.
+  // No queued task expires before this time. Whoever makes it earlier must wake
+  // all the waiters.
   virtual Nanos next_expiry() const { return kNever; }
 
  private:
@@ -72,14 +77,15 @@ class CapacityLimit {
   EventCount& room_;
 };
 
-// What a rejection policy acts on.
+// The Overflow that a pool passes to its rejection policy.
 class PoolOverflow final : public Overflow {
  public:
   struct Rules {
     absl::FunctionRef<void()> run_here;
     bool may_run_here;
     bool may_evict;
-    // Nothing if the task is to go over the bound instead.
+    // Says how the submitter may wait. Returns nothing if the task is to go
+    // over the bound instead.
     absl::FunctionRef<std::optional<RoomWait>()> plan_wait;
   };
 

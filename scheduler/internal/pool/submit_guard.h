@@ -8,8 +8,10 @@
 // until no thread names that pool.
 //
 // The destructor cannot miss a guard, because the guard begins before the push
-// and the push happens before anything that the task causes. A guard hides the
-// one that it is nested in, so code that calls users takes a reference instead.
+// and the push happens before anything that the task causes. A nested guard
+// overwrites the outer one's pointer while it lasts. So a path that calls
+// users' code, which may submit to another pool, takes a reference to the pool
+// instead.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_SUBMIT_GUARD_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_SUBMIT_GUARD_H_
@@ -22,7 +24,8 @@
 
 namespace drover::internal {
 
-// Visible, so that all shared objects in a process have one list.
+// DROVER_VISIBLE makes all the shared objects in a process use one list of
+// records.
 class DROVER_VISIBLE SubmitGuard {
  public:
   explicit SubmitGuard(const void* pool)

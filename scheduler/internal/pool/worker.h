@@ -30,8 +30,10 @@ struct Worker {
   bool between_tasks() const { return running.value() + helping.value() == 0; }
 
   // Set before the worker is published.
-  Worker* next = nullptr;     // In the list of all the pool's workers.
-  RunQueue* local = nullptr;  // Where its own submissions go, if not shared.
+  Worker* next = nullptr;  // The next in the list of all the pool's workers.
+  // The queue for the worker's own submissions, or null if they go to the
+  // shared queue.
+  RunQueue* local = nullptr;
 
   // These belong to WorkerThreads.
   alignas(kFalseSharingRange) Worker* next_unused = nullptr;
@@ -42,30 +44,34 @@ struct Worker {
   FutexWord may_start{0};
 
   IdleSet::Member member;
-  JobList jobs;  // Those that first suspended on this worker.
+  JobList jobs;  // The jobs that first suspended on this worker.
 
-  // The thread's own.
+  // Only the worker's own thread writes the fields from here on.
   const PoolShared* pool = nullptr;
-  SpareThreads* spares = nullptr;  // Its pool's.
+  SpareThreads* spares = nullptr;  // The pool's SpareThreads.
   int thread_id = 0;
-  // How often it has looked for its next piece of work.
+  // How many times the worker has looked for its next piece of work.
   SingleWriterCounter steps;
-  bool blocking = false;      // Whether it is in a BlockingRegion.
-  bool has_stand_in = false;  // Whether that has raised the limits.
-  // What the running task has submitted beyond the bound, or to `local`.
+  bool blocking = false;      // Whether the worker is in a BlockingRegion.
+  bool has_stand_in = false;  // Whether that region raised the thread limits.
+  // How many tasks the running task has submitted beyond the bound, or to
+  // `local`.
   int over_bound = 0;
 
-  int64_t stale_entries = 0;  // That it has left since it last cleared out.
+  // How many stale entries the worker has left in queues since it last removed
+  // them.
+  int64_t stale_entries = 0;
 
-  SingleWriterCounter running;  // Tasks on its stack.
-  // Other work on its stack, such as stolen branches and resumed jobs.
+  SingleWriterCounter running;  // The number of tasks on the worker's stack.
+  // The number of other pieces of work on its stack, such as stolen branches
+  // and resumed jobs.
   SingleWriterCounter helping;
-  SingleWriterCounter resumed;      // The jobs among those.
-  SingleWriterCounter resumptions;  // That it has run.
+  SingleWriterCounter resumed;      // How many of `helping` are resumed jobs.
+  SingleWriterCounter resumptions;  // How many resumptions it has run in total.
   SingleWriterCounter completed;
   SingleWriterCounter failed;
-  // Its correction to Admission's count of unfinished tasks: mostly the local
-  // tasks that it pushed, less those that it finished.
+  // This worker's correction to Admission's count of unfinished tasks: mostly
+  // the local tasks that it pushed, less those that it finished.
   SingleWriterCounter local_balance;
   SingleWriterCounter steals;
   SingleWriterCounter parks;

@@ -55,7 +55,8 @@ void ForkJoinWorker::Await(const Branch& branch) {
     return branch.done() || thief.has_branches();
   };
   while (!branch.done()) {
-    // Once the branch is done, what the thief forks is no longer ours.
+    // Once `branch` is done, whatever the thief forks next is unrelated to it,
+    // and must not be stolen by this joiner.
     if (Branch* child = thief.deque_.StealIf([&] { return !branch.done(); })) {
       RunStolen(*child, thief);
     } else if (!this_thread.spinner.SpinUntil(should_wake)) {
@@ -71,14 +72,16 @@ void ForkJoinWorker::Await(const Branch& branch) {
 
 void ForkJoinWorker::RunStolen(Branch& branch, ForkJoinWorker& victim) {
   branch.state_.store(this, std::memory_order_release);
-  if (victim.has_branches()) victim.Announce();  // As StealingDeque requires.
+  // StealingDeque requires a thief that leaves items behind to wake another.
+  if (victim.has_branches()) victim.Announce();
   const RunScope* const own = this_thread.running;
   this_worker->steals.Add(1);
   this_worker->helping.Add(1);
   RunAsJoiner(branch);
   this_worker->helping.Add(-1);
   this_thread.running = own;
-  // Publishes the result. The joiner may destroy the branch at once.
+  // This store publishes the result to the load in Branch::done. The joiner may
+  // destroy the branch at once.
   branch.state_.store(&branch, std::memory_order_seq_cst);
   progress_.NotifyAll();
 }

@@ -42,7 +42,8 @@ struct BranchContextDeleter {
 using BranchContextPtr =
     std::unique_ptr<const BranchContext, BranchContextDeleter>;
 
-// Work on its joiner's stack that another worker may run.
+// One callable of a Join, which another worker may steal. It lives on the stack
+// of the joiner, the thread that called Join.
 class Branch {
  protected:
   explicit Branch(void (*run)(Branch&)) : run_(run) {}
@@ -61,16 +62,17 @@ class Branch {
 
 class ForkJoinWorker {
  public:
-  // A tree of forks has a branch for each of `threads` after log2 of that many
-  // levels, so thieves seldom get deeper.
+  // `threads` sets how many of the deque's items are shallow. After
+  // log2(threads) levels a tree of forks has a branch for every thread, so
+  // thieves seldom reach deeper than that.
   ForkJoinWorker(PoolShared& pool, int threads);
 
-  // Around all the work of the worker's thread.
+  // The worker's thread calls these before its first task and after its last.
   void AttachToThisThread();
   void DetachFromThisThread();
 
-  // On a pool with context hooks, this precedes Fork. The result must outlive
-  // the branch.
+  // On a pool with context hooks, this must be called before Fork. The result
+  // must outlive `branch`.
   BranchContextPtr CaptureContext(Branch& branch) const;
 
   using Place = StealingDeque<Branch>::Place;
@@ -91,7 +93,7 @@ class ForkJoinWorker {
   // Returns once the stolen `branch` is done.
   void Await(const Branch& branch);
 
-  // For other workers.
+  // Other workers call these, to steal from this one and run what they stole.
   bool has_branches() const { return !deque_.empty(); }
   Branch* Steal() { return deque_.Steal(); }
   void RunStolen(Branch& branch, ForkJoinWorker& victim);
@@ -104,10 +106,10 @@ class ForkJoinWorker {
 
   StealingDeque<Branch> deque_;
   PoolShared& pool_;
-  const IdleSet& idle_;  // The pool's.
+  const IdleSet& idle_;  // Refers to `pool_.idle`.
   Atomic<const ThreadContext*> thread_{nullptr};
-  // Where joiners sleep whose branch this worker stole. Notified when it forks,
-  // and when it finishes a stolen branch.
+  // A joiner sleeps here while this worker runs the branch stolen from it. It
+  // is notified when this worker forks, and when it finishes a stolen branch.
   EventCount progress_;
 };
 

@@ -29,8 +29,8 @@ DROVER_ALWAYS_INLINE BranchResult<F> CallBranch(F& f) {
   }
 }
 
-// A branch with room for its outcome. That room is untouched, and costs
-// nothing, unless the branch is run through the frame.
+// A Branch with storage for its result or exception. The storage is written
+// only by Run, so it costs nothing when the joiner calls the branch directly.
 template <class F>
 class JoinFrame final : public Branch {
  public:
@@ -55,7 +55,7 @@ class JoinFrame final : public Branch {
 #endif
   }
 
-  // One of these two must follow Run.
+  // Exactly one of Take and Discard must follow Run, to destroy the outcome.
   DROVER_NOINLINE Result Take() {
     Outcome outcome = std::move(outcome_);
     Discard();
@@ -73,8 +73,9 @@ class JoinFrame final : public Branch {
   };
 };
 
-// Calls `first` while `frame` is on offer at `place`, if there is one. If it
-// throws, sees the frame's branch through before the stack under it unwinds.
+// Calls `first` while `frame` can be stolen at `place`, if it was pushed. If
+// `first` throws, this runs the frame's branch or waits for its thief before
+// rethrowing, since unwinding would destroy the stack that the branch uses.
 template <class A, class B>
 DROVER_ALWAYS_INLINE BranchResult<A> CallFirst(
     A& first, [[maybe_unused]] JoinFrame<B>& frame,
@@ -117,7 +118,8 @@ DROVER_ALWAYS_INLINE std::tuple<BranchResult<A>, BranchResult<B>> JoinAll(
   return {std::move(result), frame.Take()};
 }
 
-// The thief of the rest offers them in turn.
+// Joins three or more branches, by treating all but the first as one branch.
+// Whichever worker runs that one forks the rest in the same way.
 template <class A, class B, class C, class... Rest>
 std::tuple<BranchResult<A>, BranchResult<B>, BranchResult<C>,
            BranchResult<Rest>...>

@@ -29,7 +29,8 @@ void PeriodicTimer::EndRun(Outcome outcome) {
   if (settled_) return Settle(std::move(outcome));
   const RunScope scope(this, RunScope::CurrentExecutor());
   if (!outcome.sink) return;
-  // The timer's own pool is told, unless that would lose a task's name.
+  // Report the error to the timer's own executor. The exception is a sink that
+  // adds a task's name, which would otherwise be lost.
   if (outcome.sink->has_name()) return outcome.ReportUnread();
   queue_->executor().Report(outcome.status);
 }
@@ -42,8 +43,9 @@ bool PeriodicTimer::AfterRun() {
               : After(now, period_);
   // Once it is rearmed, the timer may be cancelled and its executor gone.
   const auto keep_alive = Ref<ExecutorCore>::Share(&queue_->executor());
-  if (queue_->Rearm(*this, After(tick_, queue_->Jitter(jitter_)), now))
+  if (queue_->Rearm(*this, After(tick_, queue_->Jitter(jitter_)), now)) {
     return false;
+  }
   Settle({CancelledBeforeStart()});
   return true;
 }

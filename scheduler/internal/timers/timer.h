@@ -23,16 +23,17 @@ class Timer : public FutureCore, public TimerNode {
 
   FutureKind kind() const final { return kKind; }
 
-  // For the queue that accepts it, which will be told when it ends.
+  // Called by the queue that accepts the timer. Unlink tells that queue when
+  // the timer ends.
   void AttachTo(TimerQueue& queue) { queue_ = &queue; }
 
-  // Sets the deadline, and for a periodic timer the start of its series. Only
-  // while it is not linked.
+  // Sets the deadline, and for a periodic timer the start of its series. The
+  // timer must not be in a wheel.
   virtual void Restart(Nanos time) { set_deadline(time); }
 
  protected:
-  // If defaulted, it would zero the whole object first, with a slow
-  // instruction.
+  // With `= default`, value-initialisation would first zero the whole object,
+  // using a slow instruction.
   Timer() {}  // NOLINT(modernize-use-equals-default)
 
   void Unlink() final;
@@ -40,7 +41,7 @@ class Timer : public FutureCore, public TimerNode {
   TimerQueue* queue_ = nullptr;
 };
 
-// Its future is ready only once its series has ended.
+// A timer that runs repeatedly. Its future is ready only after the last run.
 class PeriodicTimer : public Timer {
  public:
   enum class Spacing : uint8_t { kFixedRate, kFixedDelay };
@@ -69,7 +70,8 @@ class PeriodicTimer : public Timer {
 // Called from the body of a periodic task, makes this run its last.
 void EndThisSeries();
 
-// The tick after `tick`, whose run ended at `now`.
+// Returns the next tick of a fixed-rate timer whose run for `tick` ended at
+// `now`.
 Nanos NextTick(Nanos tick, Nanos period, Nanos now, MissedTicks missed_ticks);
 
 }  // namespace drover::internal

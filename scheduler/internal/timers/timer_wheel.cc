@@ -21,8 +21,9 @@ void Link(TimerLink& link, TimerLink& previous, TimerLink& next) {
   previous.next = next.previous = &link;
 }
 
-// Returns the head of the lane if that is now empty, or null. Only the head can
-// be on both sides of a timer.
+// Removes `link` from its lane. Returns the lane's head if the lane is now
+// empty, or else null. The lane is empty if both neighbours were the same link,
+// since only the head can be on both sides of a timer.
 TimerLink* Unlink(TimerLink& link) {
   const auto [previous, next] = link;
   previous->next = next;
@@ -36,9 +37,10 @@ constexpr size_t kImminentLevel = 2;
 // A slot of this level or above has at least a second in which to cascade.
 constexpr size_t kDistantLevel = 6;
 
-// A node is in the middle of a timer, with its future before it and its
-// callable after. Fetching those early spares the owner a cache miss under its
-// lock. A prefetch never faults, so a node that stands alone is safe too.
+// A TimerNode lies in the middle of a Timer, after the future's state and
+// before the callable. Fetching those early spares the wheel's owner a cache
+// miss while it holds its lock. A prefetch never faults, so a node that stands
+// alone is safe too.
 DROVER_ALWAYS_INLINE void PrefetchTimerOf(const TimerNode& node) {
   const auto address = reinterpret_cast<uintptr_t>(&node);
   for (const uintptr_t line : {address - 56, address + 40}) {
@@ -109,9 +111,10 @@ void TimerWheel::CascadeAhead(Nanos now) {
       continue;
     }
     const size_t slot = FirstOf(level, state.crowded);
-    // Steps in quick succession would keep other threads from the owner's lock,
-    // which is not fair. So they are spread out, over a quarter of the time
-    // that is left in case some are taken late.
+    // Steps in quick succession would starve other threads of the lock that
+    // guards the wheel, since that lock is not fair. So the steps are spread
+    // out, but over only a quarter of the time left, in case some are taken
+    // late.
     constexpr Nanos kMaxRest = 100'000;
     const int64_t steps = slots_[slot].count / kMaxMoves + 1;
     const Nanos time_left = slots_[slot].earliest - now;
@@ -227,7 +230,8 @@ TimerNode& TimerWheel::EarliestInLanes(size_t slot, uint32_t bits,
   return *earliest;
 }
 
-// Fibonacci hashing spreads even deadlines that are all round numbers.
+// Fibonacci hashing spreads deadlines over the lanes even if they are all round
+// numbers.
 inline size_t TimerWheel::HashedLane(Nanos deadline) {
   const uint64_t hash =
       static_cast<uint64_t>(deadline) * 0x9E3779B97F4A7C15 >> 32;
@@ -290,7 +294,8 @@ int TimerWheel::Cascade(size_t slot, int limit) {
   int moved = 0;
   for (uint32_t turns = 0; state.lanes != 0 && moved < limit; ++moved) {
     if (turns == 0) {
-      // Of timers with equal deadlines, the insertion lane has the last.
+      // Among timers with equal deadlines, those in the insertion lane were
+      // inserted last, so they must move first.
       turns = (state.lanes & kInsertionBit) != 0 ? kInsertionBit : state.lanes;
     }
     auto& node =

@@ -9,25 +9,27 @@
 //
 // A timer is inserted on the lowest level that covers its deadline. A slot is
 // not sorted, so unless all its timers have one deadline they must cascade,
-// which is to move down a level, before the earliest can be told. A small slot
-// cascades when it is due. A crowded slot would hold up every timer if it did
-// so. It cascades in small steps instead, from the moment that the cursor
-// enters the slot before it. A timer moves at most once for each level, and one
-// that is cancelled early not at all.
+// which is to move down a level, before the earliest can be found. A small slot
+// cascades when it is due. A crowded slot would delay every other timer if it
+// cascaded all at once. It cascades in small steps instead, from the moment
+// that the cursor enters the slot before it. A timer moves at most once for
+// each level, and one that is cancelled early not at all.
 //
 // A slot keeps its timers in several lists, called lanes, and spreads them by a
-// hash of the deadline. Nearly every timer of a crowd misses the cache, and
-// taking the lanes in turn lets those misses overlap. A distant slot has time
-// to spare, so the timers that are inserted into it share the last lane. There
-// neighbours tend to be close in memory, which makes cancelling cheaper.
+// hash of the deadline. In a crowded slot nearly every timer visited is a cache
+// miss, and taking the lanes in turn lets those misses overlap. A distant slot
+// has time to spare, so the timers that are inserted into it share the last
+// lane. There neighbours tend to be close in memory, which makes cancelling
+// cheaper.
 //
 // Invariant: timers with equal deadlines are in order of insertion when the
 // levels are read from the highest down, a slot's lanes from first to last, and
 // each lane from front to back.
 //
-// Inserting keeps that, since it appends on the lowest level that such a timer
-// can have reached. Cascading keeps it by moving the last of them in a slot to
-// the front of a lane one level down, so it can stop after any timer.
+// Inserting keeps the invariant, since it appends on the lowest level that a
+// timer with the same deadline can have reached. Cascading keeps it by moving
+// the last of the equal timers in a slot to the front of a lane one level down,
+// so it can stop after any timer.
 //
 // The wheel reads no clock: it is told the time.
 
@@ -57,7 +59,7 @@ class TimerNode : private TimerLink {
   bool linked() const { return next != nullptr; }
   Nanos deadline() const { return deadline_; }
 
-  // Only while it is not linked.
+  // The node must not be in a wheel.
   void set_deadline(Nanos deadline) { deadline_ = deadline; }
 
  private:
@@ -76,8 +78,8 @@ class TimerWheel {
   TimerWheel(const TimerWheel&) = delete;
   TimerWheel& operator=(const TimerWheel&) = delete;
 
-  // A deadline that the wheel has already passed is moved up to the earliest
-  // that keeps the order. kNever becomes the nanosecond before it.
+  // Adds `node`. A deadline that the wheel has already passed is moved up to
+  // the earliest that keeps the order. kNever becomes the nanosecond before it.
   void Insert(TimerNode& node, Nanos now);
 
   void Remove(TimerNode& node);
@@ -90,8 +92,9 @@ class TimerWheel {
   // Like TryPopDue, but it makes as many moves as it needs.
   TimerNode* PopDue(Nanos now);
 
-  // Takes one step with a crowded slot, if it is time for one. The order of
-  // timers does not depend on this; only their promptness does.
+  // Cascades part of a crowded slot before it is due, if it is time for the
+  // next step. Timers come out in the right order without this, but may be
+  // late.
   void CascadeAhead(Nanos now);
 
   // Removes the earliest timer, due or not, or returns null. This searches a
@@ -126,7 +129,8 @@ class TimerWheel {
   static constexpr size_t kInsertionLane = kLanes - 1;
   static constexpr uint32_t kInsertionBit = 1 << kInsertionLane;
 
-  // Removing a timer updates none of the figures here, so they are only bounds.
+  // Removing a timer does not update `earliest`, `latest` or `count`, so they
+  // are only bounds.
   struct Slot {
     bool has_one_deadline() const { return earliest == latest; }
 
@@ -149,10 +153,11 @@ class TimerWheel {
   size_t LevelFor(Nanos deadline) const;
   static size_t SlotFor(size_t level, Nanos deadline);
 
-  // The earliest slot of `level` that has a bit in `bits`, which has some.
+  // Returns the earliest slot of `level` whose bit is set in the nonzero
+  // `bits`.
   size_t FirstOf(size_t level, uint64_t bits) const;
 
-  // The first lane of `slot` that has a bit in `bits`, which has some.
+  // Returns the first lane of `slot` whose bit is set in the nonzero `bits`.
   static size_t FirstLane(size_t slot, uint32_t bits);
 
   // When the level below starts to cover the first crowded slot of `level`.
@@ -162,11 +167,11 @@ class TimerWheel {
   // `limit` timers of each lane.
   TimerNode& EarliestIn(size_t slot, int64_t limit) const;
 
-  // EarliestIn for the lanes that have a bit in `bits`, which has some. Of
+  // Like EarliestIn, for the lanes whose bits are set in the nonzero `bits`. Of
   // equal deadlines in different lanes, it may return either.
   TimerNode& EarliestInLanes(size_t slot, uint32_t bits, int64_t limit) const;
 
-  // One of the lanes before the insertion lane.
+  // Picks a lane for `deadline` from those before the insertion lane.
   static size_t HashedLane(Nanos deadline);
 
   // Counts a timer into the `nth` lane of `slot`, and returns that lane's head.
@@ -193,7 +198,7 @@ class TimerWheel {
   size_t first_ = 0;
   Nanos next_deadline_ = kNever;
 
-  Nanos next_step_ = kNever;  // Of CascadeAhead.
+  Nanos next_step_ = kNever;  // When CascadeAhead takes its next step.
   uint32_t occupied_levels_ = 0;
   std::array<Level, kLevels> levels_;
 
