@@ -74,8 +74,9 @@ absl::Status RunTrial(const std::string& name, const Config& config) {
 
 struct Output {
   absl::Status Write(const std::string& text, std::ios::openmode mode) const {
-    if (std::ofstream(path, mode) << text << std::flush)
+    if (std::ofstream(path, mode) << text << std::flush) {
       return absl::OkStatus();
+    }
     return absl::InvalidArgumentError(
         absl::StrCat("--", flag, ": cannot write ", path));
   }
@@ -96,8 +97,9 @@ absl::Status Compare() {
     status.Update(absl::InvalidArgumentError("--scale must be 1 or 10"));
   }
   if (!status.ok()) return status;
-  if (const std::string trial = absl::GetFlag(FLAGS_trial); !trial.empty())
+  if (const std::string trial = absl::GetFlag(FLAGS_trial); !trial.empty()) {
     return RunTrial(trial, config);
+  }
 
   std::vector<RowResult> results;
   try {
@@ -116,8 +118,9 @@ absl::Status Compare() {
       {"chart", absl::GetFlag(FLAGS_chart), AsSvg}};
   std::erase_if(outputs,
                 [](const Output& output) { return output.path.empty(); });
-  for (const Output& output : outputs)
+  for (const Output& output : outputs) {
     status.Update(output.Write("", std::ios::app));
+  }
 #ifndef __OPTIMIZE__
   if (!config.smoke) {
     status.Update(absl::FailedPreconditionError(
@@ -136,9 +139,10 @@ absl::Status Compare() {
         "round, so above 1 is better.\n%s",
         config.threads, UsableCpus().size(), rounds, AsTable(results, config));
   }
-  for (const Output& output : outputs)
+  for (const Output& output : outputs) {
     status.Update(
         output.Write(output.render(results, config), std::ios::trunc));
+  }
   return status;
 }
 

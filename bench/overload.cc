@@ -89,7 +89,8 @@ struct Asio {
 
 struct Result {
   double in_time_per_second;
-  double heap_at_half;  // Above that at the start, in bytes.
+  // Heap bytes in use halfway through, above those in use at the start.
+  double heap_at_half;
   double heap_at_end;
   bool one_reply_each;
 };

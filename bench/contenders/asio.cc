@@ -19,7 +19,8 @@ namespace {
 namespace asio = boost::asio;
 
 class Asio {
-  // With the executor's own type, which is smaller and faster than the default.
+  // The timer names the pool's own executor type, which is smaller and faster
+  // than the default, type-erased one.
   using Timer = asio::steady_timer::rebind_executor<
       asio::thread_pool::executor_type>::other;
 
@@ -28,7 +29,8 @@ class Asio {
 
   void Execute(auto f) { asio::post(pool_, std::move(f)); }
 
-  // It stays on the calling thread's own queue until the task returns.
+  // With defer, `f` stays on the calling thread's own queue until the calling
+  // task returns.
   void ExecuteFromTask(auto f) { asio::defer(pool_, std::move(f)); }
 
   std::future<int64_t> Submit(auto f) {

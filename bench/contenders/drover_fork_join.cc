@@ -41,7 +41,8 @@ class Loops {
 
   int64_t Run(auto f) { return pool_.Submit(f).Get().value(); }
 
-  // The check of the result would show an error.
+  // Errors are ignored here, since the row's check of its result would show
+  // one.
   void For(int64_t count, auto f) {
     ParallelFor(pool_, 0, count, f).IgnoreError();
   }

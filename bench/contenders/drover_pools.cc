@@ -14,12 +14,13 @@
 namespace drover::bench {
 namespace {
 
-// One adapter for all, since they differ only in how they are made.
+// One adapter serves all the executors, which differ only in how they are made.
 class Adapter {
  public:
   template <class F>
   void Execute(F f) {
-    pool_->Execute(f).IgnoreError();  // The count of tasks would show it.
+    // A refusal would show in the row's count of finished tasks.
+    pool_->Execute(f).IgnoreError();
   }
 
   template <class F>
@@ -31,8 +32,9 @@ class Adapter {
 
   int64_t Chain(int64_t links) {
     Future<int64_t> last = Submit([] { return int64_t{0}; });
-    for (int64_t i = 0; i < links; ++i)
+    for (int64_t i = 0; i < links; ++i) {
       last = std::move(last).Then(*pool_, [](int64_t n) { return n + 1; });
+    }
     return Get(last);
   }
 

@@ -67,7 +67,7 @@ struct TbbPool : Arena {
   static int64_t Get(std::future<int64_t>& future) { return future.get(); }
 };
 
-// With what it offers in place of nested submissions and continuations.
+// Adds what oneTBB offers in place of nested submissions and continuations.
 struct TbbPrograms : TbbPool {
   using TbbPool::TbbPool;
   ~TbbPrograms() {

@@ -27,8 +27,9 @@ class Taskflow {
   int64_t Chain(int64_t links) {
     int64_t value = 0;
     tf::AsyncTask last = executor_.silent_dependent_async([] {});
-    for (int64_t i = 0; i < links; ++i)
+    for (int64_t i = 0; i < links; ++i) {
       last = executor_.silent_dependent_async([&value] { ++value; }, last);
+    }
     executor_.wait_for_all();
     return value;
   }

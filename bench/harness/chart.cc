@@ -83,8 +83,9 @@ std::string RangeChart(const std::vector<Mark>& marks, absl::string_view unit) {
   for (int power = -3; power < 7; ++power) {
     for (const double digit : {1, 3}) {
       const double tick = digit * std::pow(10, power);
-      if (tick < least || tick > most || (digit > 1 && most > 5'000 * least))
+      if (tick < least || tick > most || (digit > 1 && most > 5'000 * least)) {
         continue;
+      }
       canvas.Line(x(tick), kTop - 8, x(tick), bottom,
                   ratios && tick == 1 ? kInk : kGrid);
       canvas.Text(x(tick), 12, absl::StrCat(tick, ratios ? "" : " ", unit),
@@ -118,8 +119,9 @@ std::string LineChart(const std::vector<std::string>& steps,
   constexpr double kTop = 15;
   constexpr double kBottom = 290;
   double most = 0;
-  for (const Series& line : lines)
+  for (const Series& line : lines) {
     most = std::max(most, std::ranges::max(line.values));
+  }
   const auto x = [&](size_t step) {
     return kLeft + (kRight - kLeft) * (static_cast<double>(step) + 0.5) /
                        static_cast<double>(steps.size());
@@ -133,8 +135,9 @@ std::string LineChart(const std::vector<std::string>& steps,
     canvas.Line(kLeft, y(share * most), kRight, y(share * most), kGrid);
     canvas.Text(kLeft - 8, y(share * most), Rounded(share * most), "end");
   }
-  for (size_t step = 0; step < steps.size(); ++step)
+  for (size_t step = 0; step < steps.size(); ++step) {
     canvas.Text(x(step), kBottom + 14, steps[step], "middle");
+  }
   for (size_t i = 0; i < lines.size(); ++i) {
     const char* const colour = kColours[i % kColours.size()];
     const std::vector<double>& values = lines[i].values;
@@ -142,9 +145,10 @@ std::string LineChart(const std::vector<std::string>& steps,
                 "start", colour);
     for (size_t step = 0; step < values.size(); ++step) {
       canvas.Dot(x(step), y(values[step]), colour);
-      if (step > 0)
+      if (step > 0) {
         canvas.Line(x(step - 1), y(values[step - 1]), x(step), y(values[step]),
                     colour, 2);
+      }
     }
   }
   return canvas.Svg(kBottom + 28);

@@ -80,8 +80,8 @@ double Percentile(std::vector<double> values, double share) {
 }
 
 absl::StatusOr<std::string> OutputOf(const std::string& command) {
-  FILE* const pipe =
-      popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor)
+  // NOLINTNEXTLINE(bugprone-command-processor)
+  FILE* const pipe = popen(command.c_str(), "r");
   if (pipe == nullptr) return absl::ErrnoToStatus(errno, command);
   std::string output(4'096, '\0');
   output.resize(std::fread(output.data(), 1, output.size(), pipe));
@@ -137,7 +137,8 @@ double CacheLineRoundTripNanos() {
     for (int turn = side; turn < 2 * kTrips + 2; turn += 2) {
       while (ball.load(std::memory_order_acquire) != turn) {
       }
-      if (turn == 2) watch = Stopwatch();  // Both players have arrived.
+      // Start timing once both threads are running.
+      if (turn == 2) watch = Stopwatch();
       ball.store(turn + 1, std::memory_order_release);
     }
     if (side == 0) nanos = watch.nanos() / kTrips;

@@ -74,24 +74,25 @@ T Opaque(T value) {
   return value;
 }
 
-// The most units a nanosecond that `work(units)` gets through in a few tries.
+// Returns the best rate, in units a nanosecond, that `work(units)` reaches in a
+// few tries.
 double UnitsPerNano(absl::FunctionRef<void(int)> work);
 
-// A fixed amount of computing, which takes that long on a free CPU.
+// Does a fixed amount of computing, which takes `nanos` on a free CPU.
 void Burn(double nanos);
 
-// `figure`, if the work's result was as `expected`.
+// Returns `figure` if `result` equals `expected`, or else an error.
 Figure Checked(double figure, int64_t result, int64_t expected);
 
 double Median(std::vector<double> values);
-// Infinite if there are no values.
+// Returns infinity if there are no values.
 double Percentile(std::vector<double> values, double share);
 
-// What a shell command prints, and the same as a number.
+// These return what a shell command prints, as text and as a number.
 absl::StatusOr<std::string> OutputOf(const std::string& command);
 Figure FigureFrom(const std::string& command);
 
-// From the first line "key: value" of a file in /proc.
+// Returns the value from the first "key: value" line of a file in /proc.
 std::string ProcField(const char* file, absl::string_view key);
 
 // One of the sizes in /proc/self/status.

@@ -59,8 +59,9 @@ std::string Sweep(const std::vector<RowResult>& results) {
       if (steps.empty()) lines.push_back({entry->contender, {}});
       const auto line =
           std::ranges::find(lines, entry->contender, &Series::name);
-      if (line != lines.end() && line->values.size() == steps.size())
+      if (line != lines.end() && line->values.size() == steps.size()) {
         line->values.push_back(1 / Median(figures));
+      }
     }
     steps.push_back(absl::StrCat(threads));
   }
@@ -79,8 +80,9 @@ std::string Machine(const std::vector<RowResult>& results,
       results[0].standings[0].figures.size(),
       config.smoke ? " A smoke run: the figures mean nothing." : "",
       __VERSION__);
-  for (const auto& [name, version] : Versions())
+  for (const auto& [name, version] : Versions()) {
     absl::StrAppend(&text, "; ", name, " ", version);
+  }
   return Escaped(text) + ".";
 }
 
@@ -94,8 +96,9 @@ std::string AsSvg(const std::vector<RowResult>& results,
       const std::optional<Spread> ratio = result.RatioOf(standing);
       if (!ratio || ratio->least <= 0 ||
           standing.entry->side != Side::kDrover ||
-          !Matches(standing.entry->contender, result.row->headline.c_str()))
+          !Matches(standing.entry->contender, result.row->headline.c_str())) {
         continue;
+      }
       marks.push_back({result.row->id,
                        absl::StrCat(standing.entry->contender, " / ",
                                     result.FastestPeer()->entry->contender),

@@ -9,10 +9,10 @@
 
 namespace drover::bench {
 
-// One page that needs no other file.
+// Returns the report as one HTML page that needs no other file.
 std::string AsHtml(const std::vector<RowResult>& results, const Config& config);
 
-// Its first chart, by itself.
+// Returns only the report's first chart.
 std::string AsSvg(const std::vector<RowResult>& results, const Config& config);
 
 }  // namespace drover::bench

@@ -28,12 +28,14 @@ struct RowResult {
   // The peer with the lowest median, or null if none ran.
   const Standing* FastestPeer() const;
 
-  // That peer's figure over the contender's, paired by round.
+  // Returns the fastest peer's figure divided by that of `standing`, paired by
+  // round.
   std::optional<Spread> RatioOf(const Standing& standing) const;
 
   const Row* row;
   std::vector<Standing> standings = {};
-  std::vector<double> round_trips = {};  // Of a cache line, around each round.
+  // The values of CacheLineRoundTripNanos() measured around each round.
+  std::vector<double> round_trips = {};
 };
 
 // Three significant digits, and no exponent.

@@ -16,7 +16,8 @@
 namespace drover::bench {
 namespace {
 
-// The trials keep their own figures, in their rows' units.
+// Discards Google Benchmark's output, since the trials record their own
+// figures, in their rows' units.
 class SilentReporter : public benchmark::BenchmarkReporter {
  public:
   bool ReportContext(const Context& /*context*/) override { return true; }

@@ -33,8 +33,9 @@ struct Row {
   std::string title;
   std::string unit;
   int max_rounds = 1 << 30;  // For a slow row whose figure is steady.
-  bool own_process = false;  // For each trial.
-  // The Drover contenders that are meant for its job, as a regular expression.
+  bool own_process = false;  // Whether each trial runs in a new process.
+  // A regular expression for the Drover contenders that are meant for this
+  // row's kind of work.
   std::string headline = "fixed|stealing";
 };
 
@@ -54,7 +55,7 @@ struct Entry {
   std::function<Figure(const Config&)> trial;
 };
 
-// In the order they are shown.
+// Returns all the rows, in the order in which they are shown.
 const std::vector<Row>& Rows();
 
 // The rows that come in families: by the length of a task, and by the number

@@ -22,7 +22,8 @@ namespace {
 
 using Executor = folly::CPUThreadPoolExecutor;
 
-// Its header offers two semaphores, and neither is the faster on every row.
+// Folly's pool offers two semaphores. Both are measured, since neither is the
+// faster on every row.
 template <bool kThrottled>
 class FollyPool {
  public:
@@ -91,7 +92,8 @@ class FollyTimers {
   folly::HeapTimekeeper keeper_;
 };
 
-// The wheel belongs to one thread and takes no lock, so it is only for scale.
+// The wheel belongs to one thread and takes no lock, so it is shown only as a
+// reference.
 class FollyWheel {
   struct Timer final : folly::HHWheelTimer::Callback {
     void timeoutExpired() noexcept override {}
@@ -126,7 +128,8 @@ const bool kEntered[] = {
     EnterQueue<FollyQueue>("folly", Side::kPeer),
     EnterTimers<FollyTimers>("folly", Side::kPeer),
     EnterTimerCosts<FollyWheel>("folly, one thread's wheel", Side::kReference),
-    // Its headers have no version, but its package does.
+    // Folly's headers have no version number, so this takes that of its
+    // package.
     NoteVersion(
         "folly",
         OutputOf(

@@ -23,8 +23,9 @@
 
 namespace drover::bench {
 
-// Each, for a runtime that does it best with Both: a few calls are peeled off
-// one by one, as Join does with its arguments, and many are halved.
+// These implement Each for a runtime that does it best with Both: a few calls
+// are peeled off one by one, as Join does with its arguments, and many are
+// halved.
 template <class Runtime, class F>
 void Peel(int n, const F& f) {
   Runtime::Both([&f, n] { f(n - 1); },

@@ -119,7 +119,8 @@ template <class Pool>
 Figure IdleRow(const Config& config) {
   Pool pool(config.threads);
   WarmUp(pool);
-  // A running thread's time is booked late, so start from rest, with one task.
+  // The kernel accounts for a running thread's CPU time late, so let the pool
+  // fall asleep first, and then give it one task.
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   const double before = ProcessCpuNanos();
   pool.Execute([] {});

@@ -28,7 +28,7 @@ Figure QueueRow(const Config& config) {
   const std::vector<int> cpus = UsableCpus();
   Queue queue(1024);
   std::atomic<int64_t> total{0};
-  // The clock starts before any of them can.
+  // The barrier restarts the clock before it releases any thread.
   Stopwatch watch;
   std::barrier pinned(2 * kPairs, [&watch]() noexcept { watch = Stopwatch(); });
 

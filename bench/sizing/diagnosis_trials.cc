@@ -54,7 +54,7 @@ struct Interval {
   LoadSnapshot after;
 };
 
-// What suffers from a misconfiguration. Less is better.
+// A figure that a misconfiguration makes worse. Less is better.
 struct Symptom {
   const char* name;
   double (*of)(const Interval&);
@@ -141,7 +141,7 @@ std::vector<Case> Cases() {
   };
 }
 
-// On a new pool each time, so that one run's backlog does not burden the next.
+// Each run has a new pool, so that one run's backlog does not burden the next.
 Interval Run(const Case& trial, const PoolOptions& options,
              const TrialConfig& config) {
   ThreadPool<> pool(options);
@@ -160,8 +160,9 @@ bool Try(const Case& trial, const TrialConfig& config) {
   const Diagnosis diagnosis =
       Diagnose(options, bad.before, bad.after, trial.goal).value();
   absl::PrintF("\n%s: %s\n", trial.name, AbslUnparseFlag(trial.options));
-  for (const Finding& finding : diagnosis.findings)
+  for (const Finding& finding : diagnosis.findings) {
     absl::PrintF("  %s\n", finding.text);
+  }
   if (!trial.problem) return diagnosis.findings.empty();
 
   const PoolOptions& advice = diagnosis.advice;

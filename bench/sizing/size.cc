@@ -86,8 +86,9 @@ absl::Status CheckOnPaper(const Request& request) {
   return absl::OkStatus();
 }
 
-// From just too few threads to several times enough, each with no queue and
-// with the longest whose last task could still end in time.
+// Returns the options to try. They go from just too few threads to several
+// times enough. Each size comes with no queue, and with the longest queue whose
+// last task could still end in time.
 std::vector<PoolOptions> Candidates(const Request& request) {
   const double slack =
       absl::ToDoubleSeconds(request.p99 - request.job.cpu - request.job.wait);
@@ -124,8 +125,9 @@ Service Try(const Request& request, const PoolOptions& options) {
 absl::Status Size() {
   const Request request;
   if (absl::Status valid = Validate(request); !valid.ok()) return valid;
-  if (absl::Status possible = CheckOnPaper(request); !possible.ok())
+  if (absl::Status possible = CheckOnPaper(request); !possible.ok()) {
     return possible;
+  }
 
   const std::vector<PoolOptions> candidates = Candidates(request);
   const double goal = absl::ToDoubleMilliseconds(request.p99);

@@ -30,8 +30,9 @@ void Walk(size_t bytes, int64_t visits) {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::shuffle(order, std::minstd_rand(1));
     lines.resize(order.size());
-    for (size_t i = 0; i < order.size(); ++i)
+    for (size_t i = 0; i < order.size(); ++i) {
       lines[order[i]].next = order[(i + 1) % order.size()];
+    }
     at = 0;
   }
   uint32_t line = at;
@@ -41,7 +42,8 @@ void Walk(size_t bytes, int64_t visits) {
 
 // Measured once, so that a task is the same work in every run.
 double VisitsPerNano(const Workload& workload) {
-  Burn(0);  // Which calibrates it, while the machine is quiet.
+  // The first call calibrates Burn, so make it while the machine is quiet.
+  Burn(0);
   static std::map<size_t, double> known = {{0, 0}};
   const size_t bytes = workload.phases[0][0].working_set;
   if (!known.contains(bytes)) {
@@ -98,7 +100,7 @@ void Traffic::SendAtRate(const std::stop_token& stop) {
   std::mt19937_64 random(2);
   std::exponential_distribution<double> gap(workload_.rate / 1e9);
   for (Nanos due = start_; !stop.stop_requested();) {
-    // In short naps, so that a slow rate does not hold up the end.
+    // Sleep in short steps, so that a slow rate does not delay stopping.
     if (const Nanos early = due - internal::Now(); early > 0) {
       std::this_thread::sleep_for(
           std::chrono::nanoseconds(std::min<Nanos>(early, 50'000'000)));

@@ -38,13 +38,13 @@ struct Workload {
   int burst = 1;
 };
 
-// Of the tasks that ended or were refused in one interval.
+// The figures for the tasks that ended or were refused in one interval.
 struct Service {
-  double throughput;  // A second.
+  double throughput;  // Tasks a second.
   double refused_share;
-  // From when a task was due to be sent, in milliseconds.
-  double p99_wait;  // To its start.
-  double p50;       // To its end.
+  // These are in milliseconds, from when a task was due to be sent.
+  double p99_wait;  // Until the task's start.
+  double p50;       // Until its end, as is `p99`.
   double p99;
 };
 
@@ -66,8 +66,8 @@ class Traffic {
     Nanos end;
   };
 
-  // One for each worker. In a crowded pool they would queue up for seconds
-  // behind a shared lock, and that is no part of the load.
+  // Each worker has its own journal. In a crowded pool the workers would queue
+  // for seconds behind a shared lock, which would distort the load.
   struct alignas(128) Journal {
     std::mutex mutex;
     std::vector<Record> records;

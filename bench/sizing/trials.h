@@ -18,7 +18,8 @@ struct TrialConfig {
   }
 
   std::string filter;
-  // Less than one in a run that only checks the program.
+  // The trials' unit of time. It is shorter than a real second in a run that
+  // only checks the program.
   absl::Duration second;
   bool practice;
   bool verbose;

@@ -70,16 +70,19 @@ std::vector<Load> Loads(const TrialConfig& config) {
   };
 }
 
-// Over a whole cycle of phases, or else the median of that many short spells,
-// so that one hiccup of the machine does not decide.
+// Measures over a whole cycle of phases if the load shifts. Otherwise returns
+// the median of `spells` short intervals, so that one hiccup of the machine
+// does not decide the result.
 double Measure(const Load& load, Traffic& traffic, int spells,
                const TrialConfig& config) {
-  if (load.shifts())
+  if (load.shifts()) {
     return load.FigureOf(traffic.Watch(2 * load.workload.phase_length));
+  }
   std::vector<double> figures(static_cast<size_t>(spells));
-  // Whole bursts, which come five times a second, fit into 0.6.
-  for (double& figure : figures)
+  // Bursts come five times a second, so 0.6 s holds a whole number of them.
+  for (double& figure : figures) {
     figure = load.FigureOf(traffic.Watch(0.6 * config.second));
+  }
   return Median(figures);
 }
 
@@ -95,7 +98,8 @@ double RunFixed(const Load& load, int threads, const TrialConfig& config) {
 double Duel(const Load& load, Pool& pool, Traffic& traffic, int threads,
             int other, const TrialConfig& config) {
   const auto spell = [&](int size) {
-    pool.Reconfigure({.max_threads = size}).IgnoreError();  // It is valid.
+    // The size is valid, so this cannot fail.
+    pool.Reconfigure({.max_threads = size}).IgnoreError();
     traffic.Watch(0.2 * config.second);
     return Measure(load, traffic, /*spells=*/1, config);
   };
@@ -110,9 +114,9 @@ double Duel(const Load& load, Pool& pool, Traffic& traffic, int threads,
 struct Tuned {
   double figure;
   double share_of_best;  // Left out for a load that shifts.
-  int threads;           // When the time for settling was up.
-  int reversals;         // Of direction, over the whole run.
-  int late_changes;      // While the figure was taken.
+  int threads;           // The size when the time for settling was up.
+  int reversals;         // Changes of direction over the whole run.
+  int late_changes;      // Changes of size while the figure was taken.
 };
 
 Tuned RunTuned(const Load& load, int threads, int ceiling, int best,
@@ -138,7 +142,8 @@ Tuned RunTuned(const Load& load, int threads, int ceiling, int best,
   traffic.Watch(settling);
   result.threads = pool.options().max_threads;
   result.figure = Measure(load, traffic, kSpells, config);
-  tuner.Stop().IgnoreError();  // It has been reported, and the figure shows it.
+  // Any error has already been reported, and would show in the figure.
+  tuner.Stop().IgnoreError();
   if (!load.shifts()) {
     result.share_of_best =
         Duel(load, pool, traffic, result.threads, best, config);
@@ -165,8 +170,10 @@ bool Try(const Load& load, const TrialConfig& config) {
 
   absl::PrintF("  best fixed: %d threads\n", best);
   const Tuned from_below = RunTuned(load, 1, ceiling, best, config);
-  // No one size stands for the tuner on a load that shifts. The best of several
-  // noisy runs is partly luck, so that size runs again, between the tuner's.
+  // On a load that shifts, the tuner has no single size to compare in a Duel,
+  // so it is compared with a run at the best fixed size. The best of several
+  // noisy runs is partly luck, so that size runs again, between the tuner's two
+  // runs.
   const double reference = load.shifts() ? RunFixed(load, best, config) : 0;
   const Tuned from_above = RunTuned(load, ceiling, ceiling, best, config);
 

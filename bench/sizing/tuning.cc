@@ -30,8 +30,9 @@ absl::Status Run() {
   Score score;
   TryDiagnoses(config, score);
   TryTuner(config, score);
-  if (score.rows == 0)
+  if (score.rows == 0) {
     return absl::InvalidArgumentError("--filter matches no row");
+  }
   if (score.misses == 0 || !absl::GetFlag(FLAGS_check)) return absl::OkStatus();
   return absl::OutOfRangeError(
       absl::StrCat(score.misses, " of ", score.rows, " rows missed"));
