@@ -24,8 +24,9 @@ std::unique_ptr<drover::Pool> MakePool(const std::string& kind) {
     return std::make_unique<drover::CachedPool<>>(
         drover::PoolOptions{.max_threads = 2 * drover::AvailableCpus()});
   }
-  if (kind == "single")
+  if (kind == "single") {
     return std::make_unique<drover::SingleThreadExecutor<>>();
+  }
   if (kind == "stealing") return std::make_unique<drover::WorkStealingPool<>>();
   return nullptr;
 }

@@ -76,7 +76,9 @@ class Server {
   void Accept() {
     acceptor_.async_accept([this](error_code error, tcp::socket socket) {
       if (!acceptor_.is_open()) return;
-      if (error) {  // Out of descriptors, say. Asking again at once would spin.
+      // The process may be out of descriptors, for example. Accepting again at
+      // once would spin, so pause first.
+      if (error) {
         pause_.expires_after(std::chrono::milliseconds(50));
         return pause_.async_wait([this](error_code /*error*/) { Accept(); });
       }
@@ -102,13 +104,16 @@ class Server {
 
   void Route(const Request& request, const Reply& reply) {
     absl::string_view target = request.target;
-    if (target == "/metrics")
+    if (target == "/metrics") {
       return reply(200, drover::PrometheusText({&pool_}));
+    }
     if (target == "/pool" && request.post) return Retune(request.body, reply);
-    if (target == "/health")
+    if (target == "/health") {
       return Serve("health", drover::Priority::kHigh, 0, reply);
-    if (!absl::ConsumePrefix(&target, "/work?ms="))
+    }
+    if (!absl::ConsumePrefix(&target, "/work?ms=")) {
       return reply(404, "no such page\n");
+    }
     int millis = 0;
     if (!absl::SimpleAtoi(target, &millis) || millis < 0 || millis > 10'000) {
       return reply(400, "ms must be from 0 to 10000\n");
