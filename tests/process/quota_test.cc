@@ -25,7 +25,7 @@ std::atomic<int> quota_reads = 0;
 std::string FakeFolder() { return ::testing::TempDir() + "/fake_cgroup/"; }
 
 std::string Redirect(absl::string_view path) {
-  // As under gVisor.
+  // Hide schedstat, as gVisor does.
   if (absl::EndsWith(path, "/schedstat")) return "/nonexistent";
   if (path == "/proc/stat") return FakeFolder() + "stat";
 

@@ -385,7 +385,7 @@ TEST(ThreadPool, ThreadThatIsSlowToEndHoldsUpAtMostOneOther) {
   gate.Open();
 }
 
-// Every kind of wait, none of which may end early or not at all.
+// Waits in every way that the library offers. No wait may end early or hang.
 void WaitInEveryWay(ScheduledPool<>& pool) {
   constexpr absl::Duration kWhile = absl::Milliseconds(2);
   const internal::Nanos start = internal::Now();

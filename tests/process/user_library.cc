@@ -17,8 +17,9 @@ const char* drover::testing::UsePoolInAnother(Pool* pool) {
     if (!pool->Reconfigure({.max_threads = 1}).ok()) return "not resized";
     while (pool->Stats().threads > 1) std::this_thread::yield();
     if (!pool->Submit([] {}).Get().ok()) return "the child did not run";
-    if (pool->AwaitTermination(absl::InfiniteDuration()).ok())
+    if (pool->AwaitTermination(absl::InfiniteDuration()).ok()) {
       return "terminated";
+    }
     return nullptr;
   });
   const char* const result = problem.Get().value();

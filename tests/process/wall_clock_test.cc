@@ -15,7 +15,7 @@ namespace {
 
 constinit std::atomic<time_t> wall_clock_step = 0;
 
-// Replaces the C library's, for every library in the process.
+// Replaces the C library's clock_gettime for every library in the process.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
   const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));

@@ -37,7 +37,7 @@ bool Push(auto& queue, int value) {
   return queue.TryPush(std::make_unique<int>(value));
 }
 
-// -1 if the queue is empty.
+// Returns the popped value, or -1 if the queue is empty.
 int Pop(auto& queue) {
   const std::optional<Item> item = queue.TryPop();
   return item ? **item : -1;
@@ -73,7 +73,7 @@ TYPED_TEST(EveryQueue, RefusedItemStaysWithTheCaller) {
   EXPECT_NE(item, nullptr);
 }
 
-// The leak checker has the last word on this one.
+// This test relies on the leak checker to notice items that are not destroyed.
 TYPED_TEST(EveryQueue, DestroysTheItemsItStillHolds) {
   TypeParam queue(1'000);
   for (int i = 0; i < 1'000; ++i) ASSERT_TRUE(Push(queue, i));

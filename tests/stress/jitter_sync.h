@@ -22,7 +22,7 @@ inline void Jitter() {
   static constinit thread_local uint64_t state = 0;
   if (state == 0) state = jitter_seed.fetch_add(1, std::memory_order_relaxed);
   state = state * 6364136223846793005 + 1442695040888963407;
-  const uint64_t dice = state >> 53;  // One in 2,048 each.
+  const uint64_t dice = state >> 53;  // Uniform from 0 to 2,047.
   if (dice == 0) {
     const timespec nap = {0, 20'000};
     nanosleep(&nap, nullptr);

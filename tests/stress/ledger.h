@@ -24,8 +24,8 @@ class Ledger {
     bool ran() const { return runs_.load(std::memory_order_relaxed) > 0; }
     bool destroyed() const { return ends_.load(std::memory_order_relaxed) > 0; }
 
-    // What the submitter was told. Either fate is right for a task with
-    // neither.
+    // Records whether the task must run or must not, going by what its
+    // submitter was told. A task for which this is never called may do either.
     void ExpectRun(bool run) {
       (run ? must_run_ : must_not_run_).store(true, std::memory_order_relaxed);
     }
@@ -40,7 +40,7 @@ class Ledger {
     std::atomic<bool> must_not_run_{false};
   };
 
-  // A task's callable owns one, which records its destruction.
+  // Each task's callable owns a Stub, which records the callable's destruction.
   class Stub {
    public:
     explicit Stub(Entry& entry) : entry_(&entry) {}
@@ -75,13 +75,15 @@ class Ledger {
 
   // What the round knows besides the entries.
   struct Facts {
-    int64_t handed_back;      // How many ShutdownNow returned.
+    int64_t handed_back;      // Tasks that ShutdownNow returned.
     int64_t may_be_withheld;  // Tasks that may never have reached the pool.
-    int64_t unlisted;         // At most this many reached it without an entry.
-    int64_t on_strand;        // Ran, but as part of a strand's turn.
+    // At most this many tasks reached the pool without an entry.
+    int64_t unlisted;
+    int64_t on_strand;  // Tasks that ran inside the strand's job.
   };
 
-  // What does not add up, or nothing. The pool must be terminated.
+  // Returns a description of any count that does not add up, or an empty
+  // string. The pool must be terminated.
   std::string Audit(const PoolStats& stats, const Facts& facts) const;
 
  private:

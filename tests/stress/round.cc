@@ -18,9 +18,9 @@ namespace {
 
 constexpr int64_t kSmallRound = 1'000;
 
-// Rounds get fewer tasks the dearer those are, so that all kinds take a like
-// share of the time. In a small pool, most tasks cost a sleep and a wake-up, as
-// do most actions other than Execute.
+// A round gets fewer tasks the more each one costs, so that all kinds of round
+// take a similar share of the time. In a small pool, most tasks cost a sleep
+// and a wake-up, as do most actions other than Execute.
 size_t RollSize(Random& random, const Subject& subject, int plain_odds,
                 int64_t max_tasks) {
   const PoolOptions options = subject.pool->options();
@@ -118,10 +118,12 @@ bool Round::Act(Random& random, std::vector<Pending>& pending, int depth) {
     SubmitChain(*entry, random, pending, depth);
   } else if (action == 2) {
     SpawnGroup(*entry, random, depth);
-  } else if (action >= 8) {  // Only in odd rounds, as it blurs the counts.
+    // Only odd rounds compose, since that makes the audit's counts less exact.
+  } else if (action >= 8) {
     Compose(*entry, random, pending, depth);
   } else if (action <= 4 && subject_.timers != nullptr) {
-    // Not by its own workers, who may outlast the pool object.
+    // The pool's own workers set no timers, since they may outlast the pool
+    // object.
     pending.push_back({depth > 0 ? executor_.Submit(Body(*entry, random, depth))
                                  : subject_.timers->Schedule(
                                        absl::Microseconds(Roll(random, 50)),
@@ -150,10 +152,12 @@ void Round::Execute(Ledger::Entry& entry, Random& random, int depth) {
   const bool accepted =
       (trying ? executor_.TryExecute(task) : executor_.Execute(std::move(task)))
           .ok();
-  if (trying && !accepted && entry.destroyed())
+  if (trying && !accepted && entry.destroyed()) {
     Fail("TryExecute kept a refused task");
-  if (!accepted || (!subject_.discards && ending_ == 0))
+  }
+  if (!accepted || (!subject_.discards && ending_ == 0)) {
     entry.ExpectRun(accepted);
+  }
 }
 
 void Round::SubmitChain(Ledger::Entry& entry, Random& random,
@@ -191,12 +195,13 @@ void Round::Settle(std::vector<Pending>& pending, Random& random) {
   for (auto& [future, entry, direct] : pending) {
     const int way = Roll(random, 8);
     if (way == 0 && future.Cancel() && direct) entry->ExpectRun(false);
-    if (way == 1 || !may_wait) continue;  // Abandoned.
+    if (way == 1 || !may_wait) continue;  // The future is dropped unread.
     const bool ok = future.Get().ok();
     if (!ok && !direct) continue;
     if (ok != entry->ran()) Fail("a future disagrees with its task");
-    if (!entry->destroyed())
+    if (!entry->destroyed()) {
       Fail("a future was ready before its callable was gone");
+    }
     entry->ExpectRun(ok);
   }
   pending.clear();

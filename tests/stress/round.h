@@ -54,7 +54,8 @@ class Round {
   void Settle(std::vector<Pending>& pending, Random& random);
   void End();
 
-  // round_compose.cc. These futures succeed only if the entry's task has run.
+  // These are defined in round_compose.cc. The futures that they return succeed
+  // only if the entry's task has run.
   void Compose(Ledger::Entry& entry, Random& random,
                std::vector<Pending>& pending, int depth);
   Future<void> Combine(Ledger::Entry& entry, Random& random, int depth);
@@ -67,8 +68,9 @@ class Round {
   Subject subject_;
   const Executor executor_;
   const Strand strand_;
-  int strand_runs_ = 0;   // Only the strand guards it.
-  const int plain_odds_;  // Of an action being a plain Execute, in 1,000.
+  int strand_runs_ = 0;  // Guarded only by running on `strand_`.
+  // The chance in 1,000 that an action is a plain Execute.
+  const int plain_odds_;
   Ledger ledger_;
   const int ending_;  // Shutdown, ShutdownNow, or one and then the other.
   const int64_t end_after_;

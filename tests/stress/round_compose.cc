@@ -130,21 +130,23 @@ void Round::Repeat(Ledger::Entry& entry, Random& random) {
   timers.Reschedule(beat, absl::Microseconds(Roll(random, 5)));
   beat.WaitFor(absl::Microseconds(Roll(random, 20)));
   beat.Cancel();
-  if (beat.Get().ok() || !entry.destroyed())
+  if (beat.Get().ok() || !entry.destroyed()) {
     Fail("a periodic task outlived its future");
+  }
   unlisted_ += runs;
   if (returns_future) unlisted_ += runs;  // Its tasks may have been refused.
 }
 
 void Round::Loop(Ledger::Entry& entry, Random& random) {
   std::vector<int> visits(random() % 700);
-  unlisted_ +=
-      std::min(std::ssize(visits), std::ptrdiff_t{64});  // Its helpers.
+  // The loop's helper tasks have no entries, and there are at most this many.
+  unlisted_ += std::min(std::ssize(visits), std::ptrdiff_t{64});
   const absl::Status status = ParallelFor(
       executor_, visits, [stub = Ledger::Stub(entry)](int& count) { ++count; });
   for (const int count : visits) {
-    if (count > 1 || (status.ok() && count == 0))
+    if (count > 1 || (status.ok() && count == 0)) {
       Fail("a loop did not visit each item once");
+    }
   }
 }
 

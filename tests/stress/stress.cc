@@ -49,7 +49,8 @@ void Watch(const std::stop_token& stop, const Round& round) {
   }
 }
 
-// A round's threads take their CPUs from this one.
+// The round's threads inherit the affinity that this sets on the calling
+// thread.
 int64_t RunRound(uint64_t seed, const std::vector<int>& cpus) {
   internal::SetAffinity(
       seed % 4 == 0 ? std::vector{cpus[seed / 4 % cpus.size()]} : cpus);
@@ -84,7 +85,8 @@ int Main() {
        elapsed() < absl::GetFlag(FLAGS_soak);) {
     tasks += RunRound(absl::GetFlag(FLAGS_seed) + static_cast<uint64_t>(rounds),
                       cpus);
-    // Asking is slow, and the allocator's own tables take a while to settle.
+    // Check the heap only every 100 rounds, since mallinfo2 is slow and the
+    // allocator's own tables take a while to settle.
     if (++rounds % 100 != 0) continue;
     heap = mallinfo2().uordblks;
     if (first_heap == 0) first_heap = heap;
