@@ -11,7 +11,8 @@
 //   };
 //
 // A pool first asks with a cheap overestimate of `waiting`, and asks again with
-// the true figure if the answer is yes. So a yes must stay a yes as it rises.
+// the true figure if the answer is yes. So a policy that returns true for some
+// `waiting` must do so for every larger one.
 
 #ifndef DROVER_POLICIES_GROWTH_H_
 #define DROVER_POLICIES_GROWTH_H_
@@ -26,7 +27,7 @@ namespace drover {
 struct Pressure {
   int threads;
   int64_t waiting;   // Tasks ahead of this one in the queue.
-  int64_t capacity;  // Of the queue; may be kUnbounded.
+  int64_t capacity;  // The queue's capacity, which may be kUnbounded.
 };
 
 template <class P>
@@ -34,12 +35,12 @@ concept GrowthPolicy = requires(const P& policy, const Pressure& pressure) {
   { policy.ShouldGrow(pressure) } -> std::same_as<bool>;
 };
 
-// For throughput: the pool grows only once its queue is full.
+// Favours throughput: the pool grows only once its queue is full.
 struct QueueFirst {
   bool ShouldGrow(const Pressure& /*pressure*/) const { return false; }
 };
 
-// For latency: tasks wait only once the pool is at its max.
+// Favours latency: tasks wait only once the pool has max_threads.
 struct GrowFirst {
   bool ShouldGrow(const Pressure& /*pressure*/) const { return true; }
 };

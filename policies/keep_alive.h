@@ -21,7 +21,7 @@ concept KeepAlivePolicy = requires(const P& policy, int core, int max) {
   { policy.ThreadsToKeep(core, max) } -> std::same_as<int>;
 };
 
-// Threads above the core size go.
+// Idle threads exit until core_threads are left.
 struct KeepCore {
   int ThreadsToKeep(int core_threads, int /*max_threads*/) const {
     return core_threads;

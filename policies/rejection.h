@@ -32,7 +32,8 @@ namespace drover {
 // After a call that disposes of the task, further calls do nothing.
 class Overflow {
  public:
-  // The task's name, priority, deadline and tag, for as long as it is here.
+  // Returns the task's name, priority, deadline and tag. Call it before
+  // disposing of the task.
   virtual TaskInfo task() const = 0;
 
   // The pool's own kResourceExhausted error.
@@ -42,11 +43,12 @@ class Overflow {
   // returns Refusal() instead.
   virtual absl::Status RunInCaller() = 0;
 
-  // Evicts the task that has waited longest, or with a queue that has an order
-  // of its own the one that would run next, and queues this one. A pool with
-  // no queue returns Refusal(), and so does any pool to a submission from the
-  // on_drop or the destructor of an evicted task. A continuation never evicts:
-  // see WaitForRoom.
+  // Evicts the task that has waited longest, and queues this one. With a queue
+  // that has an order of its own, it evicts the task that would run next.
+  //
+  // It returns Refusal() if the pool has no queue, or if the submission comes
+  // from the on_drop or the destructor of an evicted task. A continuation never
+  // evicts: see WaitForRoom.
   virtual absl::Status ReplaceOldest() = 0;
 
   // Waits until the task is accepted, the pool shuts down, or `timeout` passes,
@@ -69,7 +71,7 @@ concept RejectionPolicy = requires(const P& policy, Overflow& overflow) {
   { policy.OnFull(overflow) } -> std::same_as<absl::Status>;
 };
 
-// Tells the submitter.
+// Refuses the task, and returns kResourceExhausted to the submitter.
 struct Abort {
   absl::Status OnFull(Overflow& overflow) const { return overflow.Refusal(); }
 };

@@ -5,8 +5,8 @@
 // continuations, resumptions, posted tasks and tasks of high priority are never
 // shed.
 //
-// To time them, such a pool makes two allocations for each task. By default a
-// pool has no shedding policy.
+// To time its tasks, such a pool makes two allocations for each task. By
+// default a pool has no shedding policy.
 
 #ifndef DROVER_POLICIES_SHEDDING_H_
 #define DROVER_POLICIES_SHEDDING_H_
@@ -39,10 +39,11 @@ concept SheddingPolicy =
 
 // Keeps a standing queue from forming, after the idea of CoDel.
 //
-// A burst is let through, however long its tasks wait. But once no task has got
-// a thread within `target` for a whole `interval`, the queue is not a burst,
-// and tasks that have waited for over twice the target are shed until one does.
-// The rest are then served promptly, rather than all of them late.
+// A burst is let through, however long its tasks wait. But if no task has
+// started within `target` of its submission for a whole `interval`, the queue
+// is a standing one. Tasks that have waited for over twice `target` are then
+// shed, until some task starts within `target` again. The remaining tasks are
+// served promptly, rather than all of them late.
 class ShedByDelay {
  public:
   explicit ShedByDelay(absl::Duration target = absl::Milliseconds(5),
@@ -58,7 +59,8 @@ class ShedByDelay {
       if (since != 0) slow_since_.store(0, std::memory_order_relaxed);
       return false;
     }
-    // A task that came after the last one started has found the queue empty.
+    // If this task was submitted after the previous one started, the queue was
+    // empty in between, so the interval starts again.
     const int64_t nanos = absl::ToInt64Nanoseconds(now);
     const int64_t last = last_slow_.exchange(nanos, std::memory_order_relaxed);
     if (since == 0 || now - waited > absl::Nanoseconds(last)) {
@@ -71,7 +73,9 @@ class ShedByDelay {
  private:
   const absl::Duration target_;
   const absl::Duration interval_;
-  std::atomic<int64_t> slow_since_{0};  // Zero if the last task was prompt.
+  // When the current run of tasks that waited longer than `target_` began. Zero
+  // if the latest task did not wait that long.
+  std::atomic<int64_t> slow_since_{0};
   std::atomic<int64_t> last_slow_{0};
 };
 

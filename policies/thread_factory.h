@@ -31,8 +31,9 @@
 
 namespace drover {
 
-// What is not set here is as it was on the thread that made the pool, when it
-// did so. That includes the signal mask and the floating-point environment.
+// A worker inherits whatever is not set here from the thread that made the
+// pool, as of that moment. That includes the signal mask and the floating-point
+// environment.
 struct ThreadOptions {
   // In bytes. With 0 it follows `ulimit -s` under glibc, and is otherwise 8 MiB
   // (4 in 32-bit code).
