@@ -90,7 +90,7 @@ class Executor {
                               core_->NewMetadata(), std::forward<F>(f));
   }
 
-  // The same two with options.
+  // Execute and Submit for a task with options.
   absl::Status Execute(Task task, TaskOptions options) const;
 
   template <class F>
@@ -109,7 +109,7 @@ class Executor {
   // once it has terminated, after ShutdownNow, or out of memory.
   absl::Status Post(Task task) const { return internal::PostTo(*core_, task); }
 
-  // These overloads exist only to name the mistake.
+  // These overloads only turn a misuse into a clear compile error.
   template <internal::NoTask F>
   absl::Status Execute(F&& /*f*/, TaskOptions /*options*/ = {}) const {
     static_assert(!internal::NoTask<F>,
@@ -129,7 +129,8 @@ class Executor {
   PoolState state() const { return core_->state(); }
 
   // Into how many tasks it is worth splitting a computation. That is a pool's
-  // size, or for one that can grow, the CPUs kept within its two sizes.
+  // size, or for a pool that can grow, the number of CPUs clamped between
+  // core_threads and max_threads.
   int parallelism() const { return core_->parallelism(); }
 
   // Whether the calling thread is one of this executor's workers, or is inside

@@ -221,7 +221,7 @@ class Future {
         ->Follow(TakeCore(std::move(*this)), stop);
   }
 
-  // These overloads exist only to name the mistake.
+  // These overloads only turn a misuse into a clear compile error.
   template <class F>
   void Then(const Executor& /*executor*/, F&& /*f*/,
             TaskOptions /*options*/ = {}) const& {

@@ -87,8 +87,9 @@ class EigenThreadPool final : public Eigen::ThreadPoolInterface {
   // A closure never runs inside another. Eigen's contraction keeps a block in a
   // thread's buffer while it schedules the next step, which would overwrite it.
   static void RunHere(std::function<void()> closure, bool may_post) {
-    if (running_ != nullptr)
+    if (running_ != nullptr) {
       return running_->waiting.push_back(std::move(closure));
+    }
     Series series = {may_post};
     running_ = &series;
     const absl::Cleanup end = [] { running_ = nullptr; };

@@ -33,7 +33,7 @@ class ExternalWork {
   ExternalWork(const ExternalWork&) = delete;
   ExternalWork& operator=(const ExternalWork&) = delete;
 
-  // Drains.
+  // Calls Drain.
   ~ExternalWork();
 
   // Executor::Post. If that fails, `handler` is destroyed and the executor's

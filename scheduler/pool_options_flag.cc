@@ -21,8 +21,8 @@
 namespace drover {
 namespace {
 
-template <class Options, class SubmitGuard>
-void ForEachField(Options& options, SubmitGuard visit) {
+template <class Options, class Visitor>
+void ForEachField(Options& options, Visitor visit) {
   visit("name", options.name);
   visit("core_threads", options.core_threads);
   visit("max_threads", options.max_threads);

@@ -157,7 +157,8 @@ absl::Status BackendCore::Offer(Task& task) {
   task = std::move(shared->task);
 
   std::unique_lock lock(mutex_);
-  // Another thread may have left the backlog to this entry.
+  // Another thread may be relying on this entry to flush the backlog when it
+  // runs.
   const bool was_counted_on = --entries_ == 0 && !backlog_.empty();
   lock.unlock();
   if (was_counted_on) Flush();

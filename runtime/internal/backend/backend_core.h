@@ -92,7 +92,8 @@ class BackendCore final : public ThreadlessExecutor {
 
   // Guarded by `mutex_`.
   std::list<Task> backlog_;
-  int64_t entries_ = 0;  // That wait in the backend, or are being offered.
+  // The entries that are queued in the backend, or are being offered to it.
+  int64_t entries_ = 0;
   bool flushing_ = false;
   bool retrying_ = false;
 };

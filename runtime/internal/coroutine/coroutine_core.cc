@@ -19,9 +19,9 @@ namespace drover::internal {
 
 // The task by which a coroutine that has no executor gets one. Unlike a
 // resumption it meets the executor's policies, and so may never run.
-class CoroutineCore::Admission final : public FutureCore {
+class CoroutineCore::AdmissionTask final : public FutureCore {
  public:
-  explicit Admission(CoroutineCore& coroutine) : coroutine_(coroutine) {}
+  explicit AdmissionTask(CoroutineCore& coroutine) : coroutine_(coroutine) {}
 
   bool can_be_handed_back() const override { return false; }
 
@@ -92,9 +92,9 @@ bool CoroutineCore::ListDependencies(Dependencies& dependencies,
 
 void CoroutineCore::ListInputsToCancel(Inputs& inputs, CancelMode /*mode*/) {
   input_.AddTo(inputs);
-  // A frame that is running may be halfway through starting its latest future.
-  // Proceed sets this flag and then looks for a cancellation, so one of the two
-  // sees to the held futures.
+  // A running frame may be halfway through starting a future, so the held
+  // futures are listed only if it is waiting. Proceed sets "waiting" and then
+  // checks for a cancellation, so either it or this call cancels them.
   if (word().Load().waiting()) held_.ListToCancel(inputs);
 }
 
@@ -233,7 +233,8 @@ void CoroutineCore::Register() {
   if (executor_ == nullptr) return;
   absl::Status status = job_.Register(*executor_, counted_);
   if (status.ok()) return;
-  // It ran in its caller, and the pool has terminated since.
+  // The coroutine ran on its submitter's thread, and the pool has since
+  // terminated.
   Abort({std::move(status), SinkFor(executor_, metadata())});
   executor_ = nullptr;
 }
@@ -300,7 +301,7 @@ void CoroutineCore::SeekAdmission(ExecutorCore& target, SubmitMode mode) {
   // Once this listens, another thread may end the coroutine, and with it the
   // awaiter that keeps `target` alive.
   const auto keep_alive = Ref<ExecutorCore>::Share(&target);
-  const auto admission = Ref<FutureCore>::Adopt(new Admission(*this));
+  const auto admission = Ref<FutureCore>::Adopt(new AdmissionTask(*this));
   admission->set_metadata(target.NewMetadata());
   Task task = TaskAccess::ForFuture(admission.get());
   admitting_ = true;
@@ -320,7 +321,8 @@ void CoroutineCore::MoveTo(ExecutorCore& target) {
   Abort({std::move(status), SinkFor(executor_, metadata())});
 }
 
-// Keeps the first reason. Continue acts on it.
+// Records why the coroutine must end, for Continue to act on. A later reason is
+// only reported.
 void CoroutineCore::Abort(Outcome reason) {
   if (end_) return reason.ReportUnread();
   Attribute(reason, executor_, metadata());

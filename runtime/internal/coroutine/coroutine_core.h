@@ -77,7 +77,7 @@ class CoroutineCore : public FutureCore, private Listener {
   CoroutineCore() { word().MakeResumable(); }
 
  private:
-  class Admission;
+  class AdmissionTask;
 
   enum class Phase : uint8_t {
     kRunning,
@@ -123,7 +123,7 @@ class CoroutineCore : public FutureCore, private Listener {
   bool counted_ = false;
 
   Phase phase_ = Phase::kRunning;
-  bool admitting_ = false;  // Whether `input_` holds an Admission task.
+  bool admitting_ = false;  // Whether `input_` holds an AdmissionTask task.
   InputSlot input_;
   HeldFutures held_{word()};
 

@@ -3,7 +3,7 @@
 // The awaitable is never given the coroutine's own handle, since it would
 // resume that on a thread of its choosing. It gets the handle of a relay: a
 // small coroutine that takes the result and sets a promise. The Drover
-// coroutine awaits that promise's future, and so goes on on its own executor.
+// coroutine awaits that promise's future, and so resumes on its own executor.
 
 #ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_FOREIGN_AWAITABLE_H_
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_FOREIGN_AWAITABLE_H_

@@ -47,8 +47,9 @@ class DependencyWaiter {
       : done_(done), on_serial_(on_serial), callers_alarm_(alarm) {}
 
   ~DependencyWaiter() {
-    for (auto& [future, node] : nodes_)
+    for (auto& [future, node] : nodes_) {
       watches_.TryRemove(node, future->word());
+    }
     watches_.Drain();
   }
 
@@ -295,7 +296,8 @@ class DependencyWaiter {
       no_spare_ = true;
       delegated_.push_front(*std::move(item));
     } else {
-      RunHere(*pool_, *std::move(item));  // In virtual time, it takes none.
+      // A task takes no virtual time, so running it here delays no time-out.
+      RunHere(*pool_, *std::move(item));
     }
   }
 

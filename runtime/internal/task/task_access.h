@@ -71,7 +71,8 @@ class TaskAccess {
   static constexpr uintptr_t kPosted = kMaxTag + 1;
 };
 
-// A task in a future that nobody reads, for the sake of what a future can have.
+// Wraps a plain task in a future that nobody reads, so that it can carry
+// metadata.
 class TaskCarrier : public UnreadFuture {
  public:
   explicit TaskCarrier(Task&& task) : task_(std::move(task)) {}
@@ -115,7 +116,7 @@ struct Dequeued {
 
   Kind kind;
   Ref<FutureCore> future = {};
-  bool takes_room = false;  // As its future was queued.
+  bool takes_room = false;  // Whether it took room when it was queued.
 };
 
 // Whether `entry` belongs to a job that has started.

@@ -63,13 +63,15 @@ class DeadlockSearch {
          each = each->next_in_list()) {
       Wait wait = {each, &board, each->wanted_, board.owner_};
       each->describe_(wait.edges);
-      if (wait.wanted != nullptr)
+      if (wait.wanted != nullptr) {
         wait.edges.pools.push_back(wait.wanted->owner_);
+      }
       wait_of_[each->thread_] = waits_.size();
       for (const RunScope* scope = each->running_; scope != nullptr;
            scope = scope->outer()) {
-        if (scope->future() != nullptr)
+        if (scope->future() != nullptr) {
           wait_of_[scope->future()] = waits_.size();
+        }
       }
       waits_.push_back(std::move(wait));
     }

@@ -29,11 +29,13 @@
 
 namespace drover::internal {
 
-// What a wait cannot end without. The pointers are compared and not followed.
+// What a wait cannot end without: a free worker of each of `pools`, the end of
+// each of `tasks` that is running, and progress by each of `threads`. The
+// pointers are only compared, never followed.
 struct WaitEdges {
-  std::vector<const void*> pools;        // A free worker of each.
-  std::vector<const FutureCore*> tasks;  // Their ends, if they are running.
-  std::vector<const ThreadContext*> threads;  // Their progress.
+  std::vector<const void*> pools;
+  std::vector<const FutureCore*> tasks;
+  std::vector<const ThreadContext*> threads;
 
   // Something that the library cannot see into, such as a Promise. It is taken
   // to depend on the waiter's own pool, and on no other.

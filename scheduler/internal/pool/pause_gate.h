@@ -20,7 +20,7 @@ class PauseGate {
   void Pause() { Change(State::kOpen, State::kPaused); }
   void Resume() { Change(State::kPaused, State::kOpen); }
 
-  // For a shutdown, which would otherwise never end.
+  // A paused pool could never finish shutting down, so a shutdown calls this.
   void OpenForGood() {
     state_ = State::kOpenForGood;
     changed_.NotifyAll();

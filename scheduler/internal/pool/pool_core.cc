@@ -284,7 +284,7 @@ void PoolCore::Dispose() {
 void PoolCore::Report(const absl::Status& error) {
   const auto keep_alive = Ref<PoolCore>::Share(this);
   ++shared_.counters.unhandled_errors;
-  // What the handler refers to may have died with the pool.
+  // Once the pool is destroyed, on_error may refer to objects that are gone.
   const bool dead = disposed_ && state() == PoolState::kTerminated;
   const PoolOptions& initial = shared_.options.initial();
   TryAllocate([&] {

@@ -138,7 +138,7 @@ struct PoolShared {
   Quiescence quiescence;
   RunQueue run_queue;
   WorkerThreads threads;
-  const int cpus;  // That its threads may run on.
+  const int cpus;  // How many its threads may run on.
 
   // Where submitters wait for room: see CapacityLimit.
   alignas(kFalseSharingRange) EventCount room_freed;

@@ -171,7 +171,8 @@ bool RunQueue::MoveToList(int64_t limit) {
     const MutexLock lock(mutex_);
     listed_.store(true, std::memory_order_seq_cst);
     for (; limit > 0; --limit) {
-      // The node comes first, so that no task is ever without a place.
+      // The list node is allocated before the pop, so that running out of
+      // memory cannot lose a task.
       had_memory = TryAllocate([&] { list_.emplace_back(); });
       if (!had_memory) break;
       std::optional<Task> task = queue_->TryPop();

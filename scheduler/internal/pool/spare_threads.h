@@ -18,7 +18,8 @@ class SpareThreads {
   SpareThreads(PoolShared& pool, WorkerIndices& indices)
       : pool_(pool), indices_(indices) {}
 
-  // For BlockingRegion, on a worker. The first returns whether the limits rose.
+  // BlockingRegion calls these on a worker. BeginBlocking returns whether the
+  // limits on threads rose.
   bool BeginBlocking();
   void EndBlocking();
 

@@ -61,8 +61,8 @@ class WorkerLoop {
   PoolMonitor& monitor_;
   WorkerIndices::Lease index_;
   Spinner spinner_;
-  Nanos idle_since_ =
-      kNever;  // kNever unless it has slept since its last task.
+  // This is kNever unless the worker has slept since its last task.
+  Nanos idle_since_ = kNever;
 };
 
 }  // namespace drover::internal

@@ -108,7 +108,8 @@ absl::StatusOr<bool> WorkerThreads::StartThread(StartRequest request) {
     ++started_;
   } else {
     RecycleWorker(worker);
-    idle_.SetCanStartThread(false);  // Or every push would try again.
+    // Otherwise every push would try to start a thread again.
+    idle_.SetCanStartThread(false);
   }
   --creating_;
   lock.unlock();
@@ -207,7 +208,7 @@ bool WorkerThreads::Accepts(bool from_own_worker) const {
          (from_own_worker && !halted() && count() > 0);
 }
 
-// The lowest that is free. There are as many as there are workers.
+// Takes the lowest free index. There are as many indices as workers.
 int WorkerThreads::TakeIndex() {
   const auto free = std::find(index_taken_.begin(), index_taken_.end(), false);
   *free = true;

@@ -68,9 +68,9 @@ class StrandCore::Turn final : public FutureCore {
 
 // The task that gets an idle strand its turn, by meeting the policies of the
 // executor under it.
-class StrandCore::Admission final : public FutureCore, private Listener {
+class StrandCore::AdmissionTask final : public FutureCore, private Listener {
  public:
-  explicit Admission(StrandCore& strand)
+  explicit AdmissionTask(StrandCore& strand)
       : strand_(Ref<StrandCore>::Share(&strand)) {}
 
   // From now on, a failure to run fails the strand's tasks.
@@ -179,7 +179,7 @@ absl::Status StrandCore::Submit(Task& task, SubmitMode mode) {
 
 absl::Status StrandCore::SeekAdmission(Task& first, SubmitMode mode,
                                        std::unique_lock<Mutex>& lock) {
-  const auto admission = Ref<Admission>::Adopt(new Admission(*this));
+  const auto admission = Ref<AdmissionTask>::Adopt(new AdmissionTask(*this));
   Task task = TaskAccess::ForFuture(admission.get());
   if (mode == SubmitMode::kPost) TaskAccess::MarkPosted(task);
   Push(first);
@@ -202,7 +202,7 @@ absl::Status StrandCore::SeekAdmission(Task& first, SubmitMode mode,
 
 // Takes back the task that made the strand busy, unless it has been cancelled,
 // handed back, or run by a rejection policy.
-bool StrandCore::Withdraw(Task& first, const Admission& admission) {
+bool StrandCore::Withdraw(Task& first, const AdmissionTask& admission) {
   const MutexLock lock(mutex_);
   if (front_awaits_ != &admission) return false;
   FutureCore* const future = TaskAccess::FutureOf(tasks_.front());

@@ -54,7 +54,7 @@ class StrandCore final : public ThreadlessExecutor {
   }
 
  private:
-  class Admission;
+  class AdmissionTask;
   class Turn;
 
   bool Accepts(SubmitMode mode) const;
@@ -63,7 +63,7 @@ class StrandCore final : public ThreadlessExecutor {
 
   absl::Status SeekAdmission(Task& first, SubmitMode mode,
                              std::unique_lock<Mutex>& lock);
-  bool Withdraw(Task& first, const Admission& admission);
+  bool Withdraw(Task& first, const AdmissionTask& admission);
   void OnAdmissionFailed(const Outcome& reason);
   bool TryStartTurn();
   void RunTasks();
@@ -88,11 +88,11 @@ class StrandCore final : public ThreadlessExecutor {
 
   // The rest is guarded by `mutex_`.
   std::deque<Task> tasks_;
-  // Those that were left since they were last cleared out.
+  // The stale entries that were left in `tasks_` since it was last cleared out.
   size_t stale_entries_ = 0;
   // The admission that the first task asked for, for as long as that task is in
   // the list.
-  const Admission* front_awaits_ = nullptr;
+  const AdmissionTask* front_awaits_ = nullptr;
 };
 
 }  // namespace drover::internal

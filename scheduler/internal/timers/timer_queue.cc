@@ -101,7 +101,7 @@ void TimerQueue::Forget(Timer& timer) {
     wheel_.Remove(timer);
     PublishNextWork();
     ++cancelled_;
-    timer.DropRef();  // The wheel's. The caller has another.
+    timer.DropRef();  // The wheel's reference. The caller has another.
   }
   delegate_.OnEnded(linked && wheel_.size() == 0);
 }

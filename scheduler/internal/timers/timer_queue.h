@@ -118,7 +118,8 @@ class TimerQueue {
   bool QueueDue(Nanos now, absl::FunctionRef<bool(Task&)> enqueue,
                 bool wait_for_lock = true);
 
-  // These give the caller the wheel's reference. The first may return null.
+  // These pass the wheel's reference to the caller. PopEarliest returns null if
+  // the wheel is empty.
   Timer* PopEarliest();
   void PopAll(std::vector<Task>& tasks);
 

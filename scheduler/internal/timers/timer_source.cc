@@ -35,8 +35,9 @@ bool TimerSource::RunNext(Worker& worker) {
   // As a searcher, it will call on another worker if it leaves work behind.
   pool_.idle.StartSearching(worker.member);
   // A worker queues a batch for each task that it runs. Unchecked, it would
-  // queue most of a crowd before running any, and fall ever further behind. But
-  // a queue with an order of its own must see every timer to keep that order.
+  // queue most of a large set of due timers before running any, and fall ever
+  // further behind. But a queue with an order of its own must see every timer
+  // to keep that order.
   constexpr int64_t kEnoughWaiting = 256;
   if (pool_.run_queue.empty() ||
       pool_.run_queue.queue().order() != TaskQueue::Order::kFifo) {

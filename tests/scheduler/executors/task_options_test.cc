@@ -33,11 +33,11 @@ EXECUTOR_TEST(ExpiredTaskIsFailedAndNotRun) {
   const auto never = [] { ADD_FAILURE(); };
   EXPECT_OK(pool->Execute(never, NoteDrop(dropped, {.timeout = kBrief})));
   Future<void> expired = pool->Submit(never, {.deadline = absl::UnixEpoch()});
-  Future<void> patient =
+  Future<void> lenient =
       pool->Submit(Nothing, NoteDrop(dropped, {.timeout = absl::Hours(1)}));
-  EXPECT_FALSE(patient.WaitFor(kBrief));
+  EXPECT_FALSE(lenient.WaitFor(kBrief));
   gate.Open();
-  EXPECT_OK(patient.Get());
+  EXPECT_OK(lenient.Get());
   EXPECT_EQ(CodeOf(expired.Get()), Code::kDeadlineExceeded);
   EXPECT_THAT(dropped.items(), ElementsAre(Code::kDeadlineExceeded));
   EXPECT_EQ(pool->Stats().expired, 2);

@@ -359,8 +359,8 @@ TEST(Tune, DoesNotTakeAChangeOfTasksForABottleneck) {
 TEST(Tune, GrowsForAStandingQueueOnlyIfItsWaitPassesTheGoal) {
   // Each of 37 clients waits 30 ms for one of 8 threads.
   const Model start = {.options = Sized(8, 8), .clients = 37};
-  Model patient = start;
-  EXPECT_THAT(patient.TuneFor(10, {.goal = {absl::Milliseconds(50)}}), Each(8));
+  Model lenient = start;
+  EXPECT_THAT(lenient.TuneFor(10, {.goal = {absl::Milliseconds(50)}}), Each(8));
 
   const TunerOptions tuner = {.goal = {absl::Milliseconds(5)}};
   Model hasty = start;
