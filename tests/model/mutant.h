@@ -13,11 +13,12 @@ namespace drover::model {
 
 enum class Fault : uint8_t {
   kNone,
-  kRelax,        // The operation's order becomes relaxed.
-  kReadZero,     // The load is dropped, and gives zero.
-  kSkipCompare,  // The compare-and-swap always swaps.
-  kClearBits,    // The compare-and-swap leaves out the mutant's `bits`.
-  kSkip,         // The fence, wake-up or check is dropped.
+  kRelax,         // The operation's order becomes relaxed.
+  kReadZero,      // The load is dropped, and gives zero.
+  kIgnoreResult,  // The subtraction is done, but gives zero.
+  kSkipCompare,   // The compare-and-swap always swaps.
+  kClearBits,     // The compare-and-swap leaves out the mutant's `bits`.
+  kSkip,          // The fence, wake-up or check is dropped.
 };
 
 struct Mutant {

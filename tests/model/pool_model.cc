@@ -1,5 +1,6 @@
-// Parking, and admission against retirement: the shipped headers, joined up as
-// the engine joins them. A lost wake-up or a stranded task is a deadlock.
+// Parking, admission against retirement, pausing and waiting for an idle pool:
+// the shipped headers, joined up as the engine joins them. A lost wake-up or a
+// stranded task is a deadlock.
 
 #include <array>
 #include <atomic>
@@ -10,6 +11,8 @@
 #include "drover/runtime/internal/sync/event_count.h"
 #include "drover/scheduler/internal/pool/admission.h"
 #include "drover/scheduler/internal/pool/idle_set.h"
+#include "drover/scheduler/internal/pool/pause_gate.h"
+#include "drover/scheduler/internal/pool/quiescence.h"
 #include "tests/model/model.h"
 
 namespace drover::model {
@@ -22,7 +25,9 @@ using internal::EventCount;
 using internal::IdleSet;
 using internal::kNever;
 using internal::Nanos;
+using internal::PauseGate;
 using internal::PoolCounts;
+using internal::Quiescence;
 
 constexpr auto kSeqCst = std::memory_order_seq_cst;
 
@@ -181,6 +186,181 @@ struct DeadlockedSubmitter : Model<DeadlockedSubmitter, 3> {
   std::array<Atomic<bool>, 2> released = {false, false};
 };
 
+// A pool with two workers and one suspended job, for the next two models.
+class PausablePool {
+ public:
+  PausablePool() {
+    quiescence_.OnWake();
+    quiescence_.OnWake();
+  }
+
+  // The task is followed by a chain of that many continuations.
+  void Submit(int continuations) {
+    unfinished_.fetch_add(1);
+    RL_ASSERT(queue_.TryPush(int{continuations}));
+    if (idle_.WantsWorker()) idle_.WakeOne();
+  }
+
+  // On a thread that is no worker.
+  void EndJob() {
+    holds_.fetch_sub(1);
+    if (!Mutated(Fault::kSkip, "notify of a job's end")) {
+      quiescence_.OnWorkRemoved();
+    }
+  }
+
+  void Pause() {
+    gate_.Pause();
+    if (!Mutated(Fault::kSkip, "notify of a pause"))
+      quiescence_.OnWorkRemoved();
+  }
+
+  void Resume() { gate_.Resume(); }
+
+  void Shutdown() {
+    closed_ = true;
+    idle_.WakeAll();
+    gate_.OpenForGood();
+  }
+
+  // Calls `on_idle` once the pool is idle.
+  template <class OnIdle>
+  void AwaitIdle(OnIdle on_idle) {
+    const auto no_work = [&] {
+      const bool none =
+          gate_.paused() || (holds_ == 0 && queue_.empty() && unfinished_ == 0);
+      if (none && Mutated(Fault::kSkip, "second read of the word")) on_idle();
+      return none;
+    };
+    RL_ASSERT(quiescence_.Await(no_work, kNever));
+    on_idle();
+  }
+
+  // As WorkerLoop::Run. Each task calls `run`.
+  template <class Run>
+  void Work(size_t worker, Run run) {
+    IdleSet::Member& self = members_.at(worker);
+    for (bool stay = true; stay;) {
+      if (gate_.paused()) {
+        WaitWhilePaused(self);
+      } else if (const std::optional<int> continuations = queue_.TryPop()) {
+        StopSearching(self);
+        run();
+        unfinished_.fetch_sub(1);
+        if (*continuations > 0) Submit(*continuations - 1);
+      } else {
+        stay = Park(self);
+      }
+    }
+    StopSearching(self);
+    quiescence_.OnSleep();
+  }
+
+ private:
+  void StopSearching(IdleSet::Member& self) {
+    if (idle_.StopSearching(self) && !queue_.empty()) idle_.WakeOne();
+  }
+
+  void WaitWhilePaused(IdleSet::Member& self) {
+    StopSearching(self);
+    quiescence_.OnSleep();
+    gate_.WaitWhilePaused();
+    quiescence_.OnWake();
+    idle_.StartSearching(self);
+  }
+
+  // Returns false if the worker has retired.
+  bool Park(IdleSet::Member& self) {
+    bool retired = false;
+    idle_.StartSearching(self);
+    quiescence_.OnSleep();
+    idle_.Park(
+        self, [&] { return !queue_.empty(); },
+        [&]() -> std::optional<Nanos> {
+          retired = closed_ && queue_.empty();
+          if (closed_) return std::nullopt;
+          return kNever;
+        });
+    quiescence_.OnWake();
+    return !retired;
+  }
+
+  LockFreeQueue<int, 4> queue_{4};
+  IdleSet idle_;
+  std::array<IdleSet::Member, 2> members_;
+  Quiescence quiescence_;
+  PauseGate gate_;
+  Atomic<int> unfinished_{0};
+  Atomic<int> holds_{1};
+  Atomic<bool> closed_{false};
+};
+
+// A random schedule seldom leaves a short thread until the others sleep.
+void SometimesComeLate() {
+  if (rl::rand(16) != 0) return;
+  for (int i = 0; i < 200; ++i) internal::YieldThread();
+}
+
+// The pool is idle only after a task and its continuation have run, though
+// nothing is counted between the two. The job may end before or after them.
+struct AwaitingIdle : Model<AwaitingIdle, 4> {
+  void thread(unsigned index) {
+    if (index < 2) return pool.Work(index, [&] { runs.Set(runs.Get() + 1); });
+    if (index == 2) {
+      SometimesComeLate();
+      return pool.EndJob();
+    }
+    pool.Submit(/*continuations=*/1);
+    pool.AwaitIdle([&] { RL_ASSERT(runs.Get() == 2); });
+    pool.Shutdown();
+  }
+
+  PausablePool pool;
+  Cell runs;
+};
+
+// The job never ends, so only another thread's pause makes the pool idle. From
+// then on no task runs until the pause ends. Two tasks that are submitted
+// meanwhile wait for each other, and so need both workers back from the gate.
+struct Pausing : Model<Pausing, 4> {
+  void thread(unsigned index) {
+    if (index < 2) return pool.Work(index, [&] { Run(); });
+    if (index == 2) {
+      SometimesComeLate();
+      return pool.Pause();
+    }
+    pool.Submit(/*continuations=*/0);
+    pool.AwaitIdle([&] { wanted.Set(-1); });
+    pool.Submit(/*continuations=*/0);
+    pool.Submit(/*continuations=*/0);
+    wanted.Set(started + 2);
+    if (rl::rand(2) == 0) {
+      pool.Resume();
+      AwaitStarted();
+    }
+    pool.Shutdown();
+    pool.Pause();  // It is too late to have any effect.
+  }
+
+  void Run() {
+    RL_ASSERT(wanted.Get() >= 0);
+    started.fetch_add(1);
+    more_started.NotifyAll();
+    AwaitStarted();
+  }
+
+  void AwaitStarted() {
+    more_started.Await([&] { return started >= wanted.Get(); }, kNever);
+  }
+
+  void after() { RL_ASSERT(started.latest() == 3); }
+
+  PausablePool pool;
+  Cell wanted;  // How many tasks must start before one ends.
+  Atomic<int> started{0};
+  EventCount more_started;
+};
+
 void CheckAll() {
   Check<Parking>("parking", {{Fault::kSkip, "look before sleeping"},
                              {Fault::kSkip, "last searcher's look"},
@@ -196,6 +376,15 @@ void CheckAll() {
                             {Fault::kRelax, "load", "Disarm"}});
   Check<DeadlockedSubmitter>("deadlocked submitter",
                              {{Fault::kSkip, "wake a disarmed line"}});
+  Check<AwaitingIdle>("awaiting an idle pool",
+                      {{Fault::kSkip, "second read of the word"},
+                       {Fault::kSkip, "notify of a job's end"},
+                       {Fault::kIgnoreResult, "rmw", "OnSleep"},
+                       {Fault::kRelax, "rmw", "OnSleep"}});
+  Check<Pausing>("pausing", {{Fault::kSkip, "notify of a pause"},
+                             {Fault::kSkip, "wake all"},
+                             {Fault::kSkipCompare, "rmw", "Change"},
+                             {Fault::kRelax, "rmw", "Change"}});
 }
 
 }  // namespace

@@ -61,7 +61,14 @@ class Atomic {
   // NOLINTNEXTLINE(google-explicit-constructor)
   Atomic(T value = T()) { bits_.store(Pack(value), rl::mo_relaxed, Site()); }
 
-  T load(Order order, Site site = {}) const {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  operator T() const { return load(); }
+  Atomic& operator=(T value) {
+    store(value, Order::seq_cst);
+    return *this;
+  }
+
+  T load(Order order = Order::seq_cst, Site site = {}) const {
     if (model::Mutated(model::Fault::kReadZero, "load", site.func_)) return T();
     return Checked(bits_.load(Pick(order, "load", site), site));
   }
@@ -74,13 +81,16 @@ class Atomic {
   T exchange(T value, Order order, Site site = {}) {
     return Checked(bits_.exchange(Pack(value), Pick(order, "rmw", site), site));
   }
-  T fetch_add(T value, Order order, Site site = {}) {
+  T fetch_add(T value, Order order = Order::seq_cst, Site site = {}) {
     return Checked(
         bits_.fetch_add(Pack(value), Pick(order, "rmw", site), site));
   }
-  T fetch_sub(T value, Order order, Site site = {}) {
-    return Checked(
-        bits_.fetch_sub(Pack(value), Pick(order, "rmw", site), site));
+  T fetch_sub(T value, Order order = Order::seq_cst, Site site = {}) {
+    const T before =
+        Checked(bits_.fetch_sub(Pack(value), Pick(order, "rmw", site), site));
+    return model::Mutated(model::Fault::kIgnoreResult, "rmw", site.func_)
+               ? T()
+               : before;
   }
   T fetch_or(T value, Order order, Site site = {}) {
     return Checked(bits_.fetch_or(Pack(value), Pick(order, "rmw", site), site));
@@ -90,8 +100,8 @@ class Atomic {
         bits_.fetch_and(Pack(value), Pick(order, "rmw", site), site));
   }
 
-  bool compare_exchange_strong(T& expected, T value, Order order,
-                               Site site = {}) {
+  bool compare_exchange_strong(T& expected, T value,
+                               Order order = Order::seq_cst, Site site = {}) {
     if (model::Mutated(model::Fault::kSkipCompare, "rmw", site.func_)) {
       exchange(value, order, site);
       return true;
