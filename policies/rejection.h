@@ -40,7 +40,7 @@ class Overflow {
   virtual absl::Status Refusal() const = 0;
 
   // Runs the task on this thread. An executor that promises an order or a time
-  // returns Refusal() instead.
+  // returns Refusal() instead, and a paused pool waits for room.
   virtual absl::Status RunInCaller() = 0;
 
   // Evicts the task that has waited longest, and queues this one. With a queue

@@ -4,6 +4,7 @@
 
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover {
@@ -12,6 +13,14 @@ absl::Status Executor::Execute(Task task, TaskOptions options) const {
   if (!task) return internal::EmptyTaskError();
   internal::AttachMetadata(task, core_->NewMetadata(std::move(options)));
   return Execute(std::move(task));
+}
+
+absl::Status Executor::Post(Task task, const TaskInfo& info) const {
+  if (!task) return internal::EmptyTaskError();
+  internal::MetadataPtr metadata = core_->NewMetadata({});
+  metadata->SetInfo(info);
+  internal::AttachMetadata(task, std::move(metadata));
+  return Post(std::move(task));
 }
 
 bool Executor::IsCurrent() const {

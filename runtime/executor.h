@@ -28,6 +28,7 @@
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
+#include "drover/runtime/task_info.h"
 #include "drover/runtime/task_options.h"
 
 namespace drover {
@@ -108,6 +109,9 @@ class Executor {
   // Fails, and destroys the task, only if the executor can no longer run it:
   // once it has terminated, after ShutdownNow, or out of memory.
   absl::Status Post(Task task) const { return internal::PostTo(*core_, task); }
+
+  // Post for a task that policies and errors know by `info`. It never expires.
+  absl::Status Post(Task task, const TaskInfo& info) const;
 
   // These overloads only turn a misuse into a clear compile error.
   template <internal::NoTask F>

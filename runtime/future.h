@@ -213,7 +213,8 @@ class Future {
   template <class F>
   void OnReady(F&& f, const std::stop_token& stop = {}) && {
     static_assert(std::is_invocable_v<std::decay_t<F>&, Result>,
-                  "OnReady() needs a callable that takes the future's Result");
+                  "OnReady() needs a callable that takes the future's "
+                  "StatusOr<T>, or a Status for Future<void>");
     static_assert(!internal::IsFuture<internal::ValueOf<F, Result>>,
                   "OnReady() would destroy the callable's captures before the "
                   "future that it returns is ready: use Then()");

@@ -28,6 +28,8 @@ struct TaskInfo {
 
   Priority priority = Priority::kNormal;
   uint64_t tag = 0;
+
+  bool operator==(const TaskInfo&) const = default;
 };
 
 }  // namespace drover

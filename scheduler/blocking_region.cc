@@ -11,18 +11,13 @@ BlockingRegion::BlockingRegion() {
   }
   worker_ = internal::this_worker;
   worker_->blocking = true;
-  worker_->raised_limits = worker_->spares->BeginBlocking();
+  worker_->spares->BeginBlocking();
 }
 
 BlockingRegion::~BlockingRegion() {
   if (worker_ == nullptr) return;
-  worker_->blocking = worker_->raised_limits = false;
+  worker_->blocking = false;
   worker_->spares->EndBlocking();
-}
-
-bool BlockingRegion::InEffect() {
-  return internal::this_worker != nullptr &&
-         internal::this_worker->raised_limits;
 }
 
 }  // namespace drover

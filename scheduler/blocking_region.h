@@ -31,11 +31,6 @@ class BlockingRegion {
   BlockingRegion& operator=(const BlockingRegion&) = delete;
   ~BlockingRegion();
 
-  // Whether the calling thread is a worker inside a region for which its pool
-  // may have one more thread. If so, it can wait for other tasks of that pool
-  // by means that Drover cannot see, such as a latch.
-  static bool InEffect();
-
  private:
   internal::Worker* worker_ = nullptr;
 };

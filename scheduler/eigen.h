@@ -10,16 +10,18 @@
 // Drover cannot see. So closures go by Executor::Post, which passes any bound,
 // and one that a pool refuses after it has ended runs on the calling thread.
 //
-// For the same reason, a task of the executor evaluates an expression on its
-// own thread, or else all the workers could wait for closures that none is free
-// to run. Inside a BlockingRegion, it has the other threads' help.
+// A worker never counts on another to run a closure, or else all of them could
+// be waiting in Eigen with none free to help. It posts the closure, and runs it
+// itself unless another worker has come first.
 
 #ifndef DROVER_SCHEDULER_EIGEN_H_
 #define DROVER_SCHEDULER_EIGEN_H_
 
+#include <atomic>
 #include <functional>
-#include <list>
+#include <memory>
 #include <utility>
+#include <vector>
 
 #if !__has_include(<unsupported/Eigen/CXX11/ThreadPool>)
 #include "EigenThreadPool needs Eigen: add it to the dependencies of your own target"
@@ -29,7 +31,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "drover/runtime/executor.h"
-#include "drover/scheduler/blocking_region.h"
 
 namespace drover {
 
@@ -40,13 +41,17 @@ class EigenThreadPool final : public Eigen::ThreadPoolInterface {
       : executor_(executor), threads_(executor.parallelism()) {}
 
   void Schedule(std::function<void()> closure) override {
-    const bool may_post = running_ != nullptr ? running_->may_post
-                                              : !executor_.IsCurrent() ||
-                                                    BlockingRegion::InEffect();
-    if (!may_post) return RunHere(std::move(closure), /*may_post=*/false);
-    // The closure may run, and its expression's device be destroyed, before
-    // Post returns. A closure that is refused runs when it is destroyed.
-    Executor(executor_).Post(Posted(std::move(closure))).IgnoreError();
+    // The closure may run, and this object be destroyed, before Post returns.
+    const Executor executor = executor_;
+    if (own_closures_ != nullptr) {
+      const auto shared = std::make_shared<SharedClosure>(std::move(closure));
+      own_closures_->push_back(shared);
+      executor.Post([shared] { RunHere(shared->Take()); }).IgnoreError();
+    } else if (executor.IsCurrent()) {
+      RunHere(std::move(closure));  // There is no later chance.
+    } else {
+      executor.Post(RunsOnce(std::move(closure))).IgnoreError();
+    }
   }
 
   // The executor's parallelism when this object was made.
@@ -59,47 +64,58 @@ class EigenThreadPool final : public Eigen::ThreadPoolInterface {
   }
 
  private:
-  // The closures that one thread is running, one after another.
-  struct Series {
-    bool may_post;
-    std::list<std::function<void()>> waiting = {};
+  // A closure for whichever of two threads takes it first.
+  class SharedClosure {
+   public:
+    explicit SharedClosure(std::function<void()> closure)
+        : closure_(std::move(closure)) {}
+
+    std::function<void()> Take() {
+      return taken_.exchange(true) ? nullptr : std::move(closure_);
+    }
+
+   private:
+    std::function<void()> closure_;
+    std::atomic<bool> taken_ = false;
   };
 
-  // A closure that runs exactly once, even if its task is destroyed unrun.
-  class Posted {
+  // A closure that runs even if its task is refused, and so destroyed unrun.
+  class RunsOnce {
    public:
-    explicit Posted(std::function<void()> closure)
+    explicit RunsOnce(std::function<void()> closure)
         : closure_(std::move(closure)) {}
-    Posted(Posted&& other) noexcept
+    RunsOnce(RunsOnce&& other) noexcept
         : closure_(std::exchange(other.closure_, nullptr)) {}
-    ~Posted() {
-      if (closure_) RunHere(std::move(closure_), /*may_post=*/false);
-    }
+    ~RunsOnce() { (*this)(); }
 
-    void operator()() {
-      RunHere(std::exchange(closure_, nullptr), /*may_post=*/true);
-    }
+    void operator()() { RunHere(std::exchange(closure_, nullptr)); }
 
    private:
     std::function<void()> closure_;
   };
 
-  // A closure never runs inside another. Eigen's contraction keeps a block in a
-  // thread's buffer while it schedules the next step, which would overwrite it.
-  static void RunHere(std::function<void()> closure, bool may_post) {
-    if (running_ != nullptr) {
-      return running_->waiting.push_back(std::move(closure));
-    }
-    Series series = {may_post};
-    running_ = &series;
-    const absl::Cleanup end = [] { running_ = nullptr; };
+  using Closures = std::vector<std::shared_ptr<SharedClosure>>;
+
+  // Runs `closure`, if there is one, and then what it has scheduled and nobody
+  // has taken. Those must not run inside it: Eigen's contraction keeps a block
+  // in the thread's buffer while it schedules the next step, which overwrites
+  // that.
+  static void RunHere(std::function<void()> closure) {
+    if (!closure) return;
+    Closures own;
+    const absl::Cleanup end = [outer = std::exchange(own_closures_, &own)] {
+      own_closures_ = outer;
+    };
     closure();
-    for (; !series.waiting.empty(); series.waiting.pop_front()) {
-      series.waiting.front()();
+    while (!own.empty()) {
+      closure = own.back()->Take();
+      own.pop_back();
+      if (closure) closure();
     }
   }
 
-  static inline constinit thread_local Series* running_ = nullptr;
+  // Null unless this thread is inside RunHere.
+  static inline constinit thread_local Closures* own_closures_ = nullptr;
 
   const Executor executor_;
   const int threads_;

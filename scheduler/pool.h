@@ -16,6 +16,7 @@
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/task.h"
+#include "drover/runtime/task_info.h"
 #include "drover/runtime/task_options.h"
 #include "drover/scheduler/load_snapshot.h"
 #include "drover/scheduler/pool_options.h"
@@ -74,12 +75,16 @@ class Pool {
 
   absl::Status Post(Task task) { return executor_.Post(std::move(task)); }
 
+  absl::Status Post(Task task, const TaskInfo& info) {
+    return executor_.Post(std::move(task), info);
+  }
+
   // --- Pausing and emptying ---
 
   // Waits until no task is queued or running and no job is suspended, and
   // leaves the pool running. That covers whatever those tasks submit, and their
-  // continuations, but not timers that are not yet due. On a paused pool it
-  // waits only for the running tasks.
+  // continuations on this pool, but not timers that are not yet due. On a
+  // paused pool it waits only for the running tasks.
   //
   // After `timeout`, returns kDeadlineExceeded with what is left. In one of the
   // pool's own tasks, returns kFailedPrecondition.

@@ -43,7 +43,8 @@ struct PoolOptions {
   // that block for k times as long as they compute can use k + 1 threads for
   // each CPU.
   static PoolOptions IoBound(int threads_per_cpu = 2);
-  // 2N to 16N threads and no queue, so a task starts at once or is refused.
+  // 2N to 16N threads and no queue, so a task starts at once or meets the
+  // rejection policy.
   static PoolOptions LatencyFirst();
   // N + 1 threads, and a queue of 65,536 that never lets them run dry.
   static PoolOptions ThroughputFirst();

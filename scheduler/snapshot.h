@@ -16,7 +16,7 @@ struct RunningTask {
   std::string ToString() const;
 
   std::string name;   // From its TaskOptions, or empty.
-  int worker = 0;     // Its WorkerIndex.
+  int worker = 0;     // Its thread's number in the pool.
   int thread_id = 0;  // As debuggers and the system's tools show it.
 
   // This is exact for a task that has options or was sampled, as every task is

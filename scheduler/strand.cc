@@ -10,9 +10,10 @@
 
 namespace drover {
 
-Strand::Strand(const Executor& executor, int64_t capacity)
-    : Executor(internal::Ref<internal::ExecutorCore>::Adopt(
-          new internal::StrandCore(*internal::CoreOf(executor), capacity))) {
+Strand::Strand(const Executor& executor, int64_t capacity, const TaskInfo& info)
+    : Executor(
+          internal::Ref<internal::ExecutorCore>::Adopt(new internal::StrandCore(
+              *internal::CoreOf(executor), capacity, info))) {
   if (capacity < 1) {
     internal::Die(absl::StrCat("a Strand's capacity (", capacity,
                                ") must be at least 1"));

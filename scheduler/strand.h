@@ -26,6 +26,7 @@
 #include <cstdint>
 
 #include "drover/runtime/executor.h"
+#include "drover/runtime/task_info.h"
 
 namespace drover {
 
@@ -34,7 +35,10 @@ class Strand : public Executor {
   // Beyond `capacity` waiting tasks, which is at least 1 or kUnbounded, a task
   // is refused with kResourceExhausted. A coroutine that resumes is never
   // refused.
-  explicit Strand(const Executor& executor, int64_t capacity = 65'536);
+  //
+  // `info` is what the policies of `executor` see of the strand's job.
+  explicit Strand(const Executor& executor, int64_t capacity = 65'536,
+                  const TaskInfo& info = {});
 };
 
 }  // namespace drover

@@ -6,6 +6,8 @@
 #include "absl/time/time.h"
 #include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/task_info.h"
 
 namespace drover {
 
@@ -20,12 +22,10 @@ Timers::TimePoint Timers::Now() const {
 void Timers::ArmPeriodic(internal::Timer& timer, absl::Duration first,
                          absl::Duration period,
                          const TimerOptions& options) const {
-  const bool plain = options.name.empty() &&
-                     options.priority == Priority::kNormal && options.tag == 0;
-  timer.set_metadata(plain ? NewMetadata()
-                           : NewMetadata({.name = options.name,
-                                          .priority = options.priority,
-                                          .tag = options.tag}));
+  const TaskInfo info = {
+      .name = options.name, .priority = options.priority, .tag = options.tag};
+  timer.set_metadata(info == TaskInfo() ? NewMetadata() : NewMetadata({}));
+  if (timer.metadata() != nullptr) timer.metadata()->SetInfo(info);
   if (period <= absl::ZeroDuration()) {
     return queue_->Refuse(
         timer, absl::StrCat("a timer's period (", absl::FormatDuration(period),

@@ -14,13 +14,10 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <unordered_map>
 #include <utility>
 
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/execution.hpp>
-#include <boost/asio/execution_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/prefer.hpp>
 #include <boost/asio/query.hpp>
@@ -30,65 +27,22 @@
 #include "drover/runtime/executor.h"
 #include "drover/runtime/executor_backend.h"
 #include "drover/runtime/task.h"
+#include "drover/scheduler/asio/context_bound.h"
 
 namespace drover {
 namespace asio_internal {
 
-// The Asio executors of one context's backends. They must not be used or even
-// destroyed after the context, so they are kept here, where it can reach them.
-struct BackendTable {
-  struct Row {
-    boost::asio::any_io_executor executor;
-    boost::asio::any_io_executor work = {};  // Set while there are jobs.
-    int64_t jobs = 0;
-  };
-
-  // Recursive, since Asio destroys a task that it cannot take, which may post.
-  std::recursive_mutex mutex;
-  std::unordered_map<const ExecutorBackend*, Row> rows;
-};
-
-// Empties the table when its context shuts down.
-class BackendService final : public boost::asio::execution_context::service {
- public:
-  using key_type = BackendService;
-  static inline boost::asio::execution_context::id id;
-
-  explicit BackendService(boost::asio::execution_context& context)
-      : service(context) {}
-
-  const std::shared_ptr<BackendTable>& table() const { return table_; }
-
- private:
-  void shutdown() override {
-    const std::lock_guard lock(table_->mutex);
-    table_->rows.clear();
-  }
-
-  const std::shared_ptr<BackendTable> table_ = std::make_shared<BackendTable>();
-};
-
 class AsioBackend final : public ExecutorBackend {
  public:
   AsioBackend(const boost::asio::any_io_executor& executor, int parallelism)
-      : table_(
-            boost::asio::use_service<BackendService>(
-                boost::asio::query(executor, boost::asio::execution::context))
-                .table()),
-        parallelism_(parallelism) {
-    const std::lock_guard lock(table_->mutex);
-    table_->rows[this].executor =
-        parallelism > 1 ? executor : boost::asio::make_strand(executor);
-  }
-
-  ~AsioBackend() override {
-    const std::lock_guard lock(table_->mutex);
-    table_->rows.erase(this);
-  }
+      : state_(boost::asio::query(executor, boost::asio::execution::context),
+               State{parallelism > 1 ? executor
+                                     : boost::asio::make_strand(executor)}),
+        parallelism_(parallelism) {}
 
   absl::Status TryPost(Task& task) override {
-    const bool posted = WithRow([&](BackendTable::Row& row) {
-      boost::asio::post(row.executor, std::move(task));
+    const bool posted = state_.With([&](State& state) {
+      boost::asio::post(state.executor, std::move(task));
     });
     return posted
                ? absl::OkStatus()
@@ -96,16 +50,16 @@ class AsioBackend final : public ExecutorBackend {
   }
 
   void OnJobStarted() override {
-    WithRow([](BackendTable::Row& row) {
-      if (row.jobs++ > 0) return;
-      row.work = boost::asio::prefer(
-          row.executor, boost::asio::execution::outstanding_work_t::tracked);
+    state_.With([](State& state) {
+      if (state.jobs++ > 0) return;
+      state.work = boost::asio::prefer(
+          state.executor, boost::asio::execution::outstanding_work_t::tracked);
     });
   }
 
   void OnJobFinished() override {
-    WithRow([](BackendTable::Row& row) {
-      if (--row.jobs == 0) row.work = nullptr;
+    state_.With([](State& state) {
+      if (--state.jobs == 0) state.work = nullptr;
     });
   }
 
@@ -113,18 +67,13 @@ class AsioBackend final : public ExecutorBackend {
   bool can_be_destroyed_by_own_task() const override { return true; }
 
  private:
-  // Calls `use` with this backend's row. Returns false instead if the context
-  // is gone.
-  template <class Use>
-  bool WithRow(Use use) {
-    const std::lock_guard lock(table_->mutex);
-    const auto found = table_->rows.find(this);
-    if (found == table_->rows.end()) return false;
-    use(found->second);
-    return true;
-  }
+  struct State {
+    boost::asio::any_io_executor executor;
+    boost::asio::any_io_executor work = {};  // It is set while there are jobs.
+    int64_t jobs = 0;
+  };
 
-  const std::shared_ptr<BackendTable> table_;
+  const ContextBound<State> state_;
   const int parallelism_;
 };
 

@@ -9,10 +9,10 @@
 // several. To get the value beside an error, use
 // boost::asio::as_tuple(drover::kUseFuture).
 //
-// Cancelling the future cancels the operation. The future is ready only once
-// the operation has ended, so that may use a cancelled coroutine's socket and
-// buffers. WithTimeout does not wait for that, so give an operation that
-// borrows its time-out with boost::asio::cancel_after.
+// Cancelling the future cancels the operation, inside that call, as the I/O
+// object's own cancel() would. So the object must still exist then. The future
+// is ready only once the operation has ended, so a cancelled coroutine's socket
+// and buffers stay valid for it.
 
 #ifndef DROVER_SCHEDULER_ASIO_USE_FUTURE_H_
 #define DROVER_SCHEDULER_ASIO_USE_FUTURE_H_
@@ -28,8 +28,6 @@
 #include <boost/asio/async_result.hpp>
 #include <boost/asio/cancellation_signal.hpp>
 #include <boost/asio/error.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/strand.hpp>
 #include <boost/system/error_code.hpp>
 #include <boost/system/system_error.hpp>
 
@@ -37,6 +35,7 @@
 #include "drover/runtime/exception.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/promise.h"
+#include "drover/scheduler/asio/cancellation.h"
 
 namespace drover {
 
@@ -138,58 +137,54 @@ class FutureHandler {
   Promise<Value> promise_;
 };
 
-// The handler of an operation that can. A cancellation signal is not
-// thread-safe, so it is emitted on a strand on which the handler, and with it
-// every step of a composed operation, also runs.
+// The handler of an operation that a stop request of the promise cancels.
 template <class... Args>
 class CancellableHandler {
  public:
   using Value = typename Arguments<Args...>::Value;
-  using executor_type = boost::asio::strand<boost::asio::any_io_executor>;
+  using executor_type = StepExecutor;
   using cancellation_slot_type = boost::asio::cancellation_slot;
 
   CancellableHandler(Promise<Value> promise,
-                     const boost::asio::any_io_executor& executor)
-      : shared_(std::make_shared<Shared>(executor)),
+                     boost::asio::any_io_executor executor)
+      : executor_(std::move(executor)),
         on_stop_(std::make_unique<std::stop_callback<Emit>>(
-            promise.stop_token(), Emit{shared_})),
+            promise.stop_token(), Emit{cancellation_})),
         handler_(std::move(promise)) {}
   CancellableHandler(CancellableHandler&&) noexcept = default;
+  ~CancellableHandler() { End(); }
 
-  executor_type get_executor() const noexcept { return shared_->strand; }
+  executor_type get_executor() const noexcept {
+    return {executor_, cancellation_};
+  }
   cancellation_slot_type get_cancellation_slot() const noexcept {
-    return shared_->signal.slot();
+    return cancellation_->slot();
   }
 
   void operator()(Args... args) {
-    shared_->ended = true;
-    on_stop_.reset();
+    End();
     handler_(std::move(args)...);
   }
 
  private:
-  struct Shared {
-    explicit Shared(const boost::asio::any_io_executor& executor)
-        : strand(executor) {}
-
-    executor_type strand;
-    boost::asio::cancellation_signal signal;
-    // What the operation put in the slot may refer to a socket that is gone.
-    bool ended = false;
-  };
-
   struct Emit {
-    void operator()() const {
-      boost::asio::post(shared->strand, [operation = shared] {
-        if (operation->ended) return;
-        operation->signal.emit(boost::asio::cancellation_type::terminal);
-      });
-    }
+    // The copy is needed, since the operation may end inside this call.
+    void operator()() const { std::shared_ptr(cancellation)->Emit(); }
 
-    std::shared_ptr<Shared> shared;
+    std::shared_ptr<Cancellation> cancellation;
   };
 
-  std::shared_ptr<Shared> shared_;
+  // The lock must be free before the stop callback is destroyed, since that
+  // waits for a call which may be waiting for the lock.
+  void End() {
+    if (on_stop_ == nullptr) return;
+    cancellation_->End();
+    on_stop_.reset();
+  }
+
+  boost::asio::any_io_executor executor_;
+  std::shared_ptr<Cancellation> cancellation_ =
+      std::make_shared<Cancellation>();
   std::unique_ptr<std::stop_callback<Emit>> on_stop_;
   FutureHandler<Args...> handler_;
 };

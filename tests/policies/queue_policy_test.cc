@@ -179,5 +179,26 @@ TEST(FairQueue, TenantsTakeTurnsByWeight) {
   EXPECT_EQ(order, "abbcabbaaaa");
 }
 
+Future<void> AddTwice(Executor executor, std::string& order, char tenant) {
+  order += tenant;
+  co_await ResumeOn(executor);
+  order += tenant;
+}
+
+TEST(FairQueue, SeesTheTagsOfStrandsAndOfPostedTasks) {
+  std::string order;
+  FixedPool<FairQueue> pool(1);
+  pool.Pause();
+  EXPECT_OK(pool.Post([&] { order += 'c'; }, {.tag = 'c'}));
+  EXPECT_OK(
+      Strand(pool, kUnbounded, {.tag = 'b'}).Execute([&] { order += 'b'; }));
+  EXPECT_OK(
+      pool.Execute([&] { return AddTwice(pool, order, 'a'); }, {.tag = 'a'}));
+  EXPECT_OK(pool.Execute([&] { order += '0'; }));
+  pool.Resume();
+  EXPECT_OK(pool.AwaitIdle());
+  EXPECT_EQ(order, "abc0a");
+}
+
 }  // namespace
 }  // namespace drover::testing

@@ -48,6 +48,21 @@ TEST(Rejection, WorkerThatRunsAContinuationAsItsCallerIsNotIdle) {
   busy.Open();
 }
 
+TEST(Rejection, CallerRunsWaitsForRoomWhileThePoolIsPaused) {
+  Log<bool> ran;
+  FixedPool<CallerRuns> pool(OneThreadNoQueue());
+  pool.Pause();
+  EXPECT_OK(pool.Execute(Nothing));
+  std::jthread submitter =
+      RunUntilBlocked([&] { EXPECT_OK(pool.Execute(ran.Adder(true))); });
+  EXPECT_OK(pool.AwaitIdle());
+  EXPECT_THAT(ran.items(), IsEmpty());
+  pool.Resume();
+  submitter.join();
+  EXPECT_OK(pool.AwaitIdle());
+  EXPECT_EQ(ran.items().size(), 1);
+}
+
 TEST(Rejection, WorkerOfAFullRingGoesOverTheBound) {
   int ran = 0;
   {

@@ -256,6 +256,11 @@ TEST(BackendHooks, InlineBackendTakesBoundedStackAndSeesJobsAndPriorities) {
   EXPECT_THAT(backend->priorities,
               ElementsAre(Priority::kHigh, Priority::kHigh));
   EXPECT_OK(YieldOften(executor, Reps(100'000)).Get());
+  FixedPool<> closed(1);
+  closed.Shutdown();
+  EXPECT_EQ(
+      CodeOf(executor.Submit([&] { return YieldOften(closed, 1); }).Get()),
+      Code::kFailedPrecondition);
   EXPECT_EQ(backend->jobs, 0);
 }
 

@@ -74,6 +74,19 @@ TEST_F(OnReady, StopRequestCancelsTheFuture) {
   EXPECT_EQ(executor_.Stats().timers, 0);
 }
 
+TEST_F(OnReady, SettingTheResultDoesNotWaitForAStopRequestThatIsUnderWay) {
+  Gate gate;
+  Promise<void> promise;
+  promise.MarkRunning();
+  const std::stop_callback on_cancel(promise.stop_token(), gate.Passer());
+  std::stop_source stop;
+  promise.GetFuture().OnReady([&](const absl::Status&) { gate.Open(); },
+                              stop.get_token());
+  const std::jthread stopper([&] { stop.request_stop(); });
+  gate.AwaitArrivals(1);
+  EXPECT_TRUE(promise.Set());
+}
+
 TEST_F(OnReady, ChainOfAnyLengthTakesBoundedStack) {
   std::vector<Promise<void>> links(Reps(100'000));
   for (size_t i = 0; i + 1 < links.size(); ++i) {

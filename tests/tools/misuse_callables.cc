@@ -13,7 +13,7 @@ void Misuse(ScheduledPool<>& pool, Future<int> future) {
   Join([](int) {}, [] {});              // expect: take no arguments
   ParallelFor(pool, 0, 1, [] {});       // expect: takes an index
   Retry(pool, {}, [](int) {});          // expect: Retry() needs a callable
-  Future<int>().OnReady([] {});         // expect: takes the future's Result
+  Future<int>().OnReady([] {});         // expect: takes the future's StatusOr
   const auto job = [](auto) { return Future<void>(); };
   Future<int>().OnReady(job);  // expect: would destroy the callable's captures
 

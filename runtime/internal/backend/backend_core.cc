@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -101,9 +102,16 @@ absl::Status BackendCore::Submit(Task& task, SubmitMode mode) {
   if (needs_metadata()) EnsureMetadata(task, *this);
 
   std::unique_lock lock(mutex_);
+  // During a flush the backend may well have room, which only the flusher can
+  // find out. So a few new tasks join the backlog, where they keep their order.
+  constexpr size_t kMostJoining = 64;
+  if (flushing_ && backlog_.size() < kMostJoining) {
+    backlog_.push_back(std::move(task));
+    MarkQueued(backlog_.back());
+    return absl::OkStatus();
+  }
   // A new task must not take the room that the backlog is waiting for.
-  const bool may_offer =
-      mode == SubmitMode::kPost || (backlog_.empty() && !flushing_);
+  const bool may_offer = mode == SubmitMode::kPost || backlog_.empty();
   if (may_offer) MarkQueued(task);
   lock.unlock();
   absl::Status status =
@@ -200,8 +208,9 @@ void BackendCore::Flush() {
     }
   }
   flushing_ = false;
-  if (backlog_.empty() || entries_ > 0 || std::exchange(retrying_, true))
+  if (backlog_.empty() || entries_ > 0 || std::exchange(retrying_, true)) {
     return;
+  }
   lock.unlock();
   StartRetrying();
 }

@@ -27,4 +27,15 @@ void RunCallback(absl::FunctionRef<absl::Status()> body) {
   this_thread.executor->RunUnqueued(run_and_report);
 }
 
+void CancelOnStop::Release() {
+  if (state_.exchange(State::kReleased) != State::kCancelling) delete this;
+}
+
+void CancelOnStop::Call::operator()() const {
+  State idle = State::kIdle;
+  if (!self->state_.compare_exchange_strong(idle, State::kCancelling)) return;
+  self->future_->Cancel();
+  if (self->state_.exchange(State::kIdle) == State::kReleased) delete self;
+}
+
 }  // namespace drover::internal

@@ -62,7 +62,7 @@ Hold::~Hold() {
   if (list_ == nullptr) return;
   this_thread.holds = outer_;
   if (counts_ != nullptr) --counts_->unfinished;
-  list_->executor_.ReleaseHold(*list_);
+  if (!restored_) list_->executor_.ReleaseHold(*list_);
 }
 
 void Hold::CountCompleted(bool succeeded) {
@@ -76,7 +76,11 @@ void Hold::CountCompleted(bool succeeded) {
 void Hold::Restore(JobRecord& job) {
   job.counts_ = std::exchange(counts_, nullptr);
   job.kept_alive_ = kept_alive_;
-  if (list_ != nullptr) list_->Add(job);
+  if (list_ == nullptr) return;
+  job.list_ = list_;
+  restored_ = true;
+  const MutexLock lock(list_->mutex_);
+  list_->jobs_.PushBack(job);
 }
 
 bool Hold::OnThisThread(const ExecutorCore& executor) {

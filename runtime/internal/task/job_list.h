@@ -129,6 +129,7 @@ class Hold {
   JobCounts* counts_;
   const Ref<ExecutorCore> kept_alive_;
   const Hold* const outer_;
+  bool restored_ = false;  // Whether the job has its hold back.
 };
 
 }  // namespace drover::internal

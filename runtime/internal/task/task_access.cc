@@ -78,8 +78,10 @@ void EnsureMetadata(Task& task, const ExecutorCore& executor) {
 
 bool HandBackFilter::Takes(const Task& entry) {
   FutureCore* const future = TaskAccess::FutureOf(entry);
-  if (future == nullptr || !future->has_inner_tasks())
-    return IsRemovable(entry);
+  if (future == nullptr) return IsRemovable(entry);
+  if (!future->has_inner_tasks()) {
+    return IsRemovable(entry) && (halting_ || future->can_be_handed_back());
+  }
   outer_tasks_.push_back(Ref<FutureCore>::Share(future));
   return false;
 }

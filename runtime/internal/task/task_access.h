@@ -147,6 +147,10 @@ void EnsureMetadata(Task& task, const ExecutorCore& executor);
 // rest.
 class HandBackFilter {
  public:
+  // Unless the executor is `halting`, the entries that the user could not be
+  // given stay too.
+  explicit HandBackFilter(bool halting) : halting_(halting) {}
+
   // It may be called under the queue's lock.
   bool Takes(const Task& entry);
 
@@ -154,6 +158,7 @@ class HandBackFilter {
   void HandBackInnerTasks(std::vector<Task>& tasks) const;
 
  private:
+  const bool halting_;
   FutureCore::Inputs outer_tasks_;
 };
 

@@ -1,6 +1,7 @@
 #include "drover/runtime/internal/task/task_metadata.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -17,11 +18,15 @@ void MetadataDeleter::operator()(TaskMetadata* metadata) const {
 }
 
 void TaskMetadata::InheritFrom(const TaskMetadata& parent) {
-  options.name = parent.options.name;
-  options.deadline = parent.options.deadline;
-  options.priority = parent.options.priority;
-  options.tag = parent.options.tag;
+  SetInfo(parent.info());
   context.hooks = parent.context.hooks;
+}
+
+void TaskMetadata::SetInfo(const TaskInfo& info) {
+  options.name = std::string(info.name);
+  options.deadline = info.deadline;
+  options.priority = info.priority;
+  options.tag = info.tag;
 }
 
 void TaskMetadata::StartTimeout(const ExecutorCore& executor, Nanos time) {

@@ -24,6 +24,9 @@ struct TaskMetadata {
   // is only for policies to see, since a job that has started never expires.
   void InheritFrom(const TaskMetadata& parent);
 
+  // Sets what info() gives, and no deadline to expire by.
+  void SetInfo(const TaskInfo& info);
+
   // Starts options.timeout, if that has not been done. The task counts as
   // submitted at `time`, which is on the clock of `executor`.
   void StartTimeout(const ExecutorCore& executor, Nanos time);

@@ -86,9 +86,9 @@ bool CapacityLimit::WaitForRoom(absl::FunctionRef<bool()> done,
 absl::Status PoolOverflow::RunInCaller() {
   if (!task_) return absl::OkStatus();
   if (!rules_.may_run_here) return Refusal();
-  ran_in_caller_ = true;
-  rules_.run_here();
-  return absl::OkStatus();
+  ran_in_caller_ = rules_.run_here();
+  return ran_in_caller_ ? absl::OkStatus()
+                        : WaitForRoom(absl::InfiniteDuration());
 }
 
 absl::Status PoolOverflow::ReplaceOldest() {

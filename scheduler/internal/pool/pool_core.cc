@@ -27,8 +27,9 @@ namespace drover::internal {
 PoolCore::PoolCore(ErasedPolicies policies, PoolOptions options)
     : Delegate(TraitsOf(policies.preset).serial),
       shared_(*this, std::move(policies), std::move(options)) {
-  if (shared_.NeedsMetadata())
+  if (shared_.NeedsMetadata()) {
     RequireMetadata(shared_.options.initial().context);
+  }
 }
 
 void PoolCore::AddSource(std::unique_ptr<WorkSource> source) {
@@ -120,10 +121,12 @@ absl::Status PoolCore::AwaitIdle(absl::Duration timeout) {
   const auto describe = [this](WaitEdges& edges) { DescribeWait(edges); };
   const ScopedWait wait(describe);
   // A job that ends on another thread queues its continuation before it drops
-  // its hold. So the holds are read first.
+  // its hold. So the holds are read first. A pool with no thread may have stale
+  // entries, which nobody would pop.
   const auto no_work = [this] {
     return shared_.pause.paused() ||
-           (jobs_.CountHolds() == 0 && !shared_.HasWork() &&
+           (jobs_.CountHolds() == 0 &&
+            (shared_.threads.count() == 0 || !shared_.HasWork()) &&
             shared_.CountUnfinished() == 0);
   };
   if (shared_.quiescence.Await(no_work, DeadlineIn(timeout))) {
@@ -137,18 +140,17 @@ absl::Status PoolCore::AwaitIdle(absl::Duration timeout) {
 std::vector<Task> PoolCore::TakeQueued() {
   if (shared_.forked()) return {};
   const auto keep_alive = Ref<PoolCore>::Share(this);
-  HandBackFilter filter;
+  HandBackFilter filter(/*halting=*/false);
   // Timers stay, due or not, since time-outs and sleeping jobs depend on them.
   const auto wanted = [&filter](const Task& entry) {
     const FutureCore* const future = TaskAccess::FutureOf(entry);
     return filter.Takes(entry) &&
-           (future == nullptr || (future->kind() != FutureKind::kTimer &&
-                                  future->can_be_handed_back()));
+           (future == nullptr || future->kind() != FutureKind::kTimer);
   };
   // The count is not exact while tasks are running, so the limit is generous.
   constexpr int64_t kSlack = 4'096;
-  std::vector<Task> unstarted =
-      Dequeue(wanted, 2 * shared_.CountUnfinished() + kSlack);
+  std::vector<Task> unstarted = Dequeue(
+      wanted, 2 * (shared_.CountUnfinished() + jobs_.CountHolds()) + kSlack);
   return HandBackAll(jobs_.Collect(), filter, std::move(unstarted));
 }
 
@@ -209,7 +211,7 @@ std::vector<Task> PoolCore::ShutdownNow() {
   std::vector<Task> unqueued;
   for (const auto& source : shared_.sources) source->Drain(unqueued);
   shared_.ForEachRunQueue([](RunQueue& each) { each.queue().Close(); });
-  HandBackFilter filter;
+  HandBackFilter filter(/*halting=*/true);
   std::vector<Task> unstarted = Dequeue(
       [&filter](const Task& entry) { return filter.Takes(entry); }, kUnbounded);
   for (Task& task : unqueued) unstarted.push_back(std::move(task));

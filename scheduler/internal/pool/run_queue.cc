@@ -28,8 +28,8 @@ std::vector<Task> RunQueue::TakeIf(absl::FunctionRef<bool(const Task&)> wanted,
                                    int64_t limit) {
   std::vector<Task> tasks;
   const auto take = [&](Task& task) {
-    if (!wanted(task)) return unevictable_.push_back(std::move(task));
     if (!IsStale(task, &home_)) --limit;
+    if (!wanted(task)) return unevictable_.push_back(std::move(task));
     sampler_.Take(task);
     tasks.push_back(std::move(task));
   };

@@ -83,7 +83,8 @@ class RunQueue {
   void RemoveStaleEntries(int64_t limit);
 
   // Removes the entries that `wanted` accepts, and returns them oldest first.
-  // It stops after `limit` of them, so that producers cannot keep it going.
+  // It stops once it has seen `limit` live entries, so that producers cannot
+  // keep it going.
   std::vector<Task> TakeIf(absl::FunctionRef<bool(const Task&)> wanted,
                            int64_t limit);
 

@@ -41,10 +41,10 @@ class StandIn final : public FutureCore {
 
 }  // namespace
 
-bool SpareThreads::BeginBlocking() {
+void SpareThreads::BeginBlocking() {
   if (!pool_.options.CountBlocked(+1)) {
     ++pool_.counters.spares_denied;
-    return false;
+    return;
   }
   if (const Limits limits = pool_.options.limits();
       pool_.threads.count() >= limits.core) {
@@ -54,7 +54,6 @@ bool SpareThreads::BeginBlocking() {
   // A thread that may be started makes room for one task.
   pool_.room_freed.NotifyOne();
   indices_.OnLimitRaised();
-  return true;
 }
 
 void SpareThreads::EndBlocking() {

@@ -18,9 +18,8 @@ class SpareThreads {
   SpareThreads(PoolShared& pool, WorkerIndices& indices)
       : pool_(pool), indices_(indices) {}
 
-  // BlockingRegion calls these on a worker. BeginBlocking returns whether the
-  // limits on threads rose.
-  bool BeginBlocking();
+  // BlockingRegion calls these on a worker.
+  void BeginBlocking();
   void EndBlocking();
 
   // ExecutorCore::RunOnSpareThread.

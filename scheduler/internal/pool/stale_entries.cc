@@ -28,6 +28,8 @@ bool StaleEntries::TryClearOut(int64_t stale) {
   pool_.ForEachRunQueue([limit = live + 2 * stale](RunQueue& run_queue) {
     run_queue.RemoveStaleEntries(limit);
   });
+  // The queues did not look empty while they were searched.
+  pool_.quiescence.OnWorkRemoved();
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "drover/runtime/internal/base/deadline.h"
@@ -229,14 +230,7 @@ AdmitResult TaskIntake::EnterWhileDraining(Task& task) {
 
 absl::Status TaskIntake::Overflowed(CapacityLimit& limit, Task& task,
                                     SubmitMode mode) {
-  const auto run_here = [&] {
-    const auto run = [&] {
-      const RunScope scope(nullptr, &pool_.executor);
-      TaskAccess::Run(task, &pool_.executor);
-    };
-    if (this_thread.executor == nullptr) return run();
-    this_thread.executor->RunUnqueued(run);
-  };
+  const auto run_here = [&] { return TryRunInCaller(task); };
   const auto plan_wait = [&] { return PlanWait(limit, task, mode); };
   PoolOverflow overflow(
       limit, task,
@@ -255,6 +249,24 @@ absl::Status TaskIntake::Overflowed(CapacityLimit& limit, Task& task,
     DropTask(task, {limit.refusal()});
   }
   return status;
+}
+
+// Runs `task` on this thread, unless the pool is paused.
+bool TaskIntake::TryRunInCaller(Task& task) {
+  // This thread counts as a worker meanwhile, so AwaitIdle waits for it.
+  pool_.quiescence.OnWake();
+  const absl::Cleanup sleep = [this] { pool_.quiescence.OnSleep(); };
+  if (pool_.pause.paused()) return false;
+  const auto run = [&] {
+    const RunScope scope(nullptr, &pool_.executor);
+    TaskAccess::Run(task, &pool_.executor);
+  };
+  if (this_thread.executor == nullptr) {
+    run();
+  } else {
+    this_thread.executor->RunUnqueued(run);
+  }
+  return true;
 }
 
 // docs/waiting.md lists who goes over the bound instead of waiting.
@@ -316,16 +328,12 @@ AdmitResult TaskIntake::TryEnter(Task& task, bool over_bound) {
     AdmitDecision decision = TryAdmit(limits);
     if (decision == AdmitDecision::kGrowToCore ||
         decision == AdmitDecision::kGrowToMax) {
-      // A paused pool must not run the task, so its new thread starts idle.
-      const bool paused = pool_.pause.paused();
-      const absl::StatusOr<bool> started = pool_.threads.StartThread(
-          {.ceiling = decision == AdmitDecision::kGrowToCore ? limits.core
-                                                             : limits.max,
-           .from_own_worker = pool_.OnOwnWorker(),
-           .first = paused ? nullptr : &task});
-      if (started.value_or(false) && !paused) return absl::OkStatus();
+      const absl::StatusOr<bool> started = StartThreadFor(
+          task,
+          decision == AdmitDecision::kGrowToCore ? limits.core : limits.max);
+      if (!task) return absl::OkStatus();
 
-      // Make do with the threads there are.
+      // The task has no thread of its own, so it makes do with those there are.
       decision = TryAdmit({.core = 0, .max = 0, .bound = limits.bound});
       if (!started.ok()) {
         if (decision == AdmitDecision::kFull && pool_.threads.count() == 0) {
@@ -341,6 +349,20 @@ AdmitResult TaskIntake::TryEnter(Task& task, bool over_bound) {
     if (decision == AdmitDecision::kClosed) return pool_.closed_error;
     return std::nullopt;
   }
+}
+
+// Starts a thread that takes `task` as its first. A paused pool must not run
+// the task, so there the thread starts idle and the task stays with the caller.
+absl::StatusOr<bool> TaskIntake::StartThreadFor(Task& task, int ceiling) {
+  // This thread counts as a worker meanwhile. So after a Pause that it does not
+  // see, AwaitIdle waits for the task.
+  pool_.quiescence.OnWake();
+  absl::StatusOr<bool> started = pool_.threads.StartThread(
+      {.ceiling = ceiling,
+       .from_own_worker = pool_.OnOwnWorker(),
+       .first = pool_.pause.paused() ? nullptr : &task});
+  pool_.quiescence.OnSleep();
+  return started;
 }
 
 AdmitResult TaskIntake::ReplaceOldest(Task& task) {

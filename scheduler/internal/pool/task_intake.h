@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync/sync.h"
@@ -60,6 +61,7 @@ class TaskIntake final : private CapacityLimit {
   AdmitDecision Decide(const PoolCounts& counts, Limits limits) const;
   AdmitDecision TryAdmit(Limits limits);
   bool AdmitPlainly();
+  absl::StatusOr<bool> StartThreadFor(Task& task, int ceiling);
   void Prepare(Task& task, SubmitMode mode);
   absl::Status EnqueueAdmitted(Task& task);
   absl::Status EnqueueLocally(Worker& worker, Task& task);
@@ -67,6 +69,7 @@ class TaskIntake final : private CapacityLimit {
   AdmitResult EnterWhileDraining(Task& task);
   absl::Status PushError(const RunQueue& run_queue) const;
   absl::Status Overflowed(CapacityLimit& limit, Task& task, SubmitMode mode);
+  bool TryRunInCaller(Task& task);
   std::optional<RoomWait> PlanWait(const CapacityLimit& limit, const Task& task,
                                    SubmitMode mode);
   void RefuseTask(Task& task, const absl::Status& reason, SubmitMode mode);

@@ -52,8 +52,7 @@ struct Worker {
   int thread_id = 0;
   // How many times the worker has looked for its next piece of work.
   SingleWriterCounter steps;
-  bool blocking = false;       // Whether the worker is in a BlockingRegion.
-  bool raised_limits = false;  // Whether that region raised the thread limits.
+  bool blocking = false;  // Whether the worker is in a BlockingRegion.
   // How many tasks the running task has submitted beyond the bound, or to
   // `local`.
   int over_bound = 0;

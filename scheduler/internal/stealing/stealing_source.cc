@@ -95,8 +95,9 @@ bool StealingSource::StealFromAny(StealingWorker& self) {
   const StealingWorker* const start = self.last_victim;
   do {
     self.last_victim = &NextAfter(*self.last_victim);
-    if (self.last_victim != &self && StealFrom(self, *self.last_victim))
+    if (self.last_victim != &self && StealFrom(self, *self.last_victim)) {
       return true;
+    }
   } while (self.last_victim != start);
   return false;
 }
@@ -160,8 +161,9 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
 bool StealingSource::HasWork() const {
   for (const Worker* worker = pool_.threads.workers(); worker;
        worker = worker->next) {
-    if (static_cast<const StealingWorker&>(*worker).has_stealable_work())
+    if (static_cast<const StealingWorker&>(*worker).has_stealable_work()) {
       return true;
+    }
   }
   return false;
 }

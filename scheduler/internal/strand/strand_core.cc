@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <iterator>
+#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -18,6 +19,16 @@
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
+namespace {
+
+MetadataPtr MetadataWith(const TaskInfo& info) {
+  MetadataPtr metadata(new TaskMetadata);
+  metadata->SetInfo(info);
+  metadata->continues = true;
+  return metadata;
+}
+
+}  // namespace
 
 // The job in which the strand's tasks run. It is never ready. Stale entries and
 // waiters may keep it after the strand is gone, but it is run only while the
@@ -66,6 +77,25 @@ class StrandCore::Turn final : public FutureCore {
   StrandCore& strand_;
 };
 
+// A job that does nothing but keep an executor from being idle or terminating.
+class StrandCore::Reservation final : public FutureCore {
+ public:
+  struct Release {
+    void operator()(Reservation* reservation) const {
+      const auto own = Ref<FutureCore>::Adopt(reservation);
+      const Hold hold(reservation->job);
+    }
+  };
+  using Ptr = std::unique_ptr<Reservation, Release>;
+
+  Reservation() {
+    word().Claim();  // Cancelling it does nothing.
+    DropRef();       // It has no reader.
+  }
+
+  JobRecord job{*this};
+};
+
 // The task that gets an idle strand its turn, by meeting the policies of the
 // executor under it.
 class StrandCore::AdmissionTask final : public FutureCore, private Listener {
@@ -99,6 +129,8 @@ class StrandCore::AdmissionTask final : public FutureCore, private Listener {
     Publish();
   }
 
+  Reservation::Ptr reservation;  // Guarded by the strand's lock.
+
  private:
   void OnReady(FutureCore& /*self*/) override {
     if (!status().ok()) strand_->OnAdmissionFailed(TakeOutcome());
@@ -107,12 +139,14 @@ class StrandCore::AdmissionTask final : public FutureCore, private Listener {
   const Ref<StrandCore> strand_;
 };
 
-StrandCore::StrandCore(ExecutorCore& under, int64_t capacity)
+StrandCore::StrandCore(ExecutorCore& under, int64_t capacity,
+                       const TaskInfo& info)
     : ThreadlessExecutor(/*serial=*/true),
       under_(Ref<ExecutorCore>::Share(&under)),
       capacity_(capacity),
       turn_(Ref<Turn>::Adopt(new Turn(*this))) {
   RunOnTopOf(under);
+  if (info != TaskInfo()) turn_->set_metadata(MetadataWith(info));
 }
 
 StrandCore::~StrandCore() = default;
@@ -157,6 +191,9 @@ absl::Status StrandCore::Submit(Task& task, SubmitMode mode) {
     RemoveExpired();
     lock.lock();
   }
+  if (absl::Status status = ReserveWhileSubmitting(lock); !status.ok()) {
+    return Refuse(task, std::move(status), mode);
+  }
   if (stats_.queued >= capacity_ && mode != SubmitMode::kPost) {
     lock.unlock();
     return Refuse(task, absl::ResourceExhaustedError("the strand is full"),
@@ -177,13 +214,37 @@ absl::Status StrandCore::Submit(Task& task, SubmitMode mode) {
   return status;
 }
 
+// While one thread is submitting the admission, the executor under the strand
+// does not know of the strand's work. Another thread whose task is accepted in
+// that time must not find the executor idle, or able to terminate. So it
+// reserves the executor until the submission is over. Unlocks if that fails.
+absl::Status StrandCore::ReserveWhileSubmitting(std::unique_lock<Mutex>& lock) {
+  while (being_submitted_ != nullptr && !being_submitted_->reservation) {
+    lock.unlock();
+    {
+      Reservation::Ptr reservation(new Reservation);
+      absl::Status status =
+          reservation->job.Register(*under_, /*counted=*/false);
+      if (!status.ok()) return status;
+      const MutexLock relock(mutex_);
+      if (being_submitted_ != nullptr)
+        reservation.swap(being_submitted_->reservation);
+    }
+    lock.lock();
+  }
+  return absl::OkStatus();
+}
+
 absl::Status StrandCore::SeekAdmission(Task& first, SubmitMode mode,
                                        std::unique_lock<Mutex>& lock) {
   const auto admission = Ref<AdmissionTask>::Adopt(new AdmissionTask(*this));
+  if (const TaskMetadata* const own = turn_->metadata()) {
+    admission->set_metadata(MetadataWith(own->info()));
+  }
   Task task = TaskAccess::ForFuture(admission.get());
   if (mode == SubmitMode::kPost) TaskAccess::MarkPosted(task);
   Push(first);
-  front_awaits_ = admission.get();
+  front_awaits_ = being_submitted_ = admission.get();
   BecomeBusy();
   lock.unlock();
   turn_->admission.Set(Ref<FutureCore>::Share(admission.get()));
@@ -197,6 +258,10 @@ absl::Status StrandCore::SeekAdmission(Task& first, SubmitMode mode,
   const bool refused = !status.ok() && Withdraw(first, *admission);
   if (task) DropTask(task, {status, SinkFor(this)});
   admission->WatchForFailure();
+  lock.lock();
+  if (being_submitted_ == admission.get()) being_submitted_ = nullptr;
+  const Reservation::Ptr reservation = std::move(admission->reservation);
+  lock.unlock();
   return refused ? Refuse(first, status, mode) : absl::OkStatus();
 }
 
@@ -308,8 +373,8 @@ void StrandCore::RunTasks() {
   const Nanos until = just_one ? 0 : Now() + kSlice;
   for (;;) {
     std::unique_lock lock(mutex_);
+    front_awaits_ = being_submitted_ = nullptr;
     if (tasks_.empty()) return;
-    front_awaits_ = nullptr;
     Task task = Pop();
     lock.unlock();
     const bool ran = Run(task);
@@ -361,7 +426,7 @@ std::deque<Task> StrandCore::TakeTasksIf(
 
 void StrandCore::HandBackTasks(std::vector<Task>& tasks) {
   std::unique_lock lock(mutex_);
-  HandBackFilter filter;
+  HandBackFilter filter(halted());
   std::deque<Task> unstarted =
       TakeTasksIf([&filter](const Task& entry) { return filter.Takes(entry); });
   lock.unlock();

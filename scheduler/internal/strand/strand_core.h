@@ -26,13 +26,14 @@
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/task/deadline_index.h"
 #include "drover/runtime/internal/task/threadless_executor.h"
+#include "drover/runtime/task_info.h"
 #include "drover/scheduler/internal/pool/fork_detector.h"
 
 namespace drover::internal {
 
 class StrandCore final : public ThreadlessExecutor {
  public:
-  StrandCore(ExecutorCore& under, int64_t capacity);
+  StrandCore(ExecutorCore& under, int64_t capacity, const TaskInfo& info);
   ~StrandCore() override;
 
   absl::Status Submit(Task& task, SubmitMode mode) override;
@@ -55,6 +56,7 @@ class StrandCore final : public ThreadlessExecutor {
 
  private:
   class AdmissionTask;
+  class Reservation;
   class Turn;
 
   bool Accepts(SubmitMode mode) const;
@@ -63,6 +65,7 @@ class StrandCore final : public ThreadlessExecutor {
 
   absl::Status SeekAdmission(Task& first, SubmitMode mode,
                              std::unique_lock<Mutex>& lock);
+  absl::Status ReserveWhileSubmitting(std::unique_lock<Mutex>& lock);
   bool Withdraw(Task& first, const AdmissionTask& admission);
   void OnAdmissionFailed(const Outcome& reason);
   bool TryStartTurn();
@@ -93,6 +96,8 @@ class StrandCore final : public ThreadlessExecutor {
   // The admission that the first task asked for, for as long as that task is in
   // the list.
   const AdmissionTask* front_awaits_ = nullptr;
+  // The admission that a thread is submitting now, if any.
+  AdmissionTask* being_submitted_ = nullptr;
 };
 
 }  // namespace drover::internal

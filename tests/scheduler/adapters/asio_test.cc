@@ -258,6 +258,45 @@ TEST(AsioFutures, CancelledCoroutineKeepsItsBufferUntilTheOperationHasEnded) {
   EXPECT_EQ(CodeOf(word.Get()), Code::kCancelled);
 }
 
+TEST(AsioFutures, WhatATimeOutHasGivenUpOnMayBeDestroyedAtOnce) {
+  asio::io_context io;
+  ScheduledPool<> timers(1);
+  {
+    const auto sockets = std::make_unique<SocketPair>(io.get_executor());
+    std::string buffer(100, ' ');
+    Future<size_t> read =
+        asio::async_read(sockets->near, asio::buffer(buffer), kUseFuture);
+    EXPECT_EQ(CodeOf(WithTimeout(timers, std::move(read), kNow).Get()),
+              Code::kDeadlineExceeded);
+  }
+  EXPECT_EQ(io.run(), 1);
+}
+
+TEST(AsioFutures, HandlerThatShutdownNowDropsEndsItsFuture) {
+  Errors errors;
+  FixedPool<> pool(1, {.on_error = errors.Handler()});
+  AsioContext context(pool);
+  asio::steady_timer timer(context, std::chrono::hours(1));
+  Future<void> waited = timer.async_wait(kUseFuture);
+  pool.ShutdownNow();
+  timer.cancel();
+  EXPECT_EQ(CodeOf(waited.Get()), Code::kCancelled);
+}
+
+TEST(AsioFutures, FutureMayOutliveTheContextThatWaitsForIt) {
+  Promise<int> promise;
+  bool destroyed = false;
+  {
+    asio::io_context io;
+    AsyncGet(promise.GetFuture(),
+             asio::bind_executor(
+                 io, [held = OnDestruction([&] { destroyed = true; })](
+                         const absl::StatusOr<int>&) { ADD_FAILURE(); }));
+  }
+  EXPECT_TRUE(destroyed);
+  EXPECT_TRUE(promise.Set(1));
+}
+
 TEST(AsioFutures, CancellingRacesWithData) {
   asio::thread_pool network(2);
   FixedPool<> pool(1);

@@ -51,20 +51,23 @@ TEST(Eigen, RunsOnAnOverloadedPool) {
 }
 
 TEST(Eigen, EveryWorkerMayEvaluateAnExpression) {
-  for (const bool blocking : {false, true}) {
-    std::latch both(2);
-    WorkStealingPool<> pool(2);
-    for (int i = 0; i < 2; ++i) {
-      EXPECT_OK(pool.Execute([&] {
-        both.arrive_and_wait();
-        if (!blocking) return ExpectRightProduct(pool);
-        const BlockingRegion region;
-        ExpectRightProduct(pool);
-      }));
-    }
-    EXPECT_OK(pool.AwaitIdle());
-    EXPECT_EQ(pool.Stats().completed > 2, blocking);
+  std::latch both(2);
+  WorkStealingPool<> pool(2);
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_OK(pool.Execute([&] {
+      both.arrive_and_wait();
+      ExpectRightProduct(pool);
+    }));
   }
+  EXPECT_OK(pool.AwaitIdle());
+}
+
+TEST(Eigen, ExpressionInsideAClosureGetsAFreeWorker) {
+  FixedPool<> pool(2);
+  EigenThreadPool threads(pool);
+  EXPECT_OK(
+      pool.Submit([&] { threads.Schedule([&] { ExpectRightProduct(pool); }); })
+          .Get());
 }
 
 TEST(Eigen, ExpressionFinishesDuringAndAfterShutdownNow) {

@@ -193,7 +193,7 @@ TEST_P(EverySite, EachTaskRunsOrIsTakenOnceWhileThePoolIsPausedAndEmptied) {
   std::atomic<bool> done = false;
   // A strand that is full refuses a task, where a pool makes it wait.
   Rig rig(GetParam(), 2,
-          {.queue_capacity = GetParam().on_strand ? kUnbounded : 100});
+          {.queue_capacity = GetParam().on_strand ? 2 * tasks : 100});
   const std::jthread producer([&] {
     for (int i = 0; i < tasks; ++i) {
       EXPECT_OK(rig.executor.Execute(
@@ -209,6 +209,70 @@ TEST_P(EverySite, EachTaskRunsOrIsTakenOnceWhileThePoolIsPausedAndEmptied) {
   }
   EXPECT_OK(rig.pool->AwaitIdle());
   EXPECT_EQ(ran, tasks);
+}
+
+Future<void> MoveOnto(Executor executor) { co_await ResumeOn(executor); }
+
+TEST_P(EverySite, TakeQueuedLeavesACoroutineThatIsMovingIn) {
+  Rig rig(GetParam(), 1, Roomy());
+  rig.pool->Pause();
+  Future<void> moved = MoveOnto(rig.executor);
+  EXPECT_TRUE(rig.pool->TakeQueued().empty());
+  rig.pool->Resume();
+  EXPECT_OK(moved.Get());
+}
+
+// Holds a submitter in the middle of its submission.
+struct SlowToStartAThread {
+  absl::StatusOr<Thread> Start(ThreadSpec spec, Thread::Body body) const {
+    gate->Pass();
+    return Thread::Start(std::move(spec), std::move(body));
+  }
+
+  Gate* gate;
+};
+
+TEST(AwaitIdle, WaitsForATaskThatGotItsThreadBeforeAPause) {
+  Gate gate;
+  Log<int> ran;
+  FixedPool<SlowToStartAThread> pool(1, {}, SlowToStartAThread{&gate});
+  const std::jthread submitter([&] { EXPECT_OK(pool.Execute(ran.Adder(1))); });
+  gate.AwaitArrivals(1);
+  pool.Pause();
+  EXPECT_EQ(CodeOf(pool.AwaitIdle(kNow)), Code::kDeadlineExceeded);
+  gate.Open();
+  EXPECT_OK(pool.AwaitIdle());
+  EXPECT_THAT(ran.items(), ElementsAre(1));
+}
+
+// Holds a submitter that has found the pool full, and then lets it in.
+struct SlowToAdmit {
+  absl::Status OnFull(Overflow& overflow) const {
+    gate->Pass();
+    return Block().OnFull(overflow);
+  }
+
+  Gate* gate;
+};
+
+TEST(AwaitIdle, WaitsForAStrandWhoseFirstSubmitterIsStillOnItsWay) {
+  Gate busy;
+  Gate admit;
+  Log<int> ran;
+  FixedPool<SlowToAdmit> pool(1, {.queue_capacity = 0}, SlowToAdmit{&admit});
+  const Strand strand(pool);
+  Occupy(pool, busy, 1);
+  const std::jthread first([&] { strand.Execute(Nothing).IgnoreError(); });
+  admit.AwaitArrivals(1);
+  busy.Open();
+  EXPECT_OK(pool.AwaitIdle());
+  EXPECT_OK(strand.Post(ran.Adder(1)));
+  EXPECT_EQ(CodeOf(pool.AwaitIdle(kMoment)), Code::kDeadlineExceeded);
+  pool.Shutdown();
+  EXPECT_EQ(CodeOf(pool.AwaitTermination(kMoment)), Code::kDeadlineExceeded);
+  admit.Open();
+  EXPECT_OK(pool.AwaitTermination(kForever));
+  EXPECT_THAT(ran.items(), ElementsAre(1));
 }
 
 }  // namespace
