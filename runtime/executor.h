@@ -107,7 +107,7 @@ class Executor {
   // nothing holds the caller back. A pool that is draining still takes it.
   //
   // Fails, and destroys the task, only if the executor can no longer run it:
-  // once it has terminated, after ShutdownNow, or out of memory.
+  // once it has drained, after ShutdownNow, or out of memory.
   absl::Status Post(Task task) const { return internal::PostTo(*core_, task); }
 
   // Post for a task that policies and errors know by `info`. It never expires.

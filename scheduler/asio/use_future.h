@@ -62,20 +62,20 @@ inline absl::Status StatusFromAsio(const boost::system::error_code& error) {
 
 namespace asio_internal {
 
-inline absl::Status ToStatus(const boost::system::error_code& error) {
+inline absl::Status ToStatus(boost::system::error_code error) {
   return StatusFromAsio(error);
 }
 
 #ifdef __cpp_exceptions
 // An Asio coroutine passes an operation's error on by throwing it.
-inline absl::Status ToStatus(const std::exception_ptr& exception) {
+inline absl::Status ToStatus(std::exception_ptr exception) {
   try {
-    if (exception) std::rethrow_exception(exception);
+    if (exception) std::rethrow_exception(std::move(exception));
     return absl::OkStatus();
   } catch (const boost::system::system_error& error) {
     return StatusFromAsio(error.code());
   } catch (...) {
-    return StatusFromException(exception);
+    return StatusFromException(std::current_exception());
   }
 }
 #endif
@@ -111,9 +111,9 @@ struct Arguments<T> {
 template <Error E, class... Rest>
 struct Arguments<E, Rest...> {
   using Value = typename Arguments<Rest...>::Value;
-  static void Set(Promise<Value>& promise, const E& error, Rest... rest) {
+  static void Set(Promise<Value>& promise, E error, Rest... rest) {
     if (error) {
-      promise.Set(ToStatus(error));
+      promise.Set(ToStatus(std::move(error)));
     } else {
       Arguments<Rest...>::Set(promise, std::move(rest)...);
     }

@@ -63,6 +63,27 @@ TEST(Rejection, CallerRunsWaitsForRoomWhileThePoolIsPaused) {
   EXPECT_EQ(ran.items().size(), 1);
 }
 
+Future<void> YieldAfter(Gate& gate, Executor executor) {
+  gate.Pass();
+  co_await ResumeOn(executor);
+}
+
+TEST(Rejection, DrainWaitsForAJobThatItsCallerIsStarting) {
+  Gate busy;
+  Gate started;
+  FixedPool<CallerRuns> pool(OneThreadNoQueue());
+  Occupy(pool, busy, 1);
+  const std::jthread caller([&] {
+    EXPECT_OK(pool.Submit([&] { return YieldAfter(started, pool); }).Get());
+  });
+  started.AwaitArrivals(1);
+  pool.Shutdown();
+  busy.Open();
+  EXPECT_EQ(CodeOf(pool.AwaitTermination(absl::Milliseconds(2))),
+            Code::kDeadlineExceeded);
+  started.Open();
+}
+
 TEST(Rejection, WorkerOfAFullRingGoesOverTheBound) {
   int ran = 0;
   {

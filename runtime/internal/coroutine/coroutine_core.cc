@@ -150,9 +150,9 @@ RunResult CoroutineCore::Run(ExecutorCore* /*host*/, bool /*counted*/) {
   return RunResult::kNotCounted;
 }
 
-void CoroutineCore::RunAborted(Outcome reason) {
+void CoroutineCore::RunAborted(const Outcome& reason) {
   if (phase_ == Phase::kRunning && !end_ && !cancelled()) {
-    Abort(std::move(reason));
+    Abort(reason);
   }
   RunInOwnContext();
 }

@@ -70,7 +70,7 @@ class CoroutineCore : public FutureCore, private Listener {
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) final;
   void ListInputsToCancel(Inputs& inputs, CancelMode mode) final;
   RunResult Run(ExecutorCore* host, bool counted) final;
-  void RunAborted(Outcome reason) final;
+  void RunAborted(const Outcome& reason) final;
   void Complete() final;
 
  protected:

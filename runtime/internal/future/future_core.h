@@ -193,12 +193,12 @@ class FutureCore {
   // Whether a pool may hand the unstarted task back to the user.
   virtual bool can_be_handed_back() const { return !repeats(); }
 
-  // Whether other tasks are waiting to run inside this one, as a strand's do.
+  // Whether other tasks are waiting to run inside this one.
   // HandBackInnerTasks moves those tasks to `tasks`.
   virtual bool has_inner_tasks() const { return false; }
   virtual void HandBackInnerTasks(std::vector<Task>& /*tasks*/) {}
 
-  virtual FutureKind kind() const { return {}; }
+  virtual FutureKind kind() const { return static_cast<FutureKind>(0); }
 
   // --- For the thread that has claimed the future ---
 
@@ -209,7 +209,7 @@ class FutureCore {
   // Takes the place of Run for a resumption that its executor cannot run. It
   // makes the job end with `reason`, and runs none of the job's own code but
   // destructors.
-  virtual void RunAborted(Outcome /*reason*/) {}
+  virtual void RunAborted(const Outcome& /*reason*/) {}
 
   // Complete, Fail, Drop and Publish each use up one reference.
   virtual void Complete();

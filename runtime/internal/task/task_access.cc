@@ -101,7 +101,7 @@ std::optional<bool> DequeueUnclaimed(Task& entry, const ExecutorCore* home,
       return before->takes_room();
     }
   }
-  TaskAccess::TakeFuture(entry)->DropRef();
+  DropStaleEntry(entry);
   return std::nullopt;
 }
 

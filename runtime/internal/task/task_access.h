@@ -130,6 +130,11 @@ bool IsRemovable(const Task& entry);
 // queued again has two entries. Either serves, and the other is then stale.
 bool IsStale(const Task& entry, const ExecutorCore* home);
 
+// Empties `entry`, and leaves its future alone.
+inline void DropStaleEntry(Task& entry) {
+  const auto reference = Ref<FutureCore>::Adopt(TaskAccess::TakeFuture(entry));
+}
+
 // Destroys `task`, and gives `reason` to its future if it has one.
 void DropTask(Task& task, Outcome reason);
 

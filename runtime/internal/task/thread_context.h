@@ -27,7 +27,7 @@ struct ThreadContext {
   ExecutorCore* executor = nullptr;
   WaitBoard* board = nullptr;  // The WaitBoard of that pool.
 
-  // An executor with no threads, such as a ManualExecutor. While this thread
+  // An executor with no threads of its own. While this thread
   // waits, it acts as a worker of that executor. See WaitScope.
   ExecutorCore* executor_when_waiting = nullptr;
 

@@ -118,7 +118,7 @@ void ThreadlessExecutor::Fail(Dequeued entry, int64_t PoolStats::* counter,
   if (entry.kind == Dequeued::Kind::kStale) return;
   if (entry.kind == Dequeued::Kind::kResumed) {
     FutureCore& job = *entry.future.release();
-    job.RunAborted(std::move(reason));
+    job.RunAborted(reason);
     return job.Complete();
   }
   const bool cancelled = entry.kind == Dequeued::Kind::kCancelled;

@@ -8,7 +8,7 @@
 namespace drover::internal {
 
 // The futures of this layer that FutureCast can find.
-enum class FutureKind : uint8_t { kTimer = 1, kGroupTask };
+enum class FutureKind : uint8_t { kOther, kTimer, kGroupTask };
 
 }  // namespace drover::internal
 

@@ -86,9 +86,10 @@ bool CapacityLimit::WaitForRoom(absl::FunctionRef<bool()> done,
 absl::Status PoolOverflow::RunInCaller() {
   if (!task_) return absl::OkStatus();
   if (!rules_.may_run_here) return Refusal();
-  ran_in_caller_ = rules_.run_here();
-  return ran_in_caller_ ? absl::OkStatus()
-                        : WaitForRoom(absl::InfiniteDuration());
+  AdmitResult result = rules_.run_here();
+  if (!result) return WaitForRoom(absl::InfiniteDuration());
+  ran_in_caller_ = result->ok();
+  return *std::move(result);
 }
 
 absl::Status PoolOverflow::ReplaceOldest() {

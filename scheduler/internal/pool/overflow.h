@@ -81,8 +81,8 @@ class CapacityLimit {
 class PoolOverflow final : public Overflow {
  public:
   struct Rules {
-    // Returns false instead if the pool is paused.
-    absl::FunctionRef<bool()> run_here;
+    // Runs the task, or gives nothing if the pool is paused.
+    absl::FunctionRef<AdmitResult()> run_here;
     bool may_run_here;
     bool may_evict;
     // Says how the submitter may wait. Returns nothing if the task is to go

@@ -129,7 +129,7 @@ template <class Tasks>
 void RunQueue::DropStale(Tasks& stale) {
   for (Task& task : stale) {
     sampler_.Take(task);
-    TaskAccess::TakeFuture(task)->DropRef();
+    DropStaleEntry(task);
   }
 }
 

@@ -11,6 +11,8 @@
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/task/job_list.h"
+#include "drover/runtime/internal/task/reservation.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/scheduler/internal/pool/future_kind.h"
@@ -148,7 +150,7 @@ bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue) {
       future->word().Dequeue(&pool_.executor, /*claim=*/false)) {
     return false;
   }
-  TaskAccess::TakeFuture(task)->DropRef();  // A waiter or a canceller took it.
+  DropStaleEntry(task);  // A waiter or a canceller took it.
   return true;
 }
 
@@ -251,12 +253,18 @@ absl::Status TaskIntake::Overflowed(CapacityLimit& limit, Task& task,
   return status;
 }
 
-// Runs `task` on this thread, unless the pool is paused.
-bool TaskIntake::TryRunInCaller(Task& task) {
+// Runs `task` on this thread. Gives nothing instead if the pool is paused.
+AdmitResult TaskIntake::TryRunInCaller(Task& task) {
   // This thread counts as a worker meanwhile, so AwaitIdle waits for it.
   pool_.quiescence.OnWake();
   const absl::Cleanup sleep = [this] { pool_.quiescence.OnSleep(); };
-  if (pool_.pause.paused()) return false;
+  if (pool_.pause.paused()) return std::nullopt;
+  // The task may start a coroutine, which will need the pool to resume it.
+  const Reservation::Ptr reservation(new Reservation);
+  absl::Status status =
+      reservation->job.Register(pool_.executor, /*counted=*/false);
+  if (!status.ok()) return status;
+  const Hold hold(reservation->job);
   const auto run = [&] {
     const RunScope scope(nullptr, &pool_.executor);
     TaskAccess::Run(task, &pool_.executor);
@@ -266,7 +274,7 @@ bool TaskIntake::TryRunInCaller(Task& task) {
   } else {
     this_thread.executor->RunUnqueued(run);
   }
-  return true;
+  return status;
 }
 
 // docs/waiting.md lists who goes over the bound instead of waiting.

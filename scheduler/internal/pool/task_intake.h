@@ -69,7 +69,7 @@ class TaskIntake final : private CapacityLimit {
   AdmitResult EnterWhileDraining(Task& task);
   absl::Status PushError(const RunQueue& run_queue) const;
   absl::Status Overflowed(CapacityLimit& limit, Task& task, SubmitMode mode);
-  bool TryRunInCaller(Task& task);
+  AdmitResult TryRunInCaller(Task& task);
   std::optional<RoomWait> PlanWait(const CapacityLimit& limit, const Task& task,
                                    SubmitMode mode);
   void RefuseTask(Task& task, const absl::Status& reason, SubmitMode mode);

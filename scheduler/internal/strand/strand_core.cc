@@ -5,7 +5,6 @@
 #include <deque>
 #include <functional>
 #include <iterator>
-#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/job_list.h"
+#include "drover/runtime/internal/task/reservation.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -62,7 +62,9 @@ class StrandCore::Turn final : public FutureCore {
     return RunResult::kNotCounted;
   }
 
-  void RunAborted(Outcome reason) override { strand_.FailAllTasks(reason); }
+  void RunAborted(const Outcome& reason) override {
+    strand_.FailAllTasks(reason);
+  }
 
   void Complete() override {
     const auto from_queue = Ref<FutureCore>::Adopt(this);
@@ -75,25 +77,6 @@ class StrandCore::Turn final : public FutureCore {
 
  private:
   StrandCore& strand_;
-};
-
-// A job that does nothing but keep an executor from being idle or terminating.
-class StrandCore::Reservation final : public FutureCore {
- public:
-  struct Release {
-    void operator()(Reservation* reservation) const {
-      const auto own = Ref<FutureCore>::Adopt(reservation);
-      const Hold hold(reservation->job);
-    }
-  };
-  using Ptr = std::unique_ptr<Reservation, Release>;
-
-  Reservation() {
-    word().Claim();  // Cancelling it does nothing.
-    DropRef();       // It has no reader.
-  }
-
-  JobRecord job{*this};
 };
 
 // The task that gets an idle strand its turn, by meeting the policies of the

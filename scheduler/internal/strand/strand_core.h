@@ -56,7 +56,6 @@ class StrandCore final : public ThreadlessExecutor {
 
  private:
   class AdmissionTask;
-  class Reservation;
   class Turn;
 
   bool Accepts(SubmitMode mode) const;

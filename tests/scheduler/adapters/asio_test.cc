@@ -305,7 +305,7 @@ TEST(AsioFutures, CancellingRacesWithData) {
     Future<std::string> word =
         pool.Submit([&] { return ReadWord(pool, sockets.near); });
     asio::write(sockets.far, asio::buffer("ping", i % 2 == 0 ? 2 : 4));
-    SpinFor(i % 20 * 5'000);
+    SpinFor(int64_t{i} % 20 * 5'000);
     word.Cancel();
     const absl::StatusOr<std::string> result = word.Get();
     EXPECT_TRUE(absl::IsCancelled(result.status()) || result.value() == "ping");

@@ -19,10 +19,11 @@ namespace {
 // and checks each item of the product.
 void ExpectRightProduct(const Executor& executor) {
   constexpr int kSize = 96;
-  Eigen::Tensor<int, 2> a(kSize, 4 * kSize);
-  Eigen::Tensor<int, 2> b(4 * kSize, kSize);
+  constexpr int kDepth = 4 * kSize;
+  Eigen::Tensor<int, 2> a(kSize, kDepth);
+  Eigen::Tensor<int, 2> b(kDepth, kSize);
   for (int i = 0; i < kSize; ++i) {
-    for (int k = 0; k < 4 * kSize; ++k) {
+    for (int k = 0; k < kDepth; ++k) {
       a(i, k) = i * (k % 2);
       b(k, i) = i + 1;
     }
@@ -34,7 +35,7 @@ void ExpectRightProduct(const Executor& executor) {
       a.contract(b, std::array{Eigen::IndexPair<int>(1, 0)});
   for (int i = 0; i < kSize; ++i) {
     for (int j = 0; j < kSize; ++j) {
-      ASSERT_EQ(product(i, j), 2 * kSize * i * (j + 1));
+      ASSERT_EQ(product(i, j), kDepth / 2 * i * (j + 1));
     }
   }
 }
