@@ -1,7 +1,26 @@
+// Turns the nodes of a program into calls of Drover. The members of Interpreter
+// are defined by job: run_body.cc runs the steps of a body, futures.cc starts
+// the nodes that give a future, and statements.cc runs the others.
+//
+// Every node's value is an int, its own number. So the library's templates are
+// instantiated only a few times, however the nodes are nested.
+
 #ifndef DROVER_TESTS_RANDOM_INTERPRETER_H_
 #define DROVER_TESTS_RANDOM_INTERPRETER_H_
 
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "drover/drover.h"
+#include "tests/random/arena.h"
+#include "tests/random/executors.h"
+#include "tests/random/oracle.h"
 #include "tests/random/program.h"
 
 namespace drover::random_test {
@@ -9,6 +28,91 @@ namespace drover::random_test {
 // Runs a legal program once. Ends the process if Drover breaks a promise, or if
 // the program takes no step for `hang_limit`.
 void Run(const Program& program, absl::Duration hang_limit);
+
+using Result = absl::StatusOr<int>;
+using Results = std::vector<Result>;
+
+// A periodic timer gives a Future<void>, and WhenAll a Future<Results>.
+using AnyFuture = std::variant<Future<int>, Future<void>, Future<Results>>;
+
+inline constexpr absl::Duration kForever = absl::Hours(24 * 365);
+
+absl::Duration DelayOf(const Node& node);
+
+// Whether the calling thread must not submit anything. Drover cannot see that a
+// thread outside the pools keeps a worker waiting, so the thread could wait for
+// room for ever. CallerRuns and ShutdownNow decide only at run time which code
+// such a thread gets, so rules.cc cannot exclude this.
+bool MustNotSubmit(const Scope& scope);
+
+// Starts the nodes of one run of a program.
+class Interpreter {
+ public:
+  Interpreter(const Program& program, absl::Duration hang_limit)
+      : oracle_(program, hang_limit), executors_(oracle_) {}
+
+  void RunProgram();
+
+  Oracle& oracle() { return oracle_; }
+  const Executors& executors() const { return executors_; }
+
+  // These run the body of `node`.
+  Result RunPlain(const Node& node, const Scope& scope);
+  Future<int> RunForFuture(const Node& node, const Scope& scope);
+
+  // These start a node that gives a future, and return that.
+  AnyFuture Start(const Node& node, const Scope& scope);
+  Future<int> StartAsInt(const Node& node, const Scope& scope);
+
+  // Returns null if the group has already ended.
+  std::unique_ptr<TaskGroup> StartGroup(const Node& node, Scope scope);
+  void FinishGroup(const Node& node, std::unique_ptr<TaskGroup> group);
+
+  // Runs any statement other than a group or a co_await.
+  void RunStatement(const Node& node, const Scope& scope);
+
+  // These tell the oracle that the program has looked at a result of `source`.
+  void Read(const Node& source, const absl::Status& status) {
+    oracle_.OnRead(source, status);
+  }
+  void Read(const Node& source, const Result& result);
+  void Read(const Node& source, const absl::StatusOr<Results>& results);
+
+ private:
+  Future<int> RunCoroutine(const Node& node, Scope scope);
+
+  // Calls `submit` with a callable that takes `Arguments` and runs the body of
+  // `node` as a task of `executor`.
+  template <class... Arguments>
+  auto WithCallable(const Node& node, Scope scope, int executor, auto submit);
+
+  template <class Argument>
+  Future<int> StartContinuation(const Node& node, const Scope& scope);
+  Future<int> StartPromise(const Node& node);
+  Future<int> StartTimer(const Node& node, const Scope& scope);
+  Future<void> StartPeriodic(const Node& node, Scope scope);
+  Future<Results> StartWhenAll(const Node& node, const Scope& scope);
+  Future<int> StartRetry(const Node& node, const Scope& scope);
+  std::vector<Future<int>> StartInputs(const Node& node, const Scope& scope);
+  Future<int> ReadInCompletionOrder(const Node& node,
+                                    std::vector<Future<int>> inputs);
+
+  template <class T>
+  Future<int> ConvertToInt(const Node& node, Future<T> future);
+
+  // The scope for inputs that may be cancelled and not waited for.
+  Scope ScopeOfRace(Scope scope);
+
+  void Execute(const Node& node, Scope scope);
+  void RunLoop(const Node& node, Scope scope);
+  void RunSort(const Node& node);
+
+  Oracle oracle_;
+  Executors executors_;
+  Relaxed<int> at_rendezvous_ = 0;
+  std::mutex mutex_;
+  std::vector<std::jthread> promise_threads_;  // Guarded by `mutex_`.
+};
 
 }  // namespace drover::random_test
 

@@ -2,8 +2,9 @@
 // for each outside thread, and some disturbances.
 //
 // To add a feature, give it a Kind with a row in program.cc, and a case in
-// interpreter.cc. The generator, the printer and the shrinker go by the row. If
-// the feature blocks or cancels, rules.cc must also say when that is legal.
+// futures.cc or statements.cc. The generator, the printer and the shrinker go
+// by the row. If the feature blocks or cancels, rules.cc must also say when
+// that is legal.
 
 #ifndef DROVER_TESTS_RANDOM_PROGRAM_H_
 #define DROVER_TESTS_RANDOM_PROGRAM_H_

@@ -1,0 +1,76 @@
+// The callables that the interpreter gives to Drover.
+
+#ifndef DROVER_TESTS_RANDOM_CALLABLE_H_
+#define DROVER_TESTS_RANDOM_CALLABLE_H_
+
+#include <type_traits>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "drover/drover.h"
+#include "tests/random/interpreter.h"
+#include "tests/random/oracle.h"
+#include "tests/random/program.h"
+
+namespace drover::random_test {
+
+// What is given to Drover for a node that has a body. `Returned` is Result or
+// Future<int>, and `Arguments` is what a continuation gets from its input.
+template <class Returned, class... Arguments>
+struct Callable {
+  Returned operator()(const Arguments&... arguments) const {
+    const Scope scope = capture.OnRun();
+    const Node& node = capture.node();
+    (interpreter->Read(node.inputs[0], Result(arguments)), ...);
+    if constexpr (std::is_same_v<Returned, Result>) {
+      return interpreter->RunPlain(node, scope);
+    } else {
+      return interpreter->RunForFuture(node, scope);
+    }
+  }
+
+  Interpreter* interpreter;
+  Capture capture;
+};
+
+// The options of a node that has some. Their on_drop counts in the record of
+// `capture`.
+inline TaskOptions OptionsOf(const Capture& capture) {
+  const auto limit = [](int micros) {
+    return micros == 0 ? absl::InfiniteDuration() : absl::Microseconds(micros);
+  };
+  const Options& options = *capture.node().options;
+  return {.name = NameOf(capture.node()),
+          .timeout = limit(options.timeout_micros),
+          .priority = options.priority,
+          .max_wait = limit(options.max_wait_micros),
+          .on_drop = [record = &capture.record()](const absl::Status& /*why*/) {
+            record->drops.Add(1);
+          }};
+}
+
+template <class... Arguments>
+auto Interpreter::WithCallable(const Node& node, Scope scope, int executor,
+                               auto submit) {
+  // The task gets a context of its own, unless the caller may be a coroutine
+  // with no executor, which would keep that context for itself.
+  int& context = ThisThread().context;
+  const int own_context = context;
+  if (scope.executor != kNoExecutor &&
+      !oracle_.program().MayRunInCaller(scope.executor)) {
+    context = oracle_.NewContext();
+  }
+  const absl::Cleanup restore = [&] { context = own_context; };
+
+  scope.executor = executor;
+  Capture capture(oracle_, node, scope);
+  if (node.form == Form::kPlain)
+    return submit(Callable<Result, Arguments...>{this, std::move(capture)});
+  return submit(Callable<Future<int>, Arguments...>{this, std::move(capture)});
+}
+
+}  // namespace drover::random_test
+
+#endif  // DROVER_TESTS_RANDOM_CALLABLE_H_

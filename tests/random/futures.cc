@@ -1,0 +1,237 @@
+// Interpreter: starting the nodes that give a future.
+
+#include <mutex>
+#include <thread>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "drover/drover.h"
+#include "tests/random/callable.h"
+#include "tests/random/interpreter.h"
+#include "tests/random/oracle.h"
+#include "tests/random/program.h"
+
+namespace drover::random_test {
+
+AnyFuture Interpreter::Start(const Node& node, const Scope& scope) {
+  if (node.kind == Kind::kPeriodic) return StartPeriodic(node, scope);
+  if (node.kind == Kind::kWhenAll && node.variant == Variant::kDefault)
+    return StartWhenAll(node, scope);
+  return StartAsInt(node, scope);
+}
+
+Future<int> Interpreter::StartAsInt(const Node& node, const Scope& scope) {
+  const Executor& executor = executors_.handle(node.executor);
+  switch (node.kind) {
+    case Kind::kReady:
+      if (node.ending == Ending::kValue) return MakeReadyFuture(node.id);
+      return MakeFailedFuture<int>(oracle_.NewError(node, /*may_vanish=*/true));
+    case Kind::kPromise:
+      return StartPromise(node);
+    case Kind::kSubmit:
+      return WithCallable(node, scope, node.executor, [&](auto callable) {
+        if (!node.options) return executor.Submit(std::move(callable));
+        TaskOptions options = OptionsOf(callable.capture);
+        return executor.Submit(std::move(callable), std::move(options));
+      });
+    case Kind::kSchedule:
+    case Kind::kRunOn:
+      return StartTimer(node, scope);
+    case Kind::kPeriodic:
+      return ConvertToInt(node, StartPeriodic(node, scope));
+    case Kind::kCall: {
+      Scope inner = scope;
+      inner.context = ThisThread().context;
+      return RunCoroutine(node, inner);
+    }
+    case Kind::kThen:
+      return StartContinuation<int>(node, scope);
+    case Kind::kThenResult:
+      return StartContinuation<Result>(node, scope);
+    case Kind::kRecover:
+      return StartContinuation<absl::Status>(node, scope);
+    case Kind::kWhenAll:
+      if (node.variant == Variant::kDefault)
+        return ConvertToInt(node, StartWhenAll(node, scope));
+      if (node.variant == Variant::kNested) {
+        return WhenAll(StartWhenAll(node, scope))
+            .Then(
+                executor,
+                [this, &node](const std::tuple<absl::StatusOr<Results>>& all) {
+                  Read(node, std::get<0>(all));
+                  return node.id;
+                });
+      }
+      return StartWhenAll(node, scope)
+          .Then(executor, [this, &node](Results results) {
+            Read(node, absl::StatusOr<Results>(std::move(results)));
+            return node.id;
+          });
+    case Kind::kWhenAny: {
+      Scope inner = ScopeOfRace(scope);
+      inner.error_may_vanish = true;
+      return WhenAny(StartInputs(node, inner));
+    }
+    case Kind::kInCompletionOrder:
+      return ReadInCompletionOrder(node, StartInputs(node, ScopeOfRace(scope)));
+    case Kind::kWithTimeout:
+      return WithTimeout(executors_.timers(node.timers),
+                         StartAsInt(node.inputs[0], ScopeOfRace(scope)),
+                         DelayOf(node));
+    case Kind::kRetry:
+      return StartRetry(node, scope);
+    default:
+      Fail("interpreter", node, "gives no future");
+  }
+}
+
+std::vector<Future<int>> Interpreter::StartInputs(const Node& node,
+                                                  const Scope& scope) {
+  std::vector<Future<int>> futures;
+  futures.reserve(node.inputs.size());
+  for (const Node& input : node.inputs)
+    futures.push_back(StartAsInt(input, scope));
+  return futures;
+}
+
+Scope Interpreter::ScopeOfRace(Scope scope) {
+  scope.lender = nullptr;
+  scope.cancel = oracle_.NewCancelScope(scope.cancel, /*marked=*/true);
+  return scope;
+}
+
+template <class T>
+Future<int> Interpreter::ConvertToInt(const Node& node, Future<T> future) {
+  const typename Future<T>::Result result = co_await future;
+  Read(node, result);
+  co_return node.id;
+}
+
+template <class Argument>
+Future<int> Interpreter::StartContinuation(const Node& node,
+                                           const Scope& scope) {
+  Future<int> input = StartAsInt(node.inputs[0], scope);
+  const Executor& executor = executors_.handle(node.executor);
+  return WithCallable<Argument>(node, scope, node.executor, [&](auto callable) {
+    if constexpr (std::is_same_v<Argument, absl::Status>) {
+      return std::move(input).Recover(executor, std::move(callable));
+    } else {
+      return std::move(input).Then(executor, std::move(callable));
+    }
+  });
+}
+
+Future<int> Interpreter::StartPromise(const Node& node) {
+  Promise<int> promise;
+  Future<int> future = promise.GetFuture();
+  // Each promise has its own thread, because setting one may run other code.
+  std::jthread thread([this, &node, promise = std::move(promise),
+                       capture = Capture(oracle_, node, Scope())]() mutable {
+    Promise<int> own = std::move(promise);
+    absl::SleepFor(DelayOf(node));
+    if (node.variant == Variant::kAbandoned) return;
+    own.Set(node.ending == Ending::kValue
+                ? Result(node.id)
+                : oracle_.NewError(node, /*may_vanish=*/true));
+  });
+  const std::lock_guard lock(mutex_);
+  promise_threads_.push_back(std::move(thread));
+  return future;
+}
+
+Future<int> Interpreter::StartTimer(const Node& node, const Scope& scope) {
+  const ScheduledExecutor& timers = executors_.timers(node.timers);
+  if (node.kind == Kind::kRunOn) {
+    return WithCallable(node, scope, node.executor, [&](auto callable) {
+      return timers.Schedule(
+          DelayOf(node),
+          RunOn(executors_.handle(node.executor), std::move(callable)));
+    });
+  }
+  const bool rescheduled = node.variant == Variant::kRescheduled;
+  const Timers::TimePoint due =
+      timers.Now() + absl::ToChronoNanoseconds(DelayOf(node));
+  Future<int> future =
+      WithCallable(node, scope, node.timers, [&](auto callable) {
+        return timers.Schedule(
+            rescheduled ? kForever : DelayOf(node),
+            [&node, &timers, due, callable = std::move(callable)] {
+              if (timers.Now() < due && !ThisThread().runs_handed_back_tasks)
+                Fail("early timer", node, "ran before its time");
+              return callable();
+            });
+      });
+  if (rescheduled) timers.Reschedule(future, DelayOf(node));
+  return future;
+}
+
+Future<void> Interpreter::StartPeriodic(const Node& node, Scope scope) {
+  const ScheduledExecutor& timers = executors_.timers(node.timers);
+  const absl::Duration first = absl::Microseconds(node.micros);
+  const absl::Duration period = first + absl::Microseconds(50);
+  const bool endless = node.variant == Variant::kEndless;
+  const TimerOptions options = {.on_error = endless ? OnError::kContinue
+                                                    : OnError::kStop};
+  scope.cancel = oracle_.NewCancelScope(
+      scope.cancel, /*marked=*/true);  // Shutdown cancels it.
+  return WithCallable(node, scope, node.timers, [&](auto callable) {
+    // `runs` is no atomic, so that ThreadSanitizer sees runs that overlap.
+    auto tick = [&node, endless, runs = 0,
+                 callable = std::move(callable)]() mutable {
+      if (runs++ < node.count) return callable();
+      const absl::Status end = absl::OutOfRangeError("the series is over");
+      if constexpr (std::is_same_v<decltype(callable()), Result>) {
+        return endless ? Result(node.id) : end;
+      } else {
+        return endless ? MakeReadyFuture(node.id) : MakeFailedFuture<int>(end);
+      }
+    };
+    return node.variant == Variant::kFixedDelay
+               ? timers.ScheduleWithFixedDelay(first, period, std::move(tick),
+                                               options)
+               : timers.ScheduleAtFixedRate(first, period, std::move(tick),
+                                            options);
+  });
+}
+
+Future<Results> Interpreter::StartWhenAll(const Node& node,
+                                          const Scope& scope) {
+  return WhenAll(StartInputs(node, scope));
+}
+
+Future<int> Interpreter::ReadInCompletionOrder(
+    const Node& node, std::vector<Future<int>> inputs) {
+  std::vector<Future<Completion<int>>> outputs =
+      InCompletionOrder(std::move(inputs));
+  std::vector<bool> seen(outputs.size());
+  for (Future<Completion<int>>& output : outputs) {
+    const absl::StatusOr<Completion<int>> next = co_await output;
+    if (!next.ok()) continue;
+    if (seen.at(next->index)) Fail("result", node, "gave one input twice");
+    seen[next->index] = true;
+    Read(node.inputs[next->index], next->result);
+  }
+  co_return node.id;
+}
+
+Future<int> Interpreter::StartRetry(const Node& node, const Scope& scope) {
+  RetryOptions options = {.max_attempts = node.count, .backoff = DelayOf(node)};
+  options.retry_if = [this, &node](const absl::Status& error) {
+    Read(node, error);
+    return !absl::IsCancelled(error);
+  };
+  return Retry(executors_.timers(node.timers), std::move(options),
+               [this, &node, capture = Capture(oracle_, node, scope)] {
+                 Scope inner = capture.OnRun();
+                 if (MustNotSubmit(inner)) return MakeReadyFuture(node.id);
+                 return StartAsInt(node.inputs[0], inner);
+               });
+}
+
+}  // namespace drover::random_test
