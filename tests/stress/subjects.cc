@@ -44,11 +44,15 @@ struct ShedEarly : ShedByDelay {
   ShedEarly() : ShedByDelay(absl::Microseconds(10), absl::Microseconds(50)) {}
 };
 
-constexpr std::array kExecutors = {
-    "ThreadPool",       "ThreadPool<GrowFirst>",
-    "CachedPool",       "FixedPool",
-    "WorkStealingPool", "SingleThreadExecutor",
-    "ScheduledPool",    "SingleThreadScheduledExecutor"};
+constexpr std::array kExecutors = {"ThreadPool",
+                                   "ThreadPool<GrowFirst>",
+                                   "CachedPool",
+                                   "FixedPool",
+                                   "WorkStealingPool",
+                                   "SingleThreadExecutor",
+                                   "ScheduledPool",
+                                   "SingleThreadScheduledExecutor",
+                                   "WorkStealingPool<WithTimers>"};
 constexpr std::array kQueues = {"LockFreeQueue", "RingQueue", "MutexQueue",
                                 "BoostQueue", "PriorityQueue"};
 
@@ -72,6 +76,8 @@ std::unique_ptr<Pool> MakeWith(PoolType::Class executor,
       return make.template operator()<FixedPool, Q>();
     case PoolType::kStealing:
       return make.template operator()<WorkStealingPool, Q>();
+    case PoolType::kStealingWithTimers:
+      return make.template operator()<WorkStealingPool, Q, WithTimers>();
     case PoolType::kSingle:
       return make.template operator()<SingleThreadExecutor, Q>();
     case PoolType::kScheduled:
@@ -86,7 +92,7 @@ std::unique_ptr<Pool> MakeWith(PoolType::Class executor,
 PoolType PoolType::Pick(Random& random) {
   PoolType type;
   type.pool = static_cast<Class>(random() % kExecutors.size());
-  if (!type.scheduled())
+  if (!type.scheduled() || type.pool == kStealingWithTimers)
     type.queue = static_cast<Queue>(random() % kQueues.size());
   type.rejection = static_cast<Rejection>(
       Roll(random, type.serial() || type.scheduled() ? 4 : 5));

@@ -42,6 +42,7 @@ struct PoolType {
     kSingle,
     kScheduled,
     kSingleScheduled,
+    kStealingWithTimers,
   };
   enum Queue { kLockFree, kRing, kMutex, kBoost, kPriority };
   enum Rejection { kAbort, kBlock, kDiscard, kDiscardOldest, kCallerRuns };
