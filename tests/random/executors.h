@@ -1,13 +1,17 @@
 #ifndef DROVER_TESTS_RANDOM_EXECUTORS_H_
 #define DROVER_TESTS_RANDOM_EXECUTORS_H_
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "drover/drover.h"
+#include "tests/random/foreign_loop.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
 
@@ -41,14 +45,21 @@ class Executors {
     return entries_[static_cast<size_t>(index)];
   }
 
+  std::function<void(const absl::Status&)> NewErrorHandler();
+  ContextHooks NewContextHooks() const;
   Entry NewPool(int index);
+  Entry NewEventLoop(int index);
   Entry NewManualExecutor(int index);
   std::shared_ptr<Pool> SharePool(int index);
   void ReleasePool(int index);
+  void Shutdown(Pool& pool, int index);
   void AwaitTermination(Pool& pool, int index);
+  void Pause(Pool& pool, const Disturbance& disturbance);
+  void AwaitLoopsAtRest() const;
 
   Oracle& oracle_;
   std::mutex mutex_;
+  std::map<int, ForeignLoop> loops_;  // The key is the executor's index.
   std::vector<Entry> entries_;
   std::jthread manual_thread_;  // Owns the ManualExecutor and moves its clock.
 };

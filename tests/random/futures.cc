@@ -1,6 +1,5 @@
 // Interpreter: starting the nodes that give a future.
 
-#include <mutex>
 #include <thread>
 #include <tuple>
 #include <type_traits>
@@ -18,6 +17,16 @@
 #include "tests/random/program.h"
 
 namespace drover::random_test {
+namespace {
+
+// Notes that the task behind `future` was accepted, if that is certain. The
+// future of a refused task is ready at once.
+Future<int> NoteAcceptance(TaskRecord& record, Future<int> future) {
+  record.accepted.store(!future.IsReady());
+  return future;
+}
+
+}  // namespace
 
 AnyFuture Interpreter::Start(const Node& node, const Scope& scope) {
   if (node.kind == Kind::kPeriodic) return StartPeriodic(node, scope);
@@ -37,8 +46,10 @@ Future<int> Interpreter::StartAsInt(const Node& node, const Scope& scope) {
     case Kind::kSubmit:
       return WithCallable(node, scope, node.executor, [&](auto callable) {
         if (!node.options) return executor.Submit(std::move(callable));
+        TaskRecord& record = callable.capture.record();
         TaskOptions options = OptionsOf(callable.capture);
-        return executor.Submit(std::move(callable), std::move(options));
+        return NoteAcceptance(
+            record, executor.Submit(std::move(callable), std::move(options)));
       });
     case Kind::kSchedule:
     case Kind::kRunOn:
@@ -86,6 +97,8 @@ Future<int> Interpreter::StartAsInt(const Node& node, const Scope& scope) {
                          DelayOf(node));
     case Kind::kRetry:
       return StartRetry(node, scope);
+    case Kind::kOnReady:
+      return StartOnReady(node, scope);
     default:
       Fail("interpreter", node, "gives no future");
   }
@@ -119,11 +132,18 @@ Future<int> Interpreter::StartContinuation(const Node& node,
   Future<int> input = StartAsInt(node.inputs[0], scope);
   const Executor& executor = executors_.handle(node.executor);
   return WithCallable<Argument>(node, scope, node.executor, [&](auto callable) {
-    if constexpr (std::is_same_v<Argument, absl::Status>) {
-      return std::move(input).Recover(executor, std::move(callable));
-    } else {
-      return std::move(input).Then(executor, std::move(callable));
-    }
+    const auto attach = [&](auto... options) {
+      if constexpr (std::is_same_v<Argument, absl::Status>) {
+        return std::move(input).Recover(executor, std::move(callable),
+                                        std::move(options)...);
+      } else {
+        return std::move(input).Then(executor, std::move(callable),
+                                     std::move(options)...);
+      }
+    };
+    // A continuation that does not run calls on_drop, whatever the reason.
+    callable.capture.record().accepted.store(true);
+    return node.options ? attach(OptionsOf(callable.capture)) : attach();
   });
 }
 
@@ -140,8 +160,7 @@ Future<int> Interpreter::StartPromise(const Node& node) {
                 ? Result(node.id)
                 : oracle_.NewError(node, /*may_vanish=*/true));
   });
-  const std::lock_guard lock(mutex_);
-  promise_threads_.push_back(std::move(thread));
+  KeepThread(std::move(thread));
   return future;
 }
 
@@ -159,13 +178,18 @@ Future<int> Interpreter::StartTimer(const Node& node, const Scope& scope) {
       timers.Now() + absl::ToChronoNanoseconds(DelayOf(node));
   Future<int> future =
       WithCallable(node, scope, node.timers, [&](auto callable) {
-        return timers.Schedule(
-            rescheduled ? kForever : DelayOf(node),
-            [&node, &timers, due, callable = std::move(callable)] {
-              if (timers.Now() < due && !ThisThread().runs_handed_back_tasks)
-                Fail("early timer", node, "ran before its time");
-              return callable();
-            });
+        TaskRecord& record = callable.capture.record();
+        TaskOptions options =
+            node.options ? OptionsOf(callable.capture) : TaskOptions();
+        auto fire = [&node, &timers, due, callable = std::move(callable)] {
+          if (timers.Now() < due && !ThisThread().runs_handed_back_tasks)
+            Fail("early timer", node, "ran before its time");
+          return callable();
+        };
+        const absl::Duration delay = rescheduled ? kForever : DelayOf(node);
+        if (!node.options) return timers.Schedule(delay, std::move(fire));
+        return NoteAcceptance(record, timers.Schedule(delay, std::move(fire),
+                                                      std::move(options)));
       });
   if (rescheduled) timers.Reschedule(future, DelayOf(node));
   return future;

@@ -35,11 +35,11 @@ class Generator {
           NewNode(Kind::kThread, AnyExecutor(), nodes / threads));
     }
     if (OneIn(4)) AddThreadThatMakesAllWorkersWait();
-    for (int i = OneOf({0, 0, 1, 1, 3}); i > 0; --i) {
+    for (int i = OneOf({0, 0, 1, 1, 2, 4}); i > 0; --i) {
+      const int pool = program_.BaseOf(AnyExecutor());
       program_.disturbances.push_back(
-          {.action = static_cast<Disturbance::Action>(
-               OneIn(4) ? 0 : Below(Disturbance::kActions)),
-           .pool = program_.BaseOf(AnyExecutor()),
+          {.action = PickAction(program_.executor(pool)),
+           .pool = pool,
            .after_steps = Below(nodes),
            .size = NewSize()});
     }
@@ -66,6 +66,14 @@ class Generator {
             .capacity = OneOf({0, 1, 2, 4, 100})};
   }
 
+  Disturbance::Action PickAction(const ExecutorSpec& spec) {
+    using enum Disturbance::Action;
+    if (spec.is == ExecutorSpec::kEventLoop)
+      return OneOf({kStopLoop, kCrowdLoop});
+    if (OneIn(5)) return kResize;
+    return static_cast<Disturbance::Action>(Between(kAwaitIdle, kStopAndKeep));
+  }
+
   void AddExecutors() {
     // The ManualExecutor comes first, so that no pool's worker blocks for it.
     if (OneIn(10)) program_.executors.push_back({.is = ExecutorSpec::kManual});
@@ -73,9 +81,14 @@ class Generator {
     const bool all_block = OneIn(3);
     const bool needs_timers = !OneIn(3);
     for (int i = 1; i <= pools; ++i) {
+      const bool gives_timers = needs_timers && i == pools && i > 1;
+      if (!gives_timers && OneIn(4)) {
+        program_.executors.push_back(
+            {.is = ExecutorSpec::kEventLoop, .size = NewSize()});
+        continue;
+      }
       PoolType type = PoolType::Pick(random_);
-      while (needs_timers && i == pools && i > 1 && !type.scheduled())
-        type = PoolType::Pick(random_);
+      while (gives_timers && !type.scheduled()) type = PoolType::Pick(random_);
       if (OneIn(16)) {
         type = {.pool = PoolType::kThreadPool,
                 .rejection = type.rejection,
@@ -125,8 +138,7 @@ class Generator {
       const Kind kind = static_cast<Kind>(i);
       if (weights_[i] == 0) continue;
       if (needs_future && TraitsOf(kind).role != Traits::kFuture) continue;
-      if (!in_coroutine && (kind == Kind::kResumeOn || kind == Kind::kSleep))
-        continue;
+      if (!in_coroutine && TraitsOf(kind).has(Traits::kSuspends)) continue;
       total += weights_[i];
       if (Below(total) < weights_[i]) picked = kind;
     }

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <stop_token>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -37,6 +38,11 @@ void Interpreter::Read(const Node& source,
     Read(source.inputs[i], (*results)[i]);
 }
 
+void Interpreter::KeepThread(std::jthread thread) {
+  const std::lock_guard lock(mutex_);
+  kept_threads_.push_back(std::move(thread));
+}
+
 void Interpreter::RunProgram() {
   std::vector<std::jthread> disturbers;
   for (const Disturbance& disturbance : oracle_.program().disturbances) {
@@ -63,7 +69,7 @@ void Interpreter::RunProgram() {
   SleepUntil([&] { return oracle_.AllDestroyed(); });
   {
     const std::lock_guard lock(mutex_);
-    threads.swap(promise_threads_);
+    threads.swap(kept_threads_);
   }
   threads.clear();
   executors_.Finish();

@@ -1,6 +1,7 @@
 // Turns the nodes of a program into calls of Drover. The members of Interpreter
 // are defined by job: run_body.cc runs the steps of a body, futures.cc starts
-// the nodes that give a future, and statements.cc runs the others.
+// the nodes that give a future, and statements.cc runs the others. foreign.cc
+// has those that involve callbacks and another library's coroutines.
 //
 // Every node's value is an int, its own number. So the library's templates are
 // instantiated only a few times, however the nodes are nested.
@@ -8,6 +9,7 @@
 #ifndef DROVER_TESTS_RANDOM_INTERPRETER_H_
 #define DROVER_TESTS_RANDOM_INTERPRETER_H_
 
+#include <list>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -22,6 +24,7 @@
 #include "tests/random/executors.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
+#include "tests/support/foreign_coroutines.h"
 
 namespace drover::random_test {
 
@@ -71,6 +74,9 @@ class Interpreter {
   // Runs any statement other than a group or a co_await.
   void RunStatement(const Node& node, const Scope& scope);
 
+  // Keeps `thread` until the program ends. The caller's body must be running.
+  void KeepThread(std::jthread thread);
+
   // These tell the oracle that the program has looked at a result of `source`.
   void Read(const Node& source, const absl::Status& status) {
     oracle_.OnRead(source, status);
@@ -88,6 +94,7 @@ class Interpreter {
 
   template <class Argument>
   Future<int> StartContinuation(const Node& node, const Scope& scope);
+  Future<int> StartOnReady(const Node& node, Scope scope);
   Future<int> StartPromise(const Node& node);
   Future<int> StartTimer(const Node& node, const Scope& scope);
   Future<void> StartPeriodic(const Node& node, Scope scope);
@@ -103,6 +110,11 @@ class Interpreter {
   // The scope for inputs that may be cancelled and not waited for.
   Scope ScopeOfRace(Scope scope);
 
+  // The foreign coroutines of kAwaitTask and of kOnReady.
+  testing::LazyTask<int> StartAndAwaitInput(const Node& node, Scope scope);
+  testing::LazyTask<int> AwaitAndSet(const Node& node, Future<int> input,
+                                     Promise<int> promise, Capture capture);
+
   void Execute(const Node& node, Scope scope);
   void RunLoop(const Node& node, Scope scope);
   void RunSort(const Node& node);
@@ -111,7 +123,10 @@ class Interpreter {
   Executors executors_;
   Relaxed<int> at_rendezvous_ = 0;
   std::mutex mutex_;
-  std::vector<std::jthread> promise_threads_;  // Guarded by `mutex_`.
+  std::vector<std::jthread> kept_threads_;  // Guarded by `mutex_`.
+  // No thread may be inside these when they are destroyed, so they stay until
+  // the executors have ended. The list is guarded by `mutex_`.
+  std::list<testing::LazyTask<int>> foreign_coroutines_;
 };
 
 }  // namespace drover::random_test

@@ -12,7 +12,9 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -49,7 +51,7 @@ bool MayShutDown(const Program& program, int pool) {
   return std::any_of(program.disturbances.begin(), program.disturbances.end(),
                      [pool](const Disturbance& disturbance) {
                        return disturbance.pool == pool &&
-                              disturbance.action != Disturbance::kResize;
+                              disturbance.ends_executor();
                      });
 }
 
@@ -164,7 +166,56 @@ void Oracle::UseWorkerIndex(const Node& node, int pool, int index,
   in_use.store(false);
 }
 
+void Oracle::CheckPost(TaskRecord& task,
+                       absl::FunctionRef<absl::Status()> post) {
+  const int steps_before = steps();
+  task.posting_on.store(std::this_thread::get_id());
+  const absl::Status status = post();
+  task.posting_on.store(std::thread::id());
+  (status.ok() ? task.accepted : task.refused).store(true);
+
+  const Node& node = *task.captures.node;
+  const int pool = program_.BaseOf(node.executor);
+  if (status.ok() || StateOf(pool).stopped.load()) return;
+  // The only other reason is that a drain is over. The pool's state does not
+  // show that until its last thread has exited, so this looks at the jobs.
+  bool has_work = !StateOf(pool).closed.load();
+  stays_.ForEach([&](const Stay& stay) {
+    has_work |= stay.pool == pool && stay.first_step < steps_before &&
+                !stay.over.load();
+  });
+  if (has_work) Fail("post", node, "was refused with " + status.ToString());
+}
+
+void Oracle::CheckAwaitIdle(int pool, absl::FunctionRef<void()> await_idle) {
+  std::vector<const Stay*> begun;
+  stays_.ForEach([&](const Stay& stay) {
+    if (stay.pool == pool) begun.push_back(&stay);
+  });
+  // Any other task may be dropped by a thread that AwaitIdle does not wait for.
+  std::vector<const TaskRecord*> posted;
+  tasks_.ForEach([&](const TaskRecord& task) {
+    const Node& node = *task.captures.node;
+    if (node.kind == Kind::kPost && node.executor == pool &&
+        task.accepted.load()) {
+      posted.push_back(&task);
+    }
+  });
+  await_idle();
+  for (const TaskRecord* const task : posted) {
+    if (task->runs.load() == 0)
+      Fail("idle", *task->captures.node, "had not run when AwaitIdle returned");
+  }
+  // After ShutdownNow, a job may end on any thread.
+  if (StateOf(pool).stopped.load()) return;
+  for (const Stay* const stay : begun) {
+    if (!stay->over.load())
+      Fail("idle", *stay->node, "had not ended when AwaitIdle returned");
+  }
+}
+
 void Oracle::BeforeShutdownNow(int pool) {
+  BeforeShutdown(pool);
   StateOf(pool).stopped.store(true);
   any_stopped_.store(true);
 }
@@ -196,19 +247,27 @@ void Oracle::CheckCounts(int executor, const PoolStats& stats) const {
           stats.blocked, stats.suspended));
 }
 
+void Oracle::CheckOutcome(const TaskRecord& task) {
+  const Node& node = *task.captures.node;
+  if (!node.options && node.kind != Kind::kPost && node.kind != Kind::kOnReady)
+    return;
+  // A loop that is stopped destroys even the tasks that were posted.
+  const int base = program_.BaseOf(node.executor);
+  const bool may_vanish =
+      node.kind == Kind::kPost &&
+      program_.executor(base).is == ExecutorSpec::kEventLoop &&
+      StateOf(base).stopped.load();
+  const int outcomes =
+      task.runs.load() + task.drops.load() + (task.refused.load() ? 1 : 0);
+  if (outcomes > 1 || (outcomes == 0 && task.accepted.load() && !may_vanish)) {
+    Fail("one outcome", node,
+         absl::StrFormat("has runs=%d on_drop=%d refused=%d", task.runs.load(),
+                         task.drops.load(), task.refused.load()));
+  }
+}
+
 void Oracle::Finish() {
-  tasks_.ForEach([](const TaskRecord& task) {
-    const Node& node = *task.captures.node;
-    if (!node.options) return;
-    const int outcomes =
-        task.runs.load() + task.drops.load() + (task.refused.load() ? 1 : 0);
-    if (outcomes > 1 || (outcomes == 0 && task.accepted.load())) {
-      Fail(
-          "one outcome", node,
-          absl::StrFormat("has runs=%d on_drop=%d refused=%d", task.runs.load(),
-                          task.drops.load(), task.refused.load()));
-    }
-  });
+  tasks_.ForEach([this](const TaskRecord& task) { CheckOutcome(task); });
   // The errors of a pool that is gone go to standard error.
   if (pool_destroyed_.load()) return;
   const std::lock_guard lock(mutex_);
@@ -289,6 +348,8 @@ Scope Capture::OnRun() const {
   if (record_ == nullptr)
     Fail("one outcome", "a callable ran after it was moved from");
   oracle_.CheckLender(record_->captures);
+  if (record_->posting_on.load() == std::this_thread::get_id())
+    Fail("post", node(), "ran inside the call of Post");
   const Kind kind = node().kind;
   if (kind != Kind::kPeriodic && kind != Kind::kRetry) {
     if (record_->runs.Add(1) != 0) Fail("one outcome", node(), "ran twice");
@@ -303,6 +364,9 @@ Scope Capture::OnRun() const {
     // Such a task has no executor, and so no error handler.
     scope.executor = kNoExecutor;
     scope.error_may_vanish = true;
+    // It is cancelled as soon as a worker waits for it.
+    scope.cancel =
+        oracle_.NewCancelScope(scope.cancel, /*marked=*/scope.worker_may_wait);
   }
   return scope;
 }
@@ -345,7 +409,7 @@ Frame::Frame(Oracle& oracle, const Node& node, const Scope& scope)
           [&] { return Lifetime{&node, "locals", scope.lender}; })),
       cancel_(*oracle.NewCancelScope(scope.cancel)) {
   oracle_.alive_.Add(1);
-  CountJob(1);
+  BeginStay();
 }
 
 Frame::~Frame() {
@@ -361,7 +425,7 @@ Frame::~Frame() {
       CheckThread("destroyed elsewhere");
       const Occupancy occupancy(oracle_, node_, scope_.executor);
     }
-    CountJob(-1);
+    EndStay();
   }
   oracle_.OnDestroyed(locals_);
 }
@@ -383,6 +447,11 @@ Occupancy Frame::BeginStep() {
   oracle_.steps_.Add(1);
   oracle_.CheckLender(locals_);
   CheckThread("wrong thread");
+  if (const int pool = ThisThread().worker_of;
+      pool != kNoExecutor && oracle_.StateOf(pool).still.load() &&
+      !oracle_.StateOf(pool).closed.load()) {
+    Fail("pause", node_, absl::StrCat("runs on e", pool, ", which is paused"));
+  }
   if (oracle_.program().context_hooks &&
       ThisThread().context != scope_.context) {
     Fail("context", node_,
@@ -393,13 +462,17 @@ Occupancy Frame::BeginStep() {
 }
 
 void Frame::BeforeSuspending(const Node& step) {
-  // A refused timer or move ends the coroutine as a cancellation does.
-  if (step.kind == Kind::kSleep) cancel_.marked.store(true);
+  // A refused timer or move ends the coroutine as a cancellation does, and so
+  // does an awaitable that destroys its handle.
+  if (step.kind == Kind::kSleep ||
+      (step.kind == Kind::kAwaitEvent && step.variant == Variant::kAbandoned)) {
+    cancel_.marked.store(true);
+  }
   if (step.kind == Kind::kResumeOn) {
     const Program& program = oracle_.program();
     cancel_.marked.store(!has_home() ||
                          MayShutDown(program, program.BaseOf(step.executor)));
-    CountJob(-1);
+    EndStay();
     moving_ = true;
   }
 }
@@ -417,7 +490,7 @@ void Frame::AfterResuming(const Node& step) {
     scope_.executor =
         thread.runs_handed_back_tasks ? kNoExecutor : step.executor;
     moving_ = false;
-    CountJob(1);
+    BeginStay();
   }
 }
 
@@ -429,9 +502,18 @@ void Frame::CheckThread(absl::string_view check) const {
   }
 }
 
-void Frame::CountJob(int change) {
-  if (has_home())
-    oracle_.StateOf(oracle_.program().BaseOf(scope_.executor)).jobs.Add(change);
+void Frame::BeginStay() {
+  if (!has_home()) return;
+  const int pool = oracle_.program().BaseOf(scope_.executor);
+  oracle_.StateOf(pool).jobs.Add(1);
+  stay_ =
+      &oracle_.stays_.Add([&] { return Stay{&node_, pool, oracle_.steps()}; });
+}
+
+void Frame::EndStay() {
+  if (stay_ == nullptr) return;
+  oracle_.StateOf(stay_->pool).jobs.Add(-1);
+  std::exchange(stay_, nullptr)->over.store(true);
 }
 
 }  // namespace drover::random_test

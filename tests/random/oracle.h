@@ -19,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
@@ -75,9 +76,18 @@ struct TaskRecord {
   Scope scope;
   Relaxed<int> runs = 0;
   Relaxed<int> drops = 0;          // Calls of on_drop.
-  Relaxed<bool> accepted = false;  // Whether Execute returned OK.
-  Relaxed<bool> refused = false;   // Whether Execute returned an error.
+  Relaxed<bool> accepted = false;  // Whether it must now run or be dropped.
+  Relaxed<bool> refused = false;   // Whether submitting it returned an error.
+  Relaxed<std::thread::id> posting_on = std::thread::id();  // During Post.
   Relaxed<std::thread::id> destroy_on = std::thread::id();  // Empty for any.
+};
+
+// The time that a body spends as a job of one pool.
+struct Stay {
+  const Node* node;
+  int pool;
+  int first_step;  // How many steps the program had taken when it began.
+  Relaxed<bool> over = false;
 };
 
 class Oracle {
@@ -111,6 +121,19 @@ class Oracle {
   void UseWorkerIndex(const Node& node, int pool, int index,
                       absl::Duration pause);
 
+  // Calls `post`, which posts `task`, and checks any refusal that it returns.
+  void CheckPost(TaskRecord& task, absl::FunctionRef<absl::Status()> post);
+
+  // Calls `await_idle`, and checks that it outlasts what `pool` had before.
+  void CheckAwaitIdle(int pool, absl::FunctionRef<void()> await_idle);
+
+  // Says whether `pool` is paused with no task running. Its workers must then
+  // take no step, unless it is shut down.
+  void SetStill(int pool, bool still) { StateOf(pool).still.store(still); }
+
+  void BeforeShutdown(int pool) { StateOf(pool).closed.store(true); }
+
+  // Call this before stopping an event loop too.
   void BeforeShutdownNow(int pool);
   void BeforeEarlyDestruction() { pool_destroyed_.store(true); }
   void OnTerminated(int pool) const;
@@ -135,9 +158,11 @@ class Oracle {
 
   struct ExecutorState {
     Relaxed<std::thread::id> occupant = std::thread::id();  // If it is serial.
-    Relaxed<int> jobs =
-        0;  // Bodies that have begun here and not left or ended.
+    // Bodies that have begun here and not left or ended.
+    Relaxed<int> jobs = 0;
     Relaxed<bool> stopped = false;  // Whether ShutdownNow has been called.
+    Relaxed<bool> closed = false;   // Whether any shutdown has been asked for.
+    Relaxed<bool> still = false;
     int index_bound = 0;
     std::array<Relaxed<bool>, 32> index_in_use = {};
   };
@@ -149,6 +174,7 @@ class Oracle {
   // Returns null unless NewError made `status`. Requires `mutex_`.
   Error* FindError(const absl::Status& status);
 
+  void CheckOutcome(const TaskRecord& task);
   void CheckLender(const Lifetime& borrower) const;
   void OnDestroyed(Lifetime& lifetime);
   void WatchForHang(const std::stop_token& stop, absl::Duration limit) const;
@@ -157,6 +183,7 @@ class Oracle {
   std::vector<ExecutorState> executors_;
   Arena<TaskRecord> tasks_;
   Arena<Lifetime> locals_;
+  Arena<Stay> stays_;
   Arena<CancelScope> cancel_scopes_;
   Relaxed<int> steps_ = 0;
   Relaxed<int> alive_ = 0;
@@ -231,7 +258,8 @@ class Frame {
 
  private:
   void CheckThread(absl::string_view check) const;
-  void CountJob(int change);
+  void BeginStay();
+  void EndStay();
 
   Oracle& oracle_;
   const Node& node_;
@@ -239,6 +267,7 @@ class Frame {
   const int first_context_;
   Lifetime& locals_;
   CancelScope& cancel_;
+  Stay* stay_ = nullptr;  // Null while the body has no home.
   bool moving_ = false;
   bool ended_ = false;
 };

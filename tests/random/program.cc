@@ -24,7 +24,7 @@ std::array<Traits, kKinds> MakeTraits() {
       {"Schedule",
        kFuture,
        4,
-       kTimers | kMicros | kTask,
+       kTimers | kMicros | kOptions | kTask,
        {kRescheduled, kEndless}},
       {"RunOn", kFuture, 1, kExecutor | kTimers | kMicros | kTask},
       {"Periodic",
@@ -33,17 +33,19 @@ std::array<Traits, kKinds> MakeTraits() {
        kTimers | kMicros | kCount | kTask,
        {kFixedDelay, kEndless}},
       {"Call", kFuture, 8, kSteps | kEnding},
-      {"Then", kFuture, 5, kExecutor | kTask, {}, 1, 1},
-      {"ThenResult", kFuture, 2, kExecutor | kTask, {}, 1, 1},
-      {"Recover", kFuture, 2, kExecutor | kTask, {}, 1, 1},
+      {"Then", kFuture, 5, kExecutor | kOptions | kTask, {}, 1, 1},
+      {"ThenResult", kFuture, 2, kExecutor | kOptions | kTask, {}, 1, 1},
+      {"Recover", kFuture, 2, kExecutor | kOptions | kTask, {}, 1, 1},
       {"WhenAll", kFuture, 5, kExecutor, {kViaThen, kNested}, 0, 3},
       {"WhenAny", kFuture, 3, 0, {}, 1, 3},
       {"InCompletionOrder", kFuture, 2, 0, {}, 0, 3},
       {"WithTimeout", kFuture, 3, kTimers | kMicros, {kEndless}, 1, 1},
       {"Retry", kFuture, 2, kTimers | kMicros | kCount, {}, 1, 1},
+      {"OnReady", kFuture, 4, 0, {kMarkedRunning, kViaCoroutine}, 1, 1},
 
       {"Execute", kStatement, 6, kExecutor | kOptions | kTask},
       {"TryExecute", kStatement, 2, kExecutor | kTask},
+      {"Post", kStatement, 5, kExecutor | kTask},
       {"Group",
        kStatement,
        6,
@@ -62,11 +64,17 @@ std::array<Traits, kKinds> MakeTraits() {
       {"Pause", kStatement, 8, kMicros},
       {"Rendezvous", kStatement, 0, kCount},
       {"WorkerIndex", kStatement, 4, kExecutor | kMicros},
-      {"ResumeOn", kStatement, 12, kExecutor},
-      {"Sleep", kStatement, 6, kTimers | kMicros, {kEndless}},
+      {"ResumeOn", kStatement, 12, kSuspends | kExecutor},
+      {"Sleep", kStatement, 6, kSuspends | kTimers | kMicros, {kEndless}},
+      {"AwaitEvent",
+       kStatement,
+       8,
+       kSuspends | kMicros,
+       {kAbandoned, kEndless}},
+      {"AwaitTask", kStatement, 5, kSuspends, {}, 1, 1},
 
       {"Thread", kPart, 0, kSteps},
-      {"Spawn", kPart, 0, kTask},
+      {"Spawn", kPart, 0, kOptions | kTask},
       {"Branch", kPart, 0, kSteps},
   }};
 }
@@ -85,7 +93,9 @@ constexpr std::array kVariantNames = {"",
                                       " unwaited",
                                       " transform",
                                       " reduce",
-                                      " sort"};
+                                      " sort",
+                                      " marked_running",
+                                      " via_coroutine"};
 constexpr std::array kFormNames = {"", " returns_future", " coroutine"};
 constexpr std::array kEndingNames = {"", " fails", " throws"};
 constexpr std::array kUseNames = {"drop ",  "detach ",     "get ",
@@ -94,13 +104,21 @@ constexpr std::array kCancelNames = {"", "cancel", "cancel twice",
                                      "race to cancel"};
 constexpr std::array kPriorityNames = {"high", "normal", "low"};
 constexpr std::array kActionNames = {"resize",
+                                     "await the idleness of",
+                                     "pause",
+                                     "pause and empty",
+                                     "take and drop the tasks of",
+                                     "take and run the tasks of",
                                      "shut down",
                                      "drain",
+                                     "pause and drain",
                                      "destroy",
                                      "destroy from its own task",
                                      "ShutdownNow and drop the tasks of",
                                      "ShutdownNow and run the tasks of",
-                                     "ShutdownNow and keep the tasks of"};
+                                     "ShutdownNow and keep the tasks of",
+                                     "stop",
+                                     "crowd"};
 
 const char* Lookup(const auto& names, auto value) {
   return names.at(static_cast<size_t>(value));
@@ -118,6 +136,10 @@ std::string Describe(const Size& size) {
 
 std::string Describe(const ExecutorSpec& spec) {
   if (spec.is == ExecutorSpec::kManual) return "ManualExecutor";
+  if (spec.is == ExecutorSpec::kEventLoop) {
+    return absl::StrCat("EventLoop threads=", spec.size.max_threads,
+                        Number("capacity", spec.size.capacity));
+  }
   if (spec.is == ExecutorSpec::kStrand) {
     return absl::StrCat("Strand on=e", spec.under,
                         " capacity=", spec.size.capacity);

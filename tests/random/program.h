@@ -39,11 +39,13 @@ enum class Kind {
   kWhenAny,
   kInCompletionOrder,
   kWithTimeout,
-  kRetry,  // Makes up to `count` attempts.
+  kRetry,    // Makes up to `count` attempts.
+  kOnReady,  // A callback reads the input, and sets a promise.
 
   // These are statements.
   kExecute,
   kTryExecute,
+  kPost,
   kGroup,  // Has `count` tasks in flight, or any number if that is 0.
   kLoop,   // Has `count` items.
   kJoin,
@@ -53,6 +55,8 @@ enum class Kind {
   kWorkerIndex,
   kResumeOn,
   kSleep,
+  kAwaitEvent,  // Awaits a foreign event, which a thread sets after `micros`.
+  kAwaitTask,  // Awaits a foreign coroutine, which starts and awaits the input.
 
   // These are parts of a program, a group and a join.
   kThread,
@@ -65,7 +69,7 @@ inline constexpr int kKinds = static_cast<int>(Kind::kBranch) + 1;
 enum class Variant {
   kDefault,
   kEndless,      // The delay or the series lasts until it is cancelled.
-  kAbandoned,    // The promise is destroyed without a result.
+  kAbandoned,    // The promise, or the awaiter of the event, is destroyed.
   kRescheduled,  // The timer gets its delay from Reschedule.
   kFixedDelay,
   kViaThen,  // Then, rather than a coroutine, converts the result of WhenAll.
@@ -77,6 +81,8 @@ enum class Variant {
   kTransform,
   kReduce,
   kSort,
+  kMarkedRunning,  // Cancelling the promise does not make it ready.
+  kViaCoroutine,   // A foreign coroutine takes the place of the callback.
 };
 
 // What sort of callable a body is.
@@ -139,6 +145,7 @@ struct Traits {
     kSteps = 1 << 5,
     kForm = 1 << 6,
     kEnding = 1 << 7,
+    kSuspends = 1 << 8,  // It is a co_await, which only a coroutine can have.
     kTask = kSteps | kForm | kEnding,
   };
 
@@ -163,16 +170,21 @@ struct Size {
 };
 
 struct ExecutorSpec {
-  enum Class { kPool, kStrand, kManual };
+  enum Class { kPool, kStrand, kManual, kEventLoop };
 
-  bool serial() const { return is != kPool || type.serial(); }
+  bool serial() const {
+    if (is == kEventLoop) return size.max_threads == 1;
+    return is != kPool || type.serial();
+  }
   bool has_timers() const {
     return is == kManual || (is == kPool && type.scheduled());
   }
 
   Class is = kPool;
-  Size size = {};  // A strand has only the capacity.
-  int under = 0;   // For a strand, the earlier executor that it runs on.
+  // A strand has only the capacity. For an event loop, a capacity of zero means
+  // that there is no bound.
+  Size size = {};
+  int under = 0;  // For a strand, the earlier executor that it runs on.
 
   // These apply to a pool.
   PoolType type = {};
@@ -181,20 +193,40 @@ struct ExecutorSpec {
   int keep_alive_micros = 0;  // Zero means the default.
 };
 
-// Something that another thread does to a pool while the program runs.
+// Something that another thread does to a pool or an event loop while the
+// program runs.
 struct Disturbance {
   enum Action {
+    // These leave a pool running.
     kResize,
+    kAwaitIdle,
+    kPause,         // Pause, AwaitIdle and Resume.
+    kPauseAndTake,  // The same, and it drops the result of TakeQueued.
+    kTakeAndDrop,
+    kTakeAndRun,
+    // These end a pool.
     kShutdown,
-    kDrain,  // Shutdown, and then AwaitTermination.
+    kDrain,          // Shutdown, and then AwaitTermination.
+    kPauseAndDrain,  // Only the shutdown ends the pause.
     kDestroy,
     kDestroyFromTask,
     // These call ShutdownNow, and differ in what they do with its tasks.
     kStopAndDrop,
     kStopAndRun,
     kStopAndKeep,  // Keeps them until the pool has terminated.
+    // These are for an event loop.
+    kStopLoop,
+    kCrowdLoop,  // Fills it with work that Drover does not know of.
   };
-  static constexpr int kActions = kStopAndKeep + 1;
+
+  bool is_for_loop() const { return action >= kStopLoop; }
+  bool ends_executor() const {
+    return action >= kShutdown && action != kCrowdLoop;
+  }
+  bool pauses() const {
+    return action == kPause || action == kPauseAndTake ||
+           action == kPauseAndDrain;
+  }
 
   Action action = kResize;
   int pool = 0;
@@ -208,7 +240,8 @@ struct Program {
   }
   int executor_count() const { return static_cast<int>(executors.size()); }
 
-  // The pool or ManualExecutor whose threads run the tasks of executor `index`.
+  // The pool, event loop or ManualExecutor whose threads run the tasks of
+  // executor `index`.
   int BaseOf(int index) const;
 
   // Whether a task of executor `index` may run on the thread that submits it.

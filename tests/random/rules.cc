@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bitset>
 #include <cstddef>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -25,6 +26,8 @@ void FixExecutors(Program& program) {
     if (spec.is == ExecutorSpec::kManual) program.context_hooks = false;
     if (spec.is == ExecutorSpec::kStrand)
       spec.size.capacity = std::max(spec.size.capacity, 1);
+    if (spec.is == ExecutorSpec::kEventLoop)
+      spec = {.is = spec.is, .size = spec.size};
     FixSize(spec.type, spec.size);
     if (spec.serial()) spec.max_spare_threads = 0;
     if (spec.type.pool != PoolType::kThreadPool ||
@@ -35,10 +38,26 @@ void FixExecutors(Program& program) {
     if (!spec.has_timers() || spec.type.rejection == PoolType::kBlock)
       spec.max_timers = 0;
   }
+}
+
+void FixDisturbances(Program& program) {
   std::erase_if(program.disturbances, [&](const Disturbance& disturbance) {
-    return program.executor(disturbance.pool).is != ExecutorSpec::kPool;
+    return program.executor(disturbance.pool).is !=
+           (disturbance.is_for_loop() ? ExecutorSpec::kEventLoop
+                                      : ExecutorSpec::kPool);
   });
+  std::set<int> watched;
   for (Disturbance& disturbance : program.disturbances) {
+    // Pauses do not nest, and a pause changes what AwaitIdle waits for.
+    if ((disturbance.pauses() ||
+         disturbance.action == Disturbance::kAwaitIdle) &&
+        !watched.insert(disturbance.pool).second) {
+      disturbance.action = Disturbance::kTakeAndDrop;
+    }
+    if (disturbance.action == Disturbance::kStopAndKeep &&
+        Contains(program, Kind::kAwaitTask)) {
+      disturbance.action = Disturbance::kStopAndDrop;
+    }
     const ExecutorSpec& spec = program.executor(disturbance.pool);
     FixSize(spec.type, disturbance.size);
     if (spec.type.queue == PoolType::kRing)
@@ -76,8 +95,7 @@ void FixForm(const Program& program, Node& node) {
     node.ending = Ending::kValue;
   }
   std::erase_if(node.steps, [&](const Node& step) {
-    const bool suspends =
-        step.kind == Kind::kResumeOn || step.kind == Kind::kSleep;
+    const bool suspends = TraitsOf(step.kind).has(Traits::kSuspends);
     return TraitsOf(step.kind).role == Traits::kPart ||
            (suspends && node.form != Form::kCoroutine);
   });
@@ -111,6 +129,10 @@ void FixUse(const Node& body, Node& step) {
 
 using ExecutorSet = std::bitset<16>;
 
+// This member of a set of needs is no executor. It says that some of the others
+// are needed in a way that Drover cannot see.
+constexpr size_t kUnseen = 15;
+
 // Where a piece of code runs.
 struct Place {
   // The executors whose thread or turn the code may be holding.
@@ -134,8 +156,9 @@ class WaitRules {
     for (Node& step : body.steps) {
       FixUse(body, step);
       const bool passes_on =
-          step.kind == Kind::kSleep || step.use == Use::kAwait ||
-          step.use == Use::kAwaitBare || step.use == Use::kReturn;
+          step.kind == Kind::kSleep || step.kind == Kind::kAwaitEvent ||
+          step.use == Use::kAwait || step.use == Use::kAwaitBare ||
+          step.use == Use::kReturn;
       step_needs.push_back(
           Check(step, place,
                 !step.deferred &&
@@ -209,6 +232,14 @@ class WaitRules {
       case Kind::kWithTimeout:
         inputs_doomed = doomed || node.variant != Variant::kEndless;
         break;
+      case Kind::kOnReady:
+        needs.set(kUnseen);
+        inputs_doomed = doomed && node.variant != Variant::kViaCoroutine;
+        break;
+      case Kind::kAwaitTask:
+        needs.set(kUnseen);
+        inputs_doomed = false;
+        break;
       case Kind::kRetry:
         inner = CoroutineAt(place);
         [[fallthrough]];
@@ -254,6 +285,7 @@ class WaitRules {
   }
 
   bool MayBlockFor(const Place& place, const ExecutorSet& needs) const {
+    if (needs[kUnseen] && place.holds.any()) return false;
     for (int held = 0; held < program_.executor_count(); ++held) {
       for (int needed = 0; needed < program_.executor_count(); ++needed) {
         if (place.holds[static_cast<size_t>(held)] &&
@@ -319,6 +351,7 @@ void MakeLegal(Program& program) {
   std::erase_if(program.threads,
                 [](const Node& node) { return node.kind != Kind::kThread; });
   ForEachNode(program, [&](Node& node) { FixForm(program, node); });
+  FixDisturbances(program);
   const WaitRules rules(program);
   for (Node& thread : program.threads) rules.CheckBody(thread, Place(), false);
   int next = 0;

@@ -6,10 +6,16 @@
 // - A worker blocks only for its own pool and later ones. The task of a strand
 //   blocks only for later strands, and the task of a single-thread executor
 //   only for later pools. co_await, Then and submitting go in any direction.
+//   An event loop counts as a pool, or with one thread as a single-thread
+//   executor.
+// - Only an outside thread blocks for a future that is behind a callback or a
+//   foreign coroutine, since Drover cannot see through those.
 // - Code that may run on an unknown thread never blocks. That is a task under
 //   CallerRuns, and a coroutine with no executor.
 // - Something endless appears only where a cancellation is sure to reach it.
 // - A task borrows only from a body that is sure to wait for it.
+// - The tasks from ShutdownNow are not kept while a foreign coroutine may be
+//   waiting for one, because cancelling does not reach through it.
 
 #ifndef DROVER_TESTS_RANDOM_RULES_H_
 #define DROVER_TESTS_RANDOM_RULES_H_

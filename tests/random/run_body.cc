@@ -15,15 +15,19 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "drover/drover.h"
+#include "tests/random/foreign.h"
 #include "tests/random/interpreter.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
+#include "tests/support/foreign_coroutines.h"
 
 namespace drover::random_test {
-namespace {
 
 // One run of a body. Functions and coroutines share it: it runs the steps that
 // need no co_await, and hands each of the others to its caller.
+//
+// It is not in an unnamed namespace, because g++ warns when the frame of
+// RunCoroutine holds such a type.
 class Activation {
  public:
   // A step that has been started.
@@ -128,7 +132,7 @@ class Activation {
     if (started.group != nullptr)
       interpreter_.FinishGroup(step, std::move(started.group));
     if (TraitsOf(step.kind).role == Traits::kStatement) {
-      return step.kind != Kind::kResumeOn && step.kind != Kind::kSleep;
+      return !TraitsOf(step.kind).has(Traits::kSuspends);
     }
 
     const auto cancel = [&] {
@@ -179,8 +183,6 @@ class Activation {
   std::optional<Future<int>> returned_;
 };
 
-}  // namespace
-
 Result Interpreter::RunPlain(const Node& node, const Scope& scope) {
   Activation activation(*this, node, scope);
   activation.RunUntilAwait();
@@ -209,6 +211,15 @@ Future<int> Interpreter::RunCoroutine(const Node& node, Scope scope) {
       co_await ResumeOn(executors_.handle(step.executor));
     } else if (step.kind == Kind::kSleep) {
       co_await Sleep(executors_.timers(step.timers), DelayOf(step));
+    } else if (step.kind == Kind::kAwaitEvent) {
+      TimedEvent event(*this, step);
+      co_await event;
+      event.CheckResumption();
+    } else if (step.kind == Kind::kAwaitTask) {
+      const Scope inner = activation.frame().ScopeOfSteps();
+      const testing::LazyTask<int> task = StartAndAwaitInput(step, inner);
+      const int value = co_await task;
+      if (value != step.id) Fail("result", step, "gave a wrong value");
     } else if (step.use == Use::kAwaitBare) {
       if (one != nullptr) co_await *one;
       if (all != nullptr) co_await *all;

@@ -58,6 +58,9 @@ constexpr auto kNodeEdits = std::to_array<NodeEdit>({
 });
 
 constexpr auto kExecutorEdits = std::to_array<void (*)(ExecutorSpec&)>({
+    [](ExecutorSpec& spec) {
+      if (spec.is == ExecutorSpec::kEventLoop) spec.is = ExecutorSpec::kPool;
+    },
     [](ExecutorSpec& spec) { spec.type = {.rejection = spec.type.rejection}; },
     [](ExecutorSpec& spec) { spec.type.queue = PoolType::kLockFree; },
     [](ExecutorSpec& spec) { spec.type.rejection = PoolType::kAbort; },

@@ -29,6 +29,7 @@ void Interpreter::RunStatement(const Node& node, const Scope& scope) {
   switch (node.kind) {
     case Kind::kExecute:
     case Kind::kTryExecute:
+    case Kind::kPost:
       return Execute(node, scope);
     case Kind::kLoop:
       return node.variant == Variant::kSort ? RunSort(node)
@@ -67,6 +68,8 @@ void Interpreter::RunStatement(const Node& node, const Scope& scope) {
     }
     case Kind::kResumeOn:
     case Kind::kSleep:
+    case Kind::kAwaitEvent:
+    case Kind::kAwaitTask:
       return;  // RunCoroutine awaits these.
     default:
       Fail("interpreter", node, "is no statement");
@@ -80,6 +83,10 @@ void Interpreter::Execute(const Node& node, Scope scope) {
   const Executor& executor = executors_.handle(node.executor);
   WithCallable(node, scope, node.executor, [&](auto callable) {
     TaskRecord& record = callable.capture.record();
+    if (node.kind == Kind::kPost) {
+      return oracle_.CheckPost(
+          record, [&] { return executor.Post(std::move(callable)); });
+    }
     TaskOptions options =
         node.options ? OptionsOf(callable.capture) : TaskOptions();
     absl::Status status;
@@ -108,8 +115,13 @@ std::unique_ptr<TaskGroup> Interpreter::StartGroup(const Node& node,
           .max_in_flight = node.count == 0 ? kUnbounded : node.count,
           .collect_errors = collects});
   for (const Node& task : node.inputs) {
-    WithCallable(task, scope, node.executor,
-                 [&](auto callable) { group->Spawn(std::move(callable)); });
+    WithCallable(task, scope, node.executor, [&](auto callable) {
+      if (!task.options) return group->Spawn(std::move(callable));
+      // A group's task that does not run calls on_drop, whatever the reason.
+      callable.capture.record().accepted.store(true);
+      TaskOptions options = OptionsOf(callable.capture);
+      group->Spawn(std::move(callable), std::move(options));
+    });
   }
   return group;
 }
