@@ -233,8 +233,7 @@ void CoroutineCore::Register() {
   if (executor_ == nullptr) return;
   absl::Status status = job_.Register(*executor_, counted_);
   if (status.ok()) return;
-  // The coroutine ran on its submitter's thread, and the pool has since
-  // terminated.
+  // The executor can no longer take a job, as in the child of a fork().
   Abort({std::move(status), SinkFor(executor_, metadata())});
   executor_ = nullptr;
 }

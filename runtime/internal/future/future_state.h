@@ -130,8 +130,8 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
       this->EndRun(std::move(outcome));
       return succeeded ? RunResult::kSucceeded : RunResult::kFailed;
     }
-    // Register fails if the executor has terminated, which is possible only for
-    // a task that ran on its submitter's thread.
+    // This fails only if the executor can no longer take a job, as in the child
+    // of a fork().
     if (host != nullptr && !job_.Register(*host, counted).ok()) host_ = nullptr;
     return RunResult::kNotCounted;
   }

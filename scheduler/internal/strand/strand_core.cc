@@ -98,8 +98,8 @@ class StrandCore::AdmissionTask final : public FutureCore, private Listener {
 
   RunResult Run(ExecutorCore* /*host*/, bool /*counted*/) override {
     strand_->turn_->admission.Take();
-    // This fails only if the task ran in its caller and the pool is gone. The
-    // turn then never yields.
+    // This fails only if the executor can no longer take a job, as in the child
+    // of a fork(). The turn then never yields.
     strand_->turn_->job.Register(*strand_->under_, /*counted=*/false)
         .IgnoreError();
     strand_->RunTasks();
