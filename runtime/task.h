@@ -46,11 +46,11 @@ class Task {
   static constexpr size_t kInlineBytes = 48;
 
   // An empty task, as is one that has been run or moved from.
-  Task() = default;
+  Task() : storage_() {}
 
   template <class F, class Callable = std::decay_t<F>>
     requires(!std::is_same_v<Callable, Task> && internal::TaskBody<Callable>)
-  Task(F&& f) {  // NOLINT(google-explicit-constructor)
+  Task(F&& f) : storage_() {  // NOLINT(google-explicit-constructor)
     if constexpr (internal::IsFuture<internal::ValueOf<Callable>>) {
       using State = internal::VoidState<internal::UnreadFuture, Callable>;
       SetFuture((new State(std::in_place, std::forward<F>(f)))->DropReader());
@@ -187,16 +187,15 @@ class Task {
 
   void MoveFrom(Task& other) noexcept {
     ops_ = std::exchange(other.ops_, 0);
-    if (ops_ == 0) return;
-    if (ops().relocate != nullptr) {
+    // Copying the bytes in any case is quicker than clearing them first.
+    std::memcpy(storage_, other.storage_, kInlineBytes);
+    if (ops_ != 0 && ops().relocate != nullptr) {
       ops().relocate(other.storage_, storage_);
-    } else {
-      std::memcpy(storage_, other.storage_, kInlineBytes);
     }
   }
 
   // With a queue's sequence word, a task fills one cache line.
-  alignas(void*) std::byte storage_[kInlineBytes] = {};
+  alignas(void*) std::byte storage_[kInlineBytes];
   uintptr_t ops_ = 0;
 };
 

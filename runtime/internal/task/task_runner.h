@@ -53,9 +53,10 @@ class TaskRunner {
   bool Run(Task& entry, bool room) {
     ExecutorCore* const executor = &host_.executor();
     if (TaskAccess::FutureOf(entry) != nullptr) {
-      return Run(Dequeued::Claim(entry, executor));
+      // With a copy here, the path below can keep the host in registers.
+      return TaskRunner(host_).Run(Dequeued::Claim(entry, executor));
     }
-    host_.CountTask(room, nullptr, [&] {
+    host_.CountTask(room, nullptr, [&entry, executor] {
       return TaskAccess::Run(entry, executor) ? RunResult::kSucceeded
                                               : RunResult::kFailed;
     });
@@ -69,7 +70,7 @@ class TaskRunner {
       return true;
     }
     if (entry.kind == Dequeued::Kind::kResumed) {
-      RunResumed(*entry.future.release(), entry.takes_room);
+      RunResumed(host_, *entry.future.release(), entry.takes_room);
       return true;
     }
     if (entry.kind == Dequeued::Kind::kCancelled) {
@@ -86,26 +87,31 @@ class TaskRunner {
   void RunClaimed(FutureCore& task, bool room) {
     ExecutorCore* const executor = &host_.executor();
     if (task.Expired(executor)) [[unlikely]] {
-      return Drop(task, room, {DropReason::Kind::kExpired, ExpiredError()});
+      return Drop(host_, task, room,
+                  {DropReason::Kind::kExpired, ExpiredError()});
     }
     if (std::optional<DropReason> reason = host_.Screen(task)) [[unlikely]] {
-      return Drop(task, room, *std::move(reason));
+      return Drop(host_, task, room, *std::move(reason));
     }
-    host_.CountTask(room, task.metadata(),
-                    [&] { return task.Run(executor, /*counted=*/true); });
+    host_.CountTask(room, task.metadata(), [&task, executor] {
+      return task.Run(executor, /*counted=*/true);
+    });
     task.Complete();
   }
 
-  DROVER_NOINLINE void RunResumed(FutureCore& job, bool room) {
-    host_.CountResumption(room, job, [&] {
-      return job.Run(&host_.executor(), /*counted=*/true);
-    });
+  // These two take a copy of the host, so that the common path can keep its own
+  // in registers.
+  DROVER_NOINLINE static void RunResumed(Host host, FutureCore& job,
+                                         bool room) {
+    host.CountResumption(
+        room, job, [&] { return job.Run(&host.executor(), /*counted=*/true); });
     job.Complete();
   }
 
-  DROVER_NOINLINE void Drop(FutureCore& task, bool room, DropReason reason) {
-    host_.CountDrop(room, reason.kind,
-                    [&] { task.Settle({std::move(reason.error)}); });
+  DROVER_NOINLINE static void Drop(Host host, FutureCore& task, bool room,
+                                   DropReason reason) {
+    host.CountDrop(room, reason.kind,
+                   [&] { task.Settle({std::move(reason.error)}); });
     task.Publish();
   }
 

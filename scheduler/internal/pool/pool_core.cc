@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/cpu_quota.h"
 #include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -34,6 +35,10 @@ PoolCore::PoolCore(ErasedPolicies policies, PoolOptions options)
 
 void PoolCore::AddSource(std::unique_ptr<WorkSource> source) {
   shared_.sources.insert(shared_.sources.begin(), std::move(source));
+}
+
+DROVER_FLATTEN absl::Status PoolCore::Submit(Task& task, SubmitMode mode) {
+  return intake_.Submit(task, mode);
 }
 
 // --- Threads ---

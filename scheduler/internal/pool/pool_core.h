@@ -76,9 +76,7 @@ class PoolCore final : public WorkerThreads::Delegate {
 
   // --- ExecutorCore ---
 
-  absl::Status Submit(Task& task, SubmitMode mode) override {
-    return intake_.Submit(task, mode);
-  }
+  absl::Status Submit(Task& task, SubmitMode mode) override;
   bool accepting() const override {
     return !shared_.forked() && shared_.Accepts(!shared_.running());
   }

@@ -79,9 +79,11 @@ class PoolRunner::Host {
 
  private:
   // Reading the clock costs as much as a small task, so most are not timed.
-  RunResult Time(const TaskMetadata* metadata, auto& body) const {
+  RunResult Time(const TaskMetadata* metadata, auto body) const {
     if (metadata == nullptr && sample_.weight == 0) return body();
-    return runner_.monitor_.RunTimed(worker_, sample_, metadata, body);
+    // The copy keeps `body` out of memory on the path above.
+    return runner_.monitor_.RunTimed(worker_, sample_, metadata,
+                                     decltype(body)(body));
   }
 
   PoolRunner& runner_;

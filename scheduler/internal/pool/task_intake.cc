@@ -16,7 +16,6 @@
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/scheduler/internal/pool/future_kind.h"
-#include "drover/scheduler/internal/pool/submit_guard.h"
 
 namespace drover::internal {
 
@@ -87,39 +86,6 @@ DROVER_NOINLINE AdmitDecision TaskIntake::TryAdmit(Limits limits) {
       [&](const PoolCounts& counts) { return Decide(counts, limits); });
 }
 
-// Returns whether the task was admitted to the queue, with no new thread. It
-// first tries the common case of Decide, once.
-inline bool TaskIntake::AdmitPlainly() {
-  const Limits limits = pool_.options.limits();
-  return pool_.admission.TryAdmitQuickly([&](const PoolCounts& counts) {
-    return !counts.closed && counts.threads >= limits.max &&
-           counts.waiting() < limits.bound;
-  }) || TryAdmit(limits) == AdmitDecision::kAdmit;
-}
-
-DROVER_FLATTEN absl::Status TaskIntake::Submit(Task& task, SubmitMode mode) {
-  if (!task) [[unlikely]] {
-    return EmptyTaskError();
-  }
-  if (prepares_) [[unlikely]] {
-    Prepare(task, mode);
-  }
-  const bool local = pool_.OnOwnWorker() && this_worker->local != nullptr;
-  if (local && mode == SubmitMode::kExecute &&
-      ++this_worker->over_bound > kOverBoundAllowance) [[unlikely]] {
-    HoldBackProducer(*this_worker);
-  }
-  if (pool_.forked() || (!local && !AdmitPlainly())) [[unlikely]] {
-    return Enter(*this, task, mode);
-  }
-  absl::Status status =
-      local ? EnqueueLocally(*this_worker, task) : EnqueueAdmitted(task);
-  if (!status.ok()) [[unlikely]] {
-    RefuseTask(task, status, mode);
-  }
-  return status;
-}
-
 DROVER_NOINLINE void TaskIntake::Prepare(Task& task, SubmitMode mode) {
   if (polled_ != nullptr) polled_->Poll();
   if (!pool_.executor.needs_metadata()) return;
@@ -130,46 +96,6 @@ DROVER_NOINLINE void TaskIntake::Prepare(Task& task, SubmitMode mode) {
                          mode != SubmitMode::kPost &&
                          metadata->options.priority != Priority::kHigh;
   metadata->sheddable_since = sheddable ? Now() : kNever;
-}
-
-bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue) {
-  FutureCore* const future = TaskAccess::FutureOf(task);
-  if (future != nullptr) {
-    const bool takes_room = &run_queue == &pool_.run_queue;
-    future->word().Enqueue(&pool_.executor, takes_room);
-    if (const TaskMetadata* const metadata = future->metadata();
-        metadata != nullptr && metadata->deadline != kNever && takes_room &&
-        deadlines_.Add(*future, metadata->deadline)) [[unlikely]] {
-      pool_.room_freed.NotifyLine();
-    }
-  }
-  if (run_queue.Push(task)) [[likely]] {
-    return true;
-  }
-  if (future == nullptr ||
-      future->word().Dequeue(&pool_.executor, /*claim=*/false)) {
-    return false;
-  }
-  DropStaleEntry(task);  // A waiter or a canceller took it.
-  return true;
-}
-
-absl::Status TaskIntake::EnqueueAdmitted(Task& task) {
-  const SubmitGuard guard(&pool_.executor);
-  if (!Enqueue(task, pool_.run_queue)) [[unlikely]] {
-    pool_.ReleaseUnrun(/*room=*/true);
-    return PushError(pool_.run_queue);
-  }
-  pool_.Announce();
-  return absl::OkStatus();
-}
-
-absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
-  if (pool_.threads.halted()) return pool_.closed_error;
-  if (!Enqueue(task, *worker.local)) return PushError(*worker.local);
-  worker.local_balance.Add(1);
-  pool_.Announce();
-  return absl::OkStatus();
 }
 
 // A stealing worker's own submissions pass no admission. So under Block, a task

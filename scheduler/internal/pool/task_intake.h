@@ -17,6 +17,8 @@
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/deadline_index.h"
 #include "drover/runtime/internal/task/submit_mode.h"
+#include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/config/live_options.h"
 #include "drover/scheduler/internal/pool/admission.h"
@@ -24,6 +26,7 @@
 #include "drover/scheduler/internal/pool/pool_shared.h"
 #include "drover/scheduler/internal/pool/run_queue.h"
 #include "drover/scheduler/internal/pool/stale_entries.h"
+#include "drover/scheduler/internal/pool/submit_guard.h"
 #include "drover/scheduler/internal/pool/work_source.h"
 #include "drover/scheduler/internal/pool/worker.h"
 
@@ -85,6 +88,82 @@ class TaskIntake final : private CapacityLimit {
 
   alignas(kFalseSharingRange) DeadlineIndex deadlines_{pool_.executor};
 };
+
+// The path of most submissions. It is here so that PoolCore::Submit can inline
+// it.
+
+inline absl::Status TaskIntake::Submit(Task& task, SubmitMode mode) {
+  if (!task) [[unlikely]] {
+    return EmptyTaskError();
+  }
+  if (prepares_) [[unlikely]] {
+    Prepare(task, mode);
+  }
+  const bool local = pool_.OnOwnWorker() && this_worker->local != nullptr;
+  if (local && mode == SubmitMode::kExecute &&
+      ++this_worker->over_bound > kOverBoundAllowance) [[unlikely]] {
+    HoldBackProducer(*this_worker);
+  }
+  if (pool_.forked() || (!local && !AdmitPlainly())) [[unlikely]] {
+    return Enter(*this, task, mode);
+  }
+  absl::Status status =
+      local ? EnqueueLocally(*this_worker, task) : EnqueueAdmitted(task);
+  if (!status.ok()) [[unlikely]] {
+    RefuseTask(task, status, mode);
+  }
+  return status;
+}
+
+// Returns whether the task was admitted to the queue, with no new thread. It
+// first tries the common case of Decide, once.
+inline bool TaskIntake::AdmitPlainly() {
+  const Limits limits = pool_.options.limits();
+  return pool_.admission.TryAdmitQuickly([&](const PoolCounts& counts) {
+    return !counts.closed && counts.threads >= limits.max &&
+           counts.waiting() < limits.bound;
+  }) || TryAdmit(limits) == AdmitDecision::kAdmit;
+}
+
+inline bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue) {
+  FutureCore* const future = TaskAccess::FutureOf(task);
+  if (future != nullptr) {
+    const bool takes_room = &run_queue == &pool_.run_queue;
+    future->word().Enqueue(&pool_.executor, takes_room);
+    if (const TaskMetadata* const metadata = future->metadata();
+        metadata != nullptr && metadata->deadline != kNever && takes_room &&
+        deadlines_.Add(*future, metadata->deadline)) [[unlikely]] {
+      pool_.room_freed.NotifyLine();
+    }
+  }
+  if (run_queue.Push(task)) [[likely]] {
+    return true;
+  }
+  if (future == nullptr ||
+      future->word().Dequeue(&pool_.executor, /*claim=*/false)) {
+    return false;
+  }
+  DropStaleEntry(task);  // A waiter or a canceller took it.
+  return true;
+}
+
+inline absl::Status TaskIntake::EnqueueAdmitted(Task& task) {
+  const SubmitGuard guard(&pool_.executor);
+  if (!Enqueue(task, pool_.run_queue)) [[unlikely]] {
+    pool_.ReleaseUnrun(/*room=*/true);
+    return PushError(pool_.run_queue);
+  }
+  pool_.Announce();
+  return absl::OkStatus();
+}
+
+inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
+  if (pool_.threads.halted()) return pool_.closed_error;
+  if (!Enqueue(task, *worker.local)) return PushError(*worker.local);
+  worker.local_balance.Add(1);
+  pool_.Announce();
+  return absl::OkStatus();
+}
 
 }  // namespace drover::internal
 

@@ -12,37 +12,48 @@
 
 namespace drover::internal {
 
-inline bool WorkerLoop::RunNext() {
-  for (const auto& source : pool_.sources) {
-    if (source->RunNext(worker_)) return true;
+namespace {
+
+// Runs one piece of work, if there is any.
+bool RunNext(Worker& worker, PoolShared& pool, PoolRunner& runner) {
+  for (const auto& source : pool.sources) {
+    if (source->RunNext(worker)) return true;
   }
-  return runner_.RunFrom(worker_, pool_.run_queue);
+  // A stealing source has tried the shared queue in its turn.
+  return !pool.traits.steals && runner.RunFrom(worker, pool.run_queue);
 }
 
-inline bool WorkerLoop::TryRetireSurplus() {
-  const int max = pool_.options.limits().max;
-  return pool_.threads.count() > max &&
-         (worker_.local == nullptr || worker_.local->empty()) &&
-         pool_.threads.TryRetire(
+// Retires `worker` if the pool is above its max_threads, and returns whether it
+// did.
+bool TryRetireSurplus(Worker& worker, PoolShared& pool) {
+  const int max = pool.options.limits().max;
+  return pool.threads.count() > max &&
+         (worker.local == nullptr || worker.local->empty()) &&
+         pool.threads.TryRetire(
              [max](const PoolCounts& counts) { return counts.threads > max; });
 }
 
+}  // namespace
+
 void WorkerLoop::Run() {
   Start();
-  for (int64_t streak = 1; !TryRetireSurplus();) {
-    if (pool_.pause.paused()) [[unlikely]] {
+  // Unlike the members, these need not be loaded again after each task.
+  Worker& worker = worker_;
+  PoolShared& pool = pool_;
+  for (int64_t streak = 1; !TryRetireSurplus(worker, pool);) {
+    if (pool.pause.paused()) [[unlikely]] {
       WaitWhilePaused();
       continue;
     }
-    worker_.steps.Add(1);
-    worker_.over_bound = 0;
-    if (RunNext()) {
+    worker.steps.Add(1);
+    worker.over_bound = 0;
+    if (RunNext(worker, pool, runner_)) {
       index_.Release();
       ++streak;
       continue;
     }
     if (streak > 0) idle_since_ = kNever;
-    pool_.idle.StartSearching(worker_.member);
+    pool.idle.StartSearching(worker.member);
     if (!Spin(std::exchange(streak, 0)) && !Park()) break;
   }
   Exit();

@@ -35,7 +35,6 @@ class WorkerLoop {
  private:
   void Start();
   void Exit();
-  bool RunNext();
   void WaitWhilePaused();
 
   // `streak` is how many tasks the worker has just run without a break. Returns
@@ -51,7 +50,6 @@ class WorkerLoop {
 
   // These return whether the worker has retired.
   bool Expire();
-  bool TryRetireSurplus();
   bool TryRetireIdle(size_t first_source);
 
   Worker& worker_;
