@@ -64,8 +64,9 @@ void PoolJobs::Resume(FutureCore& job) {
   }
   Task entry = TaskAccess::ForFuture(Ref<FutureCore>::Share(&job).release());
   job.word().Enqueue(&pool_.executor, takes_room);
-  (own && this_worker->local != nullptr ? *this_worker->local : pool_.run_queue)
-      .PushResumption(entry);
+  const bool local = own && this_worker->local != nullptr;
+  if (local) this_worker->has_pushed = true;
+  (local ? *this_worker->local : pool_.run_queue).PushResumption(entry);
   pool_.Announce();
 
   if (!takes_room) return;

@@ -161,6 +161,7 @@ inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
   if (pool_.threads.halted()) return pool_.closed_error;
   if (!Enqueue(task, *worker.local)) return PushError(*worker.local);
   worker.local_balance.Add(1);
+  worker.has_pushed = true;
   pool_.Announce();
   return absl::OkStatus();
 }

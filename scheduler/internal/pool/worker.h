@@ -56,6 +56,10 @@ struct Worker {
   // How many tasks the running task has submitted beyond the bound, or to
   // `local`.
   int over_bound = 0;
+  // Whether it has pushed to `local` since it last found that empty. Only its
+  // own thread pushes there, so this spares it a look at the queue for each
+  // task.
+  bool has_pushed = false;
 
   // How many stale entries the worker has left in queues since it last removed
   // them.

@@ -65,8 +65,11 @@ bool StealingSource::RunNext(Worker& worker) {
     return true;
   }
   if (step % (kRound * kRound) == 1 && StealFromStuck(self)) return true;
-  return (!self.run_queue.empty() && runner_.RunFrom(self, self.run_queue)) ||
-         runner_.RunFrom(self, pool_.run_queue) || StealFromAny(self);
+  if (self.has_pushed) {
+    if (runner_.RunFrom(self, self.run_queue)) return true;
+    self.has_pushed = !self.run_queue.empty();
+  }
+  return runner_.RunFrom(self, pool_.run_queue) || StealFromAny(self);
 }
 
 // Only with lanes can the two queues be compared, and then the less urgent
@@ -139,6 +142,7 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
     return runner_.RunFrom(self, victim.run_queue);
   }
   LockFreeQueue<Task>& into = *self.run_queue.queue().as_default();
+  self.has_pushed = true;
   for (int64_t i = 0; i < batch; ++i) {
     std::optional<Task> task = victim.run_queue.Pop();
     if (!task) break;
