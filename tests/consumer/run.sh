@@ -111,11 +111,12 @@ cmake_find_package() {
 
 # Those with a source file are compiled alone there, as its first include.
 headers_alone() {
+  includes=(-I "$work" -isystem "$libraries/include/eigen3")
   for header in "$work"/drover/{,runtime/,queues/,policies/,scheduler/}*.h; do
-    said=$(g++ -std=c++17 -E -o /dev/null -I "$work" -x c++ "$header" 2>&1 | grep 'error') || true
+    said=$(g++ -std=c++17 -E -o /dev/null "${includes[@]}" -x c++ "$header" 2>&1 | grep 'error') || true
     [[ $said == *"needs C++20"* && $said != *$'\n'* ]] || fail "$header as C++17: $said"
     [[ -e ${header%.h}.cc ]] || echo "$header"
-  done | xargs -n 4 -P "$(nproc)" clang++ -std=c++20 -fsyntax-only -I "$work" \
+  done | xargs -n 4 -P "$(nproc)" clang++ -std=c++20 -fsyntax-only "${includes[@]}" \
     -Wall -Wextra -Wshadow -Wconversion -Werror -x c++-header
 }
 
