@@ -33,9 +33,11 @@ class Cancellation {
   // Calls `step` with the lock held, unless this thread has it already.
   template <class Step>
   void RunStep(Step&& step) {
-    if (holder_ == std::this_thread::get_id())
+    if (holder_ == std::this_thread::get_id()) {
       return std::forward<Step>(step)();
-    mutex_.lock();
+    }
+    std::unique_lock lock(mutex_);
+    lock_ = &lock;
     holder_ = std::this_thread::get_id();
     const absl::Cleanup unlock = [this] { UnlockIfHeld(); };
     std::forward<Step>(step)();
@@ -59,11 +61,12 @@ class Cancellation {
   void UnlockIfHeld() {
     if (holder_ != std::this_thread::get_id()) return;
     holder_ = std::thread::id();
-    mutex_.unlock();
+    std::exchange(lock_, nullptr)->unlock();
   }
 
   std::mutex mutex_;
   std::atomic<std::thread::id> holder_;
+  std::unique_lock<std::mutex>* lock_ = nullptr;  // The holder's.
   boost::asio::cancellation_signal signal_;
   bool ended_ = false;
 };
