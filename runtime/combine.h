@@ -5,7 +5,7 @@
 //
 // None of these functions holds a thread or needs an executor. Cancelling the
 // result cancels the inputs, and makes it ready without waiting for those that
-// are running.
+// are running. Only Collect always waits.
 
 #ifndef DROVER_RUNTIME_COMBINE_H_
 #define DROVER_RUNTIME_COMBINE_H_
@@ -13,6 +13,7 @@
 #include <concepts>
 #include <cstddef>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -64,6 +65,54 @@ auto WhenAll(Future<T>... futures) {
   };
   return internal::CombineAll<Results>({TakeCore(std::move(futures))...},
                                        gather);
+}
+
+// Gives all the values in the order of the inputs, or else the first error.
+// That error cancels the other inputs, and any error of theirs but a
+// cancellation goes to the error handler. Even after an error or a
+// cancellation, the result is ready only once every input is, so their tasks
+// may borrow from whoever waits for it.
+//
+// For futures of void the result is a Future<void>.
+template <class T>
+auto Collect(std::vector<Future<T>> futures) {
+  using Items = std::vector<internal::Collected<T>>;
+  using Values = std::conditional_t<std::is_void_v<T>, void, Items>;
+  if constexpr (std::is_void_v<T>) {
+    if (futures.empty()) return MakeReadyFuture();
+  } else {
+    if (futures.empty()) return MakeReadyFuture(Items());
+  }
+  const auto gather = [](const internal::FutureCore::Inputs& inputs,
+                         std::vector<internal::Outcome>& unread) {
+    Items values;
+    values.reserve(inputs.size());
+    for (const auto& input : inputs) {
+      values.push_back(internal::TakeInnerValue<T>(*input, unread));
+    }
+    return values;
+  };
+  return internal::CollectAll<Values>(internal::TakeCores(futures), gather);
+}
+
+// Collect for futures of different types. The value is a std::tuple, with
+// std::monostate for void. Like co_await, it uses up a named future too.
+template <class... Futures>
+  requires(sizeof...(Futures) > 0 &&
+           (internal::IsFuture<std::remove_reference_t<Futures>> && ...))
+auto Collect(Futures&&... futures) {
+  using Values = std::tuple<internal::Collected<
+      typename std::remove_reference_t<Futures>::value_type>...>;
+  const auto gather = [](const internal::FutureCore::Inputs& inputs,
+                         std::vector<internal::Outcome>& unread) {
+    auto input = inputs.begin();
+    return Values{internal::TakeInnerValue<
+        typename std::remove_reference_t<Futures>::value_type>(**input++,
+                                                               unread)...};
+  };
+  // NOLINTNEXTLINE(bugprone-move-forwarding-reference): see above.
+  return internal::CollectAll<Values>({TakeCore(std::move(futures))...},
+                                      gather);
 }
 
 // Returns a future for the first value that any input produces, and then

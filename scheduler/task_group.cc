@@ -32,6 +32,8 @@ std::vector<absl::Status> TaskGroup::WaitForAllErrors() {
   return errors;
 }
 
+Future<void> TaskGroup::WhenDone() { return group_->WhenDone(); }
+
 void TaskGroup::Cancel() { group_->CancelTasks(); }
 
 bool TaskGroup::cancelled() const { return group_->cancelled(); }

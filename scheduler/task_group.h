@@ -19,6 +19,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/executor.h"
+#include "drover/runtime/future.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_state.h"
@@ -83,6 +84,12 @@ class TaskGroup {
 
   // Like Wait, but returns every error that was kept, in the order they came.
   std::vector<absl::Status> WaitForAllErrors();
+
+  // Like Wait, but holds no thread: the future gets what Wait would return.
+  // That is then not returned again by a Wait or the destructor. Cancelling the
+  // future cancels the group, and it is still ready only once the tasks have
+  // ended.
+  Future<void> WhenDone();
 
   // Drops the tasks that have not started, and sends the others a stop request.
   void Cancel();

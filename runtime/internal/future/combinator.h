@@ -46,11 +46,16 @@ class Combinator : public RefCounted<Combinator> {
   }
 
  protected:
-  // What an output does when it is cancelled with kWaitForInputs: it waits for
-  // the inputs (kMayWait), or fails at once all the same (kGiveUp).
-  enum class OnCancel : uint8_t { kMayWait, kGiveUp };
+  // What an output does when it is cancelled.
+  enum class OnCancel : uint8_t {
+    kGiveUp,      // It fails at once.
+    kMayWait,     // It waits for the inputs if the mode is kWaitForInputs.
+    kAlwaysWait,  // It is claimed from the start, like a running task's future.
+  };
 
-  explicit Combinator(OnCancel on_cancel) : on_cancel_(on_cancel) {}
+  explicit Combinator(OnCancel on_cancel)
+      : on_cancel_(on_cancel),
+        cancel_waits_(on_cancel == OnCancel::kAlwaysWait) {}
 
   // Called once for each input when it is ready. Calls may be concurrent.
   virtual void OnInput(size_t index, FutureCore& input) = 0;
@@ -62,6 +67,11 @@ class Combinator : public RefCounted<Combinator> {
   // such output is left to claim, or if it was cancelled.
   FutureCore* Claim(size_t output);
   FutureCore* ClaimNext();
+
+  // Takes the place of Claim under kAlwaysWait. It may be called once.
+  FutureCore& TakeOnlyOutput() {
+    return *Ref<FutureCore>::Share(outputs_.front()).release();
+  }
 
   // Whether any output has been cancelled.
   bool is_cancelled() const { return any_cancelled_; }
@@ -109,6 +119,7 @@ class Combinator : public RefCounted<Combinator> {
   Future<T> NewOutput(const Ref<FutureCore>& shared) {
     auto* const output = new Output<T>(*this, shared);
     if (on_cancel_ == OnCancel::kMayWait) output->word().StartWaiting();
+    if (on_cancel_ == OnCancel::kAlwaysWait) output->word().Claim();
     outputs_.push_back(output);
     return FutureAccess::Adopt<T>(output);
   }
@@ -145,7 +156,7 @@ class Combinator : public RefCounted<Combinator> {
 
   Atomic<bool> any_cancelled_{false};
   // Whether any output was cancelled with kWaitForInputs.
-  Atomic<bool> cancel_waits_{false};
+  Atomic<bool> cancel_waits_;
   Atomic<bool> inputs_cancelled_{false};
 };
 

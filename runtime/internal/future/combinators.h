@@ -4,9 +4,12 @@
 #define DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATORS_H_
 
 #include <cstddef>
+#include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/future/combinator.h"
 #include "drover/runtime/internal/future/future_core.h"
@@ -38,6 +41,10 @@ ResultOf<T> TakeInnerResult(FutureCore& input, std::vector<Outcome>& unread) {
   Outcome outcome = input.TakeOutcome();
   if (outcome.sink) unread.push_back(outcome);
   return MakeResult<T>(std::move(outcome.status), input);
+}
+
+inline void DiscardResults(const FutureCore::Inputs& inputs) {
+  for (const Ref<FutureCore>& input : inputs) input->DiscardResult();
 }
 
 // Settles `output` with the value that `make(unread)` returns.
@@ -76,16 +83,12 @@ class AllCombinator final : public Combinator {
     const FutureCore::Inputs inputs = std::move(ready_);
     // Claim makes a cancelled output ready. Report the inputs' errors first, so
     // that whoever waits for the output finds them already reported.
-    if (is_cancelled()) DiscardAll(inputs);
+    if (is_cancelled()) DiscardResults(inputs);
     if (FutureCore* const output = Claim(0)) {
       PublishResults<Results>(
           *output, [&](auto& unread) { return gather_(inputs, unread); });
     }
-    DiscardAll(inputs);
-  }
-
-  static void DiscardAll(const FutureCore::Inputs& inputs) {
-    for (const Ref<FutureCore>& input : inputs) input->DiscardResult();
+    DiscardResults(inputs);
   }
 
   FutureCore::Inputs ready_;
@@ -97,6 +100,72 @@ template <class Results, class Gather>
 Future<Results> CombineAll(const FutureCore::Inputs& inputs, Gather gather) {
   return (new AllCombinator<Results, Gather>(inputs.size(), gather))
       ->template Start<Results>(inputs);
+}
+
+// The value of a Future<T> inside the result of Collect.
+template <class T>
+using Collected = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+
+// TakeInnerResult for an input that has succeeded.
+template <class T>
+Collected<T> TakeInnerValue(FutureCore& input, std::vector<Outcome>& unread) {
+  if constexpr (std::is_void_v<T>) {
+    return {};
+  } else {
+    return *TakeInnerResult<T>(input, unread);
+  }
+}
+
+// Implements Collect. If every input succeeds, `gather(inputs, unread)` makes
+// the output's value, which is a `Values`. It is not called if that is void.
+template <class Values, class Gather>
+class CollectCombinator final : public Combinator {
+ public:
+  CollectCombinator(size_t size, Gather gather)
+      : Combinator(OnCancel::kAlwaysWait),
+        ready_(size),
+        pending_(size),
+        gather_(gather) {}
+
+ private:
+  Need NeedFor(size_t /*input*/) const override { return Need::kRequired; }
+
+  void OnInput(size_t index, FutureCore& input) override {
+    ready_[index] = Ref<FutureCore>::Share(&input);
+    if (!input.status().ok() && !failed_.exchange(true)) {
+      first_error_ = input.TakeOutcome();
+      CancelInputs();
+    }
+    if (--pending_ > 0) return;
+
+    const FutureCore::Inputs inputs = std::move(ready_);
+    FutureCore& output = TakeOnlyOutput();
+    if constexpr (!std::is_void_v<Values>) {
+      if (!failed_) {
+        PublishResults<Values>(output, [&](auto& unread) {
+          // What the moves leave of the values goes before the output is ready.
+          const absl::Cleanup discard = [&] { DiscardResults(inputs); };
+          return gather_(inputs, unread);
+        });
+        return;
+      }
+    }
+    DiscardResults(inputs);
+    output.Settle(std::move(first_error_));
+    output.Publish();
+  }
+
+  FutureCore::Inputs ready_;
+  Atomic<size_t> pending_;
+  Atomic<bool> failed_{false};
+  Outcome first_error_;
+  Gather gather_;
+};
+
+template <class Values, class Gather>
+Future<Values> CollectAll(const FutureCore::Inputs& inputs, Gather gather) {
+  return (new CollectCombinator<Values, Gather>(inputs.size(), gather))
+      ->template Start<Values>(inputs);
 }
 
 template <class T>

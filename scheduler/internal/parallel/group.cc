@@ -18,6 +18,7 @@
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/promise.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/pool/worker.h"
 
@@ -89,6 +90,33 @@ class Group::HeldByCoroutine final : public FutureCore {
     group.CancelTasks();
     if (group.CountUnfinished() == 0) End();
   }
+
+  InputSlot group_;
+};
+
+// The future that WhenDone gives. It is claimed from the start, so cancelling
+// it cancels the group's tasks and still waits for them.
+class Group::Done final : public FutureCore {
+ public:
+  explicit Done(Group& group) {
+    word().Claim();
+    group_.Set(Ref<FutureCore>::Share(&group));
+  }
+
+  bool ListDependencies(Dependencies& dependencies,
+                        uint64_t& /*cursor*/) override {
+    group_.AddTo(dependencies);
+    return false;
+  }
+
+ private:
+  void RequestStop() override {
+    if (const Ref<FutureCore> group = group_.Peek()) {
+      static_cast<Group&>(*group).CancelTasks();
+    }
+  }
+
+  void Unlink() override { group_.Take(); }
 
   InputSlot group_;
 };
@@ -203,6 +231,7 @@ void Group::Finish(GroupTask& task) {
   const bool last = finished == added_;
   if (last || max_in_flight_ != kUnbounded) word().NotifyChanged();
   if (last && held_by_maker_) held_by_maker_->OnLastTaskFinished();
+  if (last && has_done_futures_) NotifyIfDone();
 }
 
 void Group::RecordError(Outcome error) {
@@ -247,9 +276,48 @@ std::vector<Outcome> Group::Wait() {
   do {
     if (lock) lock.unlock();
     RunTasksUntil([this] { return CountUnfinished() == 0; });
+    // A future of WhenDone was there first, and so gets the errors.
+    if (has_done_futures_) NotifyIfDone();
     lock.lock();
   } while (CountUnfinished() != 0);
+  return Reset();
+}
 
+Future<void> Group::WhenDone() {
+  if (CalledFromOwnTask()) {
+    return MakeFailedFuture<void>(absl::FailedPreconditionError(
+        "WhenDone() would wait for the task that is calling it"));
+  }
+  const auto keep_alive = Ref<Group>::Share(this);
+  auto* const done = new Done(*this);
+  Future<void> future = FutureAccess::AdoptStarted<void>(done);
+  {
+    const MutexLock lock(mutex_);
+    done_futures_.push_back(done);
+    has_done_futures_ = true;
+  }
+  NotifyIfDone();
+  return future;
+}
+
+void Group::NotifyIfDone() {
+  std::unique_lock lock(mutex_);
+  if (done_futures_.empty() || CountUnfinished() != 0) return;
+  const std::vector<Done*> futures = std::exchange(done_futures_, {});
+  has_done_futures_ = false;
+  const std::vector<Outcome> errors = Reset();
+  lock.unlock();
+
+  for (size_t i = 1; i < errors.size(); ++i) errors[i].ReportUnread();
+  Outcome outcome = errors.empty() ? Outcome() : errors.front();
+  for (Done* const future : futures) {
+    future->Settle(outcome);
+    outcome.sink = {};  // An error is reported at most once.
+  }
+  for (Done* const future : futures) future->Publish();
+}
+
+std::vector<Outcome> Group::Reset() {
   tasks_.Prune(/*unfinished=*/0);
   if (!cancelled()) return std::exchange(errors_, {});
   if (errors_.empty()) {

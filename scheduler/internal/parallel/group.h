@@ -45,6 +45,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   void Finish(GroupTask& task);
 
   std::vector<Outcome> Wait();  // Returns the errors.
+  Future<void> WhenDone();
   void CancelTasks();
 
   // Does the work of the TaskGroup's destructor.
@@ -57,6 +58,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   }
 
  private:
+  class Done;
   class HeldByCoroutine;
 
   // Reads `finished_` before `added_`. In the other order, a task that spawned
@@ -75,6 +77,13 @@ class Group final : public FutureCore, public ListLink<Group> {
   bool HoldBack(GroupTask& task);
   void LaunchHeldTasks();
   void RecordError(Outcome error);
+
+  // Makes the futures of WhenDone ready, unless a task is unfinished.
+  void NotifyIfDone();
+
+  // Returns the errors, and readies the group for more tasks. It needs
+  // `mutex_`, and all tasks to have finished.
+  std::vector<Outcome> Reset();
 
   ExecutorCore* const executor_;
   const int64_t max_in_flight_;
@@ -99,10 +108,14 @@ class Group final : public FutureCore, public ListLink<Group> {
   Atomic<int64_t> added_{0};
   Atomic<int64_t> finished_{0};
   Atomic<bool> cancelled_{false};
+  // WhenDone sets this and then counts the tasks. The last task counts itself
+  // and then reads this. So at least one of the two finds the group done.
+  Atomic<bool> has_done_futures_{false};
   TaskRegistry tasks_;
 
   Mutex mutex_;
   std::vector<Outcome> errors_;
+  std::vector<Done*> done_futures_;  // Each has the producer's reference.
   // `held_` has the tasks that are waiting because of max_in_flight. They are
   // not in `tasks_` yet.
   std::list<GroupTask*> held_;
