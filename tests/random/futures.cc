@@ -70,6 +70,7 @@ Future<int> Interpreter::StartAsInt(const Node& node, const Scope& scope) {
     case Kind::kWhenAll:
       if (node.variant == Variant::kDefault)
         return ConvertToInt(node, StartWhenAll(node, scope));
+      if (node.variant == Variant::kCollect) return StartCollect(node, scope);
       if (node.variant == Variant::kNested) {
         return WhenAll(StartWhenAll(node, scope))
             .Then(
@@ -227,6 +228,18 @@ Future<void> Interpreter::StartPeriodic(const Node& node, Scope scope) {
 Future<Results> Interpreter::StartWhenAll(const Node& node,
                                           const Scope& scope) {
   return WhenAll(StartInputs(node, scope));
+}
+
+Future<int> Interpreter::StartCollect(const Node& node, Scope scope) {
+  // The first error cancels the other inputs, which may still borrow.
+  scope.cancel = oracle_.NewCancelScope(scope.cancel, /*marked=*/true);
+  return Collect(StartInputs(node, scope))
+      .Then(executors_.handle(node.executor),
+            [this, &node](const std::vector<int>& values) {
+              Read(node, absl::StatusOr<Results>(
+                             Results(values.begin(), values.end())));
+              return node.id;
+            });
 }
 
 Future<int> Interpreter::ReadInCompletionOrder(

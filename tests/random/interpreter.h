@@ -99,6 +99,7 @@ class Interpreter {
   Future<int> StartTimer(const Node& node, const Scope& scope);
   Future<void> StartPeriodic(const Node& node, Scope scope);
   Future<Results> StartWhenAll(const Node& node, const Scope& scope);
+  Future<int> StartCollect(const Node& node, Scope scope);
   Future<int> StartRetry(const Node& node, const Scope& scope);
   std::vector<Future<int>> StartInputs(const Node& node, const Scope& scope);
   Future<int> ReadInCompletionOrder(const Node& node,

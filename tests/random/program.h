@@ -74,10 +74,12 @@ enum class Variant {
   kFixedDelay,
   kViaThen,  // Then, rather than a coroutine, converts the result of WhenAll.
   kNested,   // The WhenAll is the input of another.
+  kCollect,  // Collect takes the place of WhenAll.
   kCollectErrors,
   kCancelled,  // The group or the loop is told to stop.
   kUnwound,    // An exception leaves the group's scope.
   kUnwaited,   // Only the group's destructor waits.
+  kWhenDone,   // The future of WhenDone takes the place of Wait.
   kTransform,
   kReduce,
   kSort,

@@ -131,6 +131,8 @@ void Interpreter::FinishGroup(const Node& node,
   switch (node.variant) {
     case Variant::kUnwaited:
       return;
+    case Variant::kWhenDone:
+      return Read(node, group->WhenDone().Get());
     case Variant::kCollectErrors:
       for (const absl::Status& error : group->WaitForAllErrors())
         Read(node, error);
