@@ -276,6 +276,23 @@ TEST(BackendHooks, ContextIsCarriedToItsTasks) {
   EXPECT_EQ(executor.Submit([] { return id; }).Get().value(), 7);
 }
 
+// A strand keeps the futures of tasks with deadlines, and an error that stayed
+// in one of them would keep the strand.
+TEST(BackendHooks, BackendIsReleasedAfterEveryInputOfWhenAnyHasFailed) {
+  const auto loop = std::make_shared<EventLoop>(0);
+  {
+    const Executor strand = Strand(MakeExecutor(loop));
+    const auto submit = [&] {
+      return strand.Submit([] { return absl::AbortedError("no luck"); },
+                           {.timeout = absl::Hours(1)});
+    };
+    Future<void> any = WhenAny(submit(), submit());
+    loop->RunUntilEmpty();
+    EXPECT_EQ(CodeOf(any.Get()), Code::kAborted);
+  }
+  EXPECT_EQ(loop.use_count(), 1);
+}
+
 TEST(BackendDeathTest, MistakesAreNamed) {
   EXPECT_DEATH_IF_SUPPORTED(MakeExecutor(nullptr), "no backend");
   EXPECT_DEATH_IF_SUPPORTED(

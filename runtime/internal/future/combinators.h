@@ -191,6 +191,8 @@ class AnyCombinator final : public Combinator {
       return input.DiscardResult();
     }
     CancelInputs();
+    // An error refers to its executor, which may still refer to the input.
+    if (!succeeded) input.TakeOutcome();
     output->Settle(succeeded ? MoveResult<T>(input, *output)
                              : std::move(first_error_));
     output->Publish();
