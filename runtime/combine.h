@@ -41,7 +41,7 @@ auto WhenAll(std::vector<Future<T>> futures) {
   using Results = std::vector<typename Future<T>::Result>;
   if (futures.empty()) return MakeReadyFuture(Results());
   const auto gather = [](const internal::FutureCore::Inputs& inputs,
-                         std::vector<internal::Outcome>& unread) {
+                         internal::InnerOutcomes& unread) {
     Results results;
     results.reserve(inputs.size());
     for (const auto& input : inputs) {
@@ -59,7 +59,7 @@ template <class... T>
 auto WhenAll(Future<T>... futures) {
   using Results = std::tuple<typename Future<T>::Result...>;
   const auto gather = [](const internal::FutureCore::Inputs& inputs,
-                         std::vector<internal::Outcome>& unread) {
+                         internal::InnerOutcomes& unread) {
     auto input = inputs.begin();
     return Results{internal::TakeInnerResult<T>(**input++, unread)...};
   };
@@ -84,7 +84,7 @@ auto Collect(std::vector<Future<T>> futures) {
     if (futures.empty()) return MakeReadyFuture(Items());
   }
   const auto gather = [](const internal::FutureCore::Inputs& inputs,
-                         std::vector<internal::Outcome>& unread) {
+                         internal::InnerOutcomes& unread) {
     Items values;
     values.reserve(inputs.size());
     for (const auto& input : inputs) {
@@ -104,7 +104,7 @@ auto Collect(Futures&&... futures) {
   using Values = std::tuple<internal::Collected<
       typename std::remove_reference_t<Futures>::value_type>...>;
   const auto gather = [](const internal::FutureCore::Inputs& inputs,
-                         std::vector<internal::Outcome>& unread) {
+                         internal::InnerOutcomes& unread) {
     auto input = inputs.begin();
     return Values{internal::TakeInnerValue<
         typename std::remove_reference_t<Futures>::value_type>(**input++,

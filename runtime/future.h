@@ -47,7 +47,15 @@ class Executor;
 template <class T>
 class Future;
 
+template <class T>
+class SharedFuture;
+
 namespace internal {
+
+template <class T>
+inline constexpr bool kIsSharedFuture = false;
+template <class T>
+inline constexpr bool kIsSharedFuture<SharedFuture<T>> = true;
 
 ExecutorCore* CoreOf(const Executor& executor);
 
@@ -83,6 +91,14 @@ class FutureAccess {
     future.core_->MarkRead();
     unread = future.core_->TakeOutcome();
     return MakeResult<T>(unread.status, *future.core_);
+  }
+
+  // The status that Get would give, for a future that is ready. The result
+  // stays unread.
+  template <class T>
+  static absl::Status PeekStatus(const Future<T>& future) {
+    return future.has_result() ? future.core_->status()
+                               : NoResultError(static_cast<bool>(future.core_));
   }
 
   // Takes the reader's reference, without abandoning the result.
@@ -170,6 +186,9 @@ class Future {
     if (core_) core_->word().Disown();
     return std::move(*this);
   }
+
+  // Returns a future that any number of readers can read: see shared_future.h.
+  SharedFuture<T> Share() && { return SharedFuture<T>(std::move(*this)); }
 
   // Submits `f` to `executor` when this future has a value. `f` takes the value
   // (nothing for void), and may take a std::stop_token after it. An error skips

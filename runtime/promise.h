@@ -104,14 +104,13 @@ auto MakeReadyFuture(T&& value) {
     return internal::FutureAccess::Adopt<Value>(
         internal::NewReady<Value>(std::forward<T>(value)));
   } else {
-    return internal::FutureAccess::Adopt<Value>(internal::NewReady<Value>(
-        internal::Success<Value>(std::forward<T>(value))));
+    return internal::FutureAccess::Adopt<Value>(
+        internal::NewSucceeded<Value>(std::forward<T>(value)));
   }
 }
 
 inline Future<void> MakeReadyFuture() {
-  return internal::FutureAccess::Adopt<void>(
-      internal::NewReady<void>(absl::OkStatus()));
+  return internal::FutureAccess::Adopt<void>(internal::NewSucceeded<void>());
 }
 
 // An `error` that is OK becomes kInvalidArgument.

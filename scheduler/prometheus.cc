@@ -1,5 +1,6 @@
 #include "drover/scheduler/prometheus.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -14,10 +15,20 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "drover/runtime/histogram.h"
+#include "drover/runtime/internal/task/job_list.h"
 #include "drover/scheduler/internal/monitor/utf8.h"
 
 namespace drover {
 namespace {
+
+absl::Duration OldestJob(const Executor& executor) {
+  internal::Nanos age = 0;
+  internal::CoreOf(executor)->ForEachJobList(
+      [&](const internal::JobList& list) {
+        age = std::max(age, list.OldestAge());
+      });
+  return absl::Nanoseconds(age);
+}
 
 class Page {
  public:
@@ -33,7 +44,7 @@ class Page {
         unique = absl::StrCat(name, "#", n);
       }
       rows_.push_back({absl::StrCat("pool=\"", unique, "\""),
-                       std::move(options), pool->Stats()});
+                       std::move(options), pool->Stats(), OldestJob(*pool)});
     }
   }
 
@@ -49,6 +60,13 @@ class Page {
            T PoolOptions::* option) {
     Declare(name, "gauge", help);
     for (const Row& row : rows_) Line(name, row.label, row.options.*option);
+  }
+
+  void AddOldestJob() {
+    Declare("oldest_job_seconds", "gauge",
+            "How long ago the oldest unfinished job first suspended.");
+    for (const Row& row : rows_)
+      Line("oldest_job_seconds", row.label, row.oldest_job);
   }
 
   void AddOutcomes() {
@@ -99,6 +117,7 @@ class Page {
     std::string label;
     PoolOptions options;
     PoolStats stats;
+    absl::Duration oldest_job;
   };
 
   void Declare(absl::string_view name, absl::string_view type,
@@ -144,6 +163,7 @@ std::string PrometheusText(const std::vector<const Pool*>& pools) {
            &PoolStats::peak_queued);
   page.Add("suspended_jobs", "Jobs that have started and are waiting to go on.",
            &PoolStats::suspended);
+  page.AddOldestJob();
   page.Add("timers", "Timers that are not yet due.", &PoolStats::timers);
   page.AddOutcomes();
   page.Add("failed_tasks_total", "Completed tasks that gave an error.",

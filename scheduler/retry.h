@@ -14,7 +14,6 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "drover/runtime/coroutine.h"
 #include "drover/runtime/future.h"
@@ -46,12 +45,6 @@ struct RetryOptions {
 
 namespace internal {
 
-template <class T>
-absl::Status StatusOf(const absl::StatusOr<T>& result) {
-  return result.status();
-}
-inline absl::Status StatusOf(const absl::Status& status) { return status; }
-
 // An attempt that throws has failed, as has one whose future holds the error.
 template <class T>
 Future<T> Attempt(absl::AnyInvocable<Future<T>()>& attempt) {
@@ -67,18 +60,20 @@ Future<T> Retry(SafeCoroutine /*tag*/, ScheduledExecutor timers,
   co_await ReturnIfError(options.Validate());
   absl::Duration pause = std::min(options.backoff, options.max_backoff);
   for (int attempts = 1;; ++attempts) {
-    typename Future<T>::Result result = co_await Attempt(attempt);
-    const absl::Status status = StatusOf(result);
+    Future<T> result = Attempt(attempt);
+    co_await UntilReady(result);
+    const absl::Status status = FutureAccess::PeekStatus(result);
     if (status.ok() || attempts == options.max_attempts ||
         !(options.retry_if ? options.retry_if(status)
                            : !absl::IsCancelled(status))) {
-      co_await ReturnIfError(status);
       if constexpr (std::is_void_v<T>) {
+        co_await ReturnIfError(co_await result);
         co_return;
       } else {
-        co_return std::move(result);
+        co_return co_await result;
       }
     }
+    result.Get().IgnoreError();
     co_await Sleep(timers,
                    pause - timers.RandomDuration(pause * options.jitter));
     pause = std::min(pause * options.multiplier, options.max_backoff);

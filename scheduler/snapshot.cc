@@ -9,6 +9,7 @@
 namespace drover {
 
 std::string RunningTask::ToString() const {
+  if (suspended) return suspended->ToString();
   return absl::StrCat(
       name.empty() ? "a task"
                    : absl::StrCat("\"", absl::Utf8SafeCEscape(name), "\""),

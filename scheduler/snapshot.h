@@ -4,9 +4,11 @@
 #include "drover/runtime/internal/base/standard.h"
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/time/time.h"
+#include "drover/runtime/job_dump.h"
 
 namespace drover {
 
@@ -28,6 +30,10 @@ struct RunningTask {
   // Together with `thread_id`, this tells the run apart from the worker's
   // others.
   int64_t serial = 0;
+
+  // Only WatchForSlowTasks sets this, for a job that is waiting. It is then on
+  // no thread, `running_for` is its age, and the other numbers are zero.
+  std::optional<SuspendedJob> suspended = {};
 };
 
 }  // namespace drover

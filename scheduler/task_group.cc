@@ -4,16 +4,19 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/scheduler/internal/parallel/group.h"
+#include "drover/scheduler/timers.h"
 
 namespace drover {
 
 using internal::Group;
 
 TaskGroup::TaskGroup(const Executor& executor, TaskGroupOptions options)
-    : group_(internal::Ref<Group>::Adopt(new Group(executor, options))),
+    : group_(internal::Ref<Group>::Adopt(
+          new Group(executor, options, Group::Role::kTaskGroup))),
       on_stop_(std::move(options.stop), OnStop{this}) {}
 
 TaskGroup::~TaskGroup() { group_->Close(); }
@@ -36,10 +39,18 @@ Future<void> TaskGroup::WhenDone() { return group_->WhenDone(); }
 
 void TaskGroup::Cancel() { group_->CancelTasks(); }
 
+void TaskGroup::CancelAfter(const Timers& timers, absl::Duration timeout) {
+  group_->SetDeadline(TakeCore(timers.Schedule(timeout, [] {})));
+}
+
+void TaskGroup::CancelAt(const Timers& timers, absl::Time deadline) {
+  group_->SetDeadline(TakeCore(timers.ScheduleAt(deadline, [] {})));
+}
+
 bool TaskGroup::cancelled() const { return group_->cancelled(); }
 
 void TaskGroup::Add(internal::GroupTask& task, TaskOptions* options) {
-  group_->Add(task, options);
+  group_->Add(task, options).IgnoreError();  // Wait gets a refusal.
 }
 
 }  // namespace drover

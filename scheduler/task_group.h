@@ -13,21 +13,21 @@
 
 #include <cstdint>
 #include <stop_token>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
-#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/ref.h"
-#include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/task_options.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/parallel/group_task.h"
 
 namespace drover {
+
+class Timers;
 
 struct TaskGroupOptions {
   // The most tasks that may be queued or running on the executor at once. It
@@ -61,12 +61,12 @@ class TaskGroup {
   // is cancelled it never runs.
   template <class F>
   void Spawn(F&& f) {
-    Add(NewTask(std::forward<F>(f)), nullptr);
+    Add(internal::NewGroupTask(std::forward<F>(f)), nullptr);
   }
 
   template <class F>
   void Spawn(F&& f, TaskOptions options) {
-    Add(NewTask(std::forward<F>(f)), &options);
+    Add(internal::NewGroupTask(std::forward<F>(f)), &options);
   }
 
   // Waits until every task has finished or been cancelled. Returns the first
@@ -94,6 +94,16 @@ class TaskGroup {
   // Drops the tasks that have not started, and sends the others a stop request.
   void Cancel();
 
+  // Gives the group a deadline, which replaces any earlier one and lasts until
+  // the group has been waited for. A task that has not ended by then, or is
+  // spawned later, cancels the group with kDeadlineExceeded. The same happens,
+  // with that error, if the timer is refused or dropped.
+  //
+  // Unlike WithTimeout, waiting still outlasts the tasks, so they may borrow. A
+  // waiting worker leaves them to other threads, so that the timer can fire.
+  void CancelAfter(const Timers& timers, absl::Duration timeout);
+  void CancelAt(const Timers& timers, absl::Time deadline);
+
   // Whether the group is cancelled, so that a task spawned now would not run.
   bool cancelled() const;
 
@@ -102,15 +112,6 @@ class TaskGroup {
     void operator()() const { group->Cancel(); }
     TaskGroup* group;
   };
-
-  template <class F>
-  static internal::GroupTask& NewTask(F&& f) {
-    static_assert(internal::TaskBody<std::decay_t<F>>,
-                  "Spawn() needs a callable that takes nothing or a "
-                  "std::stop_token");
-    return *new internal::VoidState<internal::GroupTask, std::decay_t<F>>(
-        std::in_place, std::forward<F>(f));
-  }
 
   void Add(internal::GroupTask& task, TaskOptions* options);
 

@@ -15,6 +15,7 @@
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/future/combinator.h"
 #include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/scheduler/timers.h"
 
 namespace drover {
@@ -27,35 +28,56 @@ class TimeoutCombinator final : public Combinator {
  public:
   static Future<T> Make(Future<T> future, Future<void> timer,
                         absl::Duration timeout) {
-    return (new TimeoutCombinator(timeout))
-        ->template Start<T>(
-            {TakeCore(std::move(future)), TakeCore(std::move(timer))});
+    Ref<FutureCore> input = TakeCore(std::move(future));
+    return (new TimeoutCombinator(timeout, input->cancels_promptly()))
+        ->template Start<T>({std::move(input), TakeCore(std::move(timer))});
   }
 
  private:
   static constexpr size_t kTimer = 1;
 
-  explicit TimeoutCombinator(absl::Duration timeout)
-      : Combinator(OnCancel::kGiveUp), timeout_(timeout) {}
+  TimeoutCombinator(absl::Duration timeout, bool input_decides)
+      : Combinator("WithTimeout", OnCancel::kGiveUp),
+        timeout_(timeout),
+        input_decides_(input_decides) {}
 
   Need NeedFor(size_t input) const override {
     return input == kTimer ? Need::kTrivial : Need::kOptional;
   }
 
   void OnInput(size_t index, FutureCore& input) override {
+    if (index == kTimer) return OnTimer(input);
     FutureCore* const output = Claim(0);
-    if (output == nullptr) {
-      if (index != kTimer) input.DiscardResult();
-      return;
-    }
+    if (output == nullptr) return input.DiscardResult();
+    const bool timed_out = expired_ && absl::IsCancelled(input.status());
     CancelInputs();
-    output->Settle(index != kTimer       ? MoveResult<T>(input, *output)
-                   : input.status().ok() ? Outcome{TimedOut(timeout_)}
-                                         : input.TakeOutcome());
+    output->Settle(timed_out ? Outcome{Error()}
+                             : MoveResult<T>(input, *output));
     output->Publish();
   }
 
+  void OnTimer(FutureCore& timer) {
+    timer_status_ = timer.TakeOutcome().status;
+    if (input_decides_) {
+      expired_ = true;
+      return CancelInputs();
+    }
+    FutureCore* const output = Claim(0);
+    if (output == nullptr) return;
+    CancelInputs();
+    output->Fail({Error()});
+  }
+
+  absl::Status Error() const {
+    return timer_status_.ok() ? TimedOut(timeout_) : timer_status_;
+  }
+
   const absl::Duration timeout_;
+  // Whether the timer only cancels the input, whose result then says if that
+  // came in time. So a time-out never hides a send that did take place.
+  const bool input_decides_;
+  absl::Status timer_status_;
+  Atomic<bool> expired_{false};  // Publishes `timer_status_`.
 };
 
 }  // namespace internal
@@ -81,6 +103,12 @@ Future<T> WithTimeout(const Timers& timers, Future<T> future,
                       absl::Duration timeout) {
   return internal::TimeoutCombinator<T>::Make(
       std::move(future), timers.Schedule(timeout, [] {}), timeout);
+}
+
+template <class T>
+Future<T> WithTimeout(const Timers& timers, const SharedFuture<T>& shared,
+                      absl::Duration timeout) {
+  return WithTimeout(timers, shared.GetFuture(), timeout);
 }
 
 }  // namespace drover

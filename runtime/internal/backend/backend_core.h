@@ -50,6 +50,10 @@ class BackendCore final : public ThreadlessExecutor {
   absl::Status AddJob(JobRecord& job, bool counted) override;
   void Resume(FutureCore& job) override;
   void ReleaseHold(JobList& list) override;
+  void ForEachJobList(
+      absl::FunctionRef<void(const JobList&)> visit) const override {
+    visit(jobs_);
+  }
 
   WaitBoard* wait_board() override;
   Ref<FutureCore> RunOnSpareThread(FutureCore& future,

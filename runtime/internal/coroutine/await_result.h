@@ -136,6 +136,14 @@ class AwaitResult : public absl::StatusOr<T> {
   absl::Status status() && { return SeeStatus().status(); }
   void IgnoreError() const { error_.MarkSeen(); }
 
+  // For a coroutine that returns this result. If it is a value that no code has
+  // touched, takes the sink that came with it. Otherwise returns null.
+  friend Ref<ErrorSink> TakeSinkOfUntouched(AwaitResult& result) {
+    if (!result.error_.unseen() || !result.Base::ok()) return {};
+    return std::move(
+        static_cast<AwaitedOutcome&>(result.error_.awaiters()).outcome.sink);
+  }
+
   using Base::value;
   using Base::value_or;
   using Base::operator*;

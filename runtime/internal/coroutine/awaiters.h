@@ -4,6 +4,7 @@
 #ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_AWAITERS_H_
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_AWAITERS_H_
 
+#include <concepts>
 #include <coroutine>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/base/source_line.h"
 #include "drover/runtime/internal/coroutine/await_result.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
 #include "drover/runtime/internal/coroutine/foreign_awaitable.h"
@@ -30,6 +32,17 @@ struct [[nodiscard]] ReturnIfErrorAwaitable {
 struct [[nodiscard]] MustSucceedAwaitable {
   Future<void> future;  // If it fails, so does the coroutine.
 };
+
+// Waits until `future` is ready, and leaves its result unread. If the coroutine
+// is cancelled after that, a value that was lent to the future still goes back.
+struct [[nodiscard]] ReadyAwaitable {
+  FutureCore* future;  // Null if there is nothing to wait for.
+};
+
+template <class T>
+ReadyAwaitable UntilReady(const Future<T>& future) {
+  return {future.IsReady() ? nullptr : FutureAccess::Peek(future)};
+}
 
 // The awaiter of initial_suspend, which launches the coroutine. It must stay
 // empty, since RampGuard relies on that to know where in the frame it lies.
@@ -56,6 +69,7 @@ template <class T>
 struct FutureAwaiter {
   bool await_ready() const { return future.IsReady() && !core.cancelled(); }
   void await_suspend(std::coroutine_handle<> /*frame*/) const {
+    core.NoteSuspension(where);
     if (core.cancelled() && future.IsReady()) return;
     core.ResumeAfter(Ref<FutureCore>::Share(FutureAccess::Peek(future)),
                      /*must_succeed=*/false);
@@ -64,7 +78,7 @@ struct FutureAwaiter {
     ResultOf<T> result = FutureAccess::Read(future, awaited.outcome);
     if (!result.ok()) {
       core.NoteError(awaited.outcome);
-    } else if (awaited.outcome.sink) {
+    } else if (awaited.outcome.sink && awaited.outcome.sink->has_errors()) {
       core.NoteInnerErrors(awaited.outcome.sink, ErrorsIn(result));
     }
     return MakeAwaitResult<T>(std::move(result), awaited);
@@ -72,6 +86,7 @@ struct FutureAwaiter {
 
   CoroutineCore& core;
   Future<T> future;
+  SourceLine where;
   AwaitedOutcome awaited = {};
 };
 
@@ -103,21 +118,43 @@ class PromiseBase {
   }
 
   template <class U>
-  FutureAwaiter<U> await_transform(Future<U>&& future) {
-    return {*core_, std::move(future)};
+  FutureAwaiter<U> await_transform(Future<U>&& future,
+                                   SourceLine where = SourceLine::Current()) {
+    return {*core_, std::move(future), where};
   }
 
   template <class U>
-  FutureAwaiter<U> await_transform(Future<U>& future) {
-    return {*core_, std::move(future)};
+  FutureAwaiter<U> await_transform(Future<U>& future,
+                                   SourceLine where = SourceLine::Current()) {
+    return {*core_, std::move(future), where};
   }
 
-  std::suspend_always await_transform(const ResumeOnAwaitable& move) {
+  template <class U>
+  FutureAwaiter<U> await_transform(const SharedFuture<U>& shared,
+                                   SourceLine where = SourceLine::Current()) {
+    return {*core_, shared.GetFuture(), where};
+  }
+
+  SuspendIf await_transform(ReadyAwaitable ready,
+                            SourceLine where = SourceLine::Current()) {
+    if (ready.future == nullptr) return {{}, false};
+    core_->NoteSuspension(where);
+    core_->ResumeAfter(Ref<FutureCore>::Share(ready.future),
+                       /*must_succeed=*/false);
+    return {{}, true};
+  }
+
+  std::suspend_always await_transform(
+      const ResumeOnAwaitable& move, SourceLine where = SourceLine::Current()) {
+    core_->NoteSuspension(where);
     core_->ResumeOn(*CoreOf(move.executor));
     return {};
   }
 
-  std::suspend_always await_transform(MustSucceedAwaitable&& required) {
+  std::suspend_always await_transform(
+      MustSucceedAwaitable&& required,
+      SourceLine where = SourceLine::Current()) {
+    core_->NoteSuspension(where);
     core_->ResumeAfter(TakeCore(std::move(required.future)),
                        /*must_succeed=*/true);
     return {};
@@ -129,7 +166,9 @@ class PromiseBase {
   }
 
   template <ForeignAwaitable A>
-  ForeignAwaiter<A> await_transform(A&& awaitable) {
+  ForeignAwaiter<A> await_transform(A&& awaitable,
+                                    SourceLine where = SourceLine::Current()) {
+    core_->NoteSuspension(where);
     return {*core_, std::forward<A>(awaitable)};
   }
 
@@ -151,6 +190,13 @@ struct CoroutinePromise : PromiseBase<T> {
       }
       ValueIn<T>(*this->core_).emplace(*std::move(result));
     }
+  }
+
+  // After `co_return co_await future`, the value is as unread as it was before.
+  template <std::same_as<AwaitResult<T>> Result>
+  void return_value(Result&& result) {
+    this->core_->NotePassedOn(TakeSinkOfUntouched(result));
+    return_value(static_cast<absl::StatusOr<T>&&>(result));
   }
 };
 

@@ -1,5 +1,6 @@
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
 
+#include <atomic>
 #include <coroutine>
 #include <cstdint>
 #include <memory>
@@ -59,7 +60,14 @@ void CoroutineCore::ResumeAfter(Ref<FutureCore> input, bool must_succeed) {
 void CoroutineCore::Finish(absl::Status status) {
   end_ = {std::move(status)};
   if (end_->status.ok()) {
-    if (inner_ && inner_->returned) end_->sink = std::move(inner_->sink);
+    if (passed_on_) {
+      end_->sink = std::move(passed_on_);
+    } else if (inner_ && inner_->returned) {
+      // The value may be of another type, so its sink may only report.
+      InnerOutcomes errors;
+      errors.Add({{}, std::move(inner_->sink)});
+      end_->sink = std::move(errors).ToSink(nullptr);
+    }
     return;
   }
   end_->sink = end_->status == last_error_.status
@@ -67,10 +75,12 @@ void CoroutineCore::Finish(absl::Status status) {
                    : SinkFor(executor_, RunScope::CurrentMetadata());
 }
 
-void CoroutineCore::NoteError(const Outcome& error) {
-  if (error.sink && (executor_ == nullptr || error.sink->has_name())) {
-    last_error_ = error;
+void CoroutineCore::NoteError(Outcome& error) {
+  if (!error.sink) return;
+  if (executor_ != nullptr && !error.sink->has_executor()) {
+    Attribute(error, executor_, RunScope::CurrentMetadata());
   }
+  if (executor_ == nullptr || error.sink->has_name()) last_error_ = error;
 }
 
 void CoroutineCore::NoteInnerErrors(Ref<ErrorSink> sink,
@@ -96,6 +106,17 @@ void CoroutineCore::ListInputsToCancel(Inputs& inputs, CancelMode /*mode*/) {
   // futures are listed only if it is waiting. Proceed sets "waiting" and then
   // checks for a cancellation, so either it or this call cancels them.
   if (word().Load().waiting()) held_.ListToCancel(inputs);
+}
+
+Description CoroutineCore::Describe() {
+  const FutureWord::Snapshot state = word().Load();
+  const char* const what = state.queued() ? "a thread, to go on from co_await"
+                           : state.waiting()
+                               ? "co_await"
+                               : "nothing: it has gone on from co_await";
+  const char* const file = file_.load(std::memory_order_relaxed);
+  if (file == nullptr) return {"a running coroutine"};
+  return {what, {file, line_.load(std::memory_order_relaxed)}};
 }
 
 // --- Running the frame ---
@@ -339,11 +360,12 @@ void CoroutineCore::End() {
   held_.Clear();
   last_error_ = {};
   inner_.reset();
+  passed_on_ = {};
   Outcome outcome = std::move(end_).value_or(Outcome());
   if (cancelled()) {
     if (!absl::IsCancelled(outcome.status)) outcome.ReportUnread();
+    DestroyValue(outcome.sink.get());
     outcome = {CancelledBeforeStart()};
-    DestroyValue();
   }
   hold.CountCompleted(outcome.status.ok());
   Settle(std::move(outcome));

@@ -19,18 +19,22 @@
 #ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_COROUTINE_CORE_H_
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_COROUTINE_CORE_H_
 
+#include <atomic>
 #include <coroutine>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/base/source_line.h"
 #include "drover/runtime/internal/coroutine/held_futures.h"
 #include "drover/runtime/internal/coroutine/ramp_guard.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/job_list.h"
 
@@ -50,10 +54,17 @@ class CoroutineCore : public FutureCore, private Listener {
   void ResumeOn(ExecutorCore& executor) { target_ = &executor; }
   void Finish(absl::Status status);
 
+  // Records which co_await the coroutine is suspending at, for Describe.
+  void NoteSuspension(SourceLine where) {
+    file_.store(where.file, std::memory_order_relaxed);
+    line_.store(where.line, std::memory_order_relaxed);
+  }
+
   // Records that the coroutine has read `error` from a future. If it ends with
   // the same error, the original sink is reused. The report then names the task
   // that failed, and reaches a handler even if the coroutine has no executor.
-  void NoteError(const Outcome& error);
+  // An error that has no executor of its own gets the coroutine's.
+  void NoteError(Outcome& error);
 
   // Records that the coroutine has read a value with `errors` inside, as
   // WhenAll gives. If it returns a value with the same errors and nobody reads
@@ -62,6 +73,10 @@ class CoroutineCore : public FutureCore, private Listener {
   bool has_inner_errors() const { return inner_ != nullptr; }
   void NoteReturned(const std::vector<absl::Status>& errors);
 
+  // Records that the coroutine returns a value that it has awaited and not
+  // touched, so that the value keeps its `sink`.
+  void NotePassedOn(Ref<ErrorSink> sink) { passed_on_ = std::move(sink); }
+
   bool cancelled() { return word().Load().cancelled(); }
 
   // Notes a future that the coroutine's code has made.
@@ -69,6 +84,7 @@ class CoroutineCore : public FutureCore, private Listener {
 
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) final;
   void ListInputsToCancel(Inputs& inputs, CancelMode mode) final;
+  Description Describe() final;
   RunResult Run(ExecutorCore* host, bool counted) final;
   void RunAborted(const Outcome& reason) final;
   void Complete() final;
@@ -135,6 +151,11 @@ class CoroutineCore : public FutureCore, private Listener {
 
   Outcome last_error_;  // For NoteError.
   std::unique_ptr<InnerErrors> inner_;
+  Ref<ErrorSink> passed_on_;
+
+  // These are atomic because a dump may read them while the coroutine runs.
+  Atomic<const char*> file_{nullptr};
+  Atomic<int> line_{0};
 };
 
 }  // namespace drover::internal

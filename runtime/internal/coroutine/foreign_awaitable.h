@@ -41,11 +41,12 @@ template <class A>
 using AwaiterOf = decltype(GetAwaiter(std::declval<A>()));
 
 template <class A>
-concept ForeignAwaitable =
-    !IsFuture<std::remove_cvref_t<A>> && requires(AwaiterOf<A>& awaiter) {
-      awaiter.await_ready();
-      awaiter.await_resume();
-    };
+concept ForeignAwaitable = !IsFuture<std::remove_cvref_t<A>> &&
+                           !kIsSharedFuture<std::remove_cvref_t<A>> &&
+                           requires(AwaiterOf<A>& awaiter) {
+                             awaiter.await_ready();
+                             awaiter.await_resume();
+                           };
 
 // What a relay returns. It has not started, and frees its frame when it ends.
 struct Relay {

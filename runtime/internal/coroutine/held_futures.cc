@@ -28,6 +28,10 @@ class EndOfFuture final : public FutureCore, private Watcher {
     return false;
   }
 
+  Description Describe() override {
+    return {"the end of what it has cancelled"};
+  }
+
  private:
   explicit EndOfFuture(Ref<FutureCore> future)
       : Watcher(Event::kReady), future_(std::move(future)) {

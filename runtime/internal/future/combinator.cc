@@ -24,6 +24,8 @@ class Combinator::SharedDependency final : public FutureCore {
     return combinator_->ListDependencies(dependencies, cursor);
   }
 
+  Description Describe() override { return {}; }
+
  private:
   const Ref<Combinator> combinator_;
 };

@@ -53,8 +53,10 @@ class Combinator : public RefCounted<Combinator> {
     kAlwaysWait,  // It is claimed from the start, like a running task's future.
   };
 
-  explicit Combinator(OnCancel on_cancel)
-      : on_cancel_(on_cancel),
+  // `name` is for dumps of jobs.
+  Combinator(const char* name, OnCancel on_cancel)
+      : name_(name),
+        on_cancel_(on_cancel),
         cancel_waits_(on_cancel == OnCancel::kAlwaysWait) {}
 
   // Called once for each input when it is ready. Calls may be concurrent.
@@ -99,6 +101,8 @@ class Combinator : public RefCounted<Combinator> {
       combinator_->OnOutputCancelled(inputs, mode);
     }
 
+    Description Describe() override { return {combinator_->name_}; }
+
    private:
     void AfterCancel() override { combinator_->FailIfInputsGoOn(*this); }
 
@@ -139,6 +143,7 @@ class Combinator : public RefCounted<Combinator> {
   bool TryUseOutputs();
   void ReleaseOutputs();
 
+  const char* const name_;
   const OnCancel on_cancel_;
   std::vector<InputListener> inputs_;
 

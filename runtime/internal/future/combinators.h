@@ -4,12 +4,15 @@
 #define DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATORS_H_
 
 #include <cstddef>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/future/combinator.h"
 #include "drover/runtime/internal/future/future_core.h"
@@ -35,11 +38,11 @@ FutureCore::Inputs TakeCores(std::vector<Future<T>>& futures) {
 }
 
 // Takes the result of `input`, to be stored inside an output's value. Adds to
-// `unread` any error that must be reported if that value is never read.
+// `unread` what must be reported or given back if that value is never read.
 template <class T>
-ResultOf<T> TakeInnerResult(FutureCore& input, std::vector<Outcome>& unread) {
+ResultOf<T> TakeInnerResult(FutureCore& input, InnerOutcomes& unread) {
   Outcome outcome = input.TakeOutcome();
-  if (outcome.sink) unread.push_back(outcome);
+  unread.Add(outcome);
   return MakeResult<T>(std::move(outcome.status), input);
 }
 
@@ -47,13 +50,50 @@ inline void DiscardResults(const FutureCore::Inputs& inputs) {
   for (const Ref<FutureCore>& input : inputs) input->DiscardResult();
 }
 
+// Gives one part of a combinator's value back to `sink`.
+struct PartReturner {
+  template <class T>
+  void operator()(std::vector<T>& parts) const {
+    // This is a copy if `parts` is a std::vector<bool>.
+    std::conditional_t<std::is_same_v<T, bool>, T, T&> part = parts[index];
+    GiveBack(part);
+  }
+  template <class... T>
+  void operator()(std::tuple<T...>& parts) const {
+    size_t i = 0;
+    std::apply(
+        [&](T&... part) { ((i++ == index ? GiveBack(part) : void()), ...); },
+        parts);
+  }
+  template <class T>
+  void operator()(Completion<T>& completion) const {
+    GiveBack(completion.result);
+  }
+
+  template <class T>
+  void GiveBack(T& value) const {
+    sink.GiveBack(AddressOf(value));
+  }
+  template <class T>
+  void GiveBack(absl::StatusOr<T>& result) const {
+    if (result.ok()) sink.GiveBack(AddressOf(*result));
+  }
+  static void GiveBack(absl::Status& /*result*/) {}
+
+  size_t index;
+  ErrorSink& sink;
+};
+
 // Settles `output` with the value that `make(unread)` returns.
 template <class T, class Make>
 void PublishResults(FutureCore& output, Make make) {
-  std::vector<Outcome> unread;
+  InnerOutcomes unread;
   Outcome outcome =
       StoreOrCatch([&] { ValueIn<T>(output).emplace(make(unread)); });
-  Ref<ErrorSink> sink = SinkForAll(std::move(unread));
+  Ref<ErrorSink> sink =
+      std::move(unread).ToSink([](void* whole, size_t index, ErrorSink& part) {
+        PartReturner{index, part}(*static_cast<T*>(whole));
+      });
   if (outcome.status.ok()) {
     outcome.sink = std::move(sink);
   } else {
@@ -69,7 +109,7 @@ template <class Results, class Gather>
 class AllCombinator final : public Combinator {
  public:
   AllCombinator(size_t size, Gather gather)
-      : Combinator(OnCancel::kMayWait),
+      : Combinator("WhenAll", OnCancel::kMayWait),
         ready_(size),
         pending_(size),
         gather_(gather) {}
@@ -108,8 +148,9 @@ using Collected = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
 // TakeInnerResult for an input that has succeeded.
 template <class T>
-Collected<T> TakeInnerValue(FutureCore& input, std::vector<Outcome>& unread) {
+Collected<T> TakeInnerValue(FutureCore& input, InnerOutcomes& unread) {
   if constexpr (std::is_void_v<T>) {
+    unread.Add({});
     return {};
   } else {
     return *TakeInnerResult<T>(input, unread);
@@ -122,7 +163,7 @@ template <class Values, class Gather>
 class CollectCombinator final : public Combinator {
  public:
   CollectCombinator(size_t size, Gather gather)
-      : Combinator(OnCancel::kAlwaysWait),
+      : Combinator("Collect", OnCancel::kAlwaysWait),
         ready_(size),
         pending_(size),
         gather_(gather) {}
@@ -172,7 +213,7 @@ template <class T>
 class AnyCombinator final : public Combinator {
  public:
   explicit AnyCombinator(size_t size)
-      : Combinator(OnCancel::kGiveUp), yet_to_fail_(size) {}
+      : Combinator("WhenAny", OnCancel::kGiveUp), yet_to_fail_(size) {}
 
  private:
   void OnInput(size_t /*index*/, FutureCore& input) override {
@@ -184,11 +225,10 @@ class AnyCombinator final : public Combinator {
     FutureCore* const output = succeeded || all_failed ? Claim(0) : nullptr;
     if (output == nullptr) {
       // WhenAny drops an input's error silently in favour of another input's
-      // value. A cancelled output has no value, so then the error stays in the
-      // input for DiscardResult to report.
-      if (!is_cancelled()) input.TakeOutcome();
+      // value. A cancelled output has no value, so then the error is reported.
       if (all_failed) std::exchange(first_error_, {}).ReportUnread();
-      return input.DiscardResult();
+      return is_cancelled() ? input.DiscardResult()
+                            : input.DiscardResultSilently();
     }
     CancelInputs();
     // An error refers to its executor, which may still refer to the input.
@@ -206,7 +246,7 @@ class AnyCombinator final : public Combinator {
 template <class T>
 class OrderCombinator final : public Combinator {
  public:
-  OrderCombinator() : Combinator(OnCancel::kMayWait) {}
+  OrderCombinator() : Combinator("InCompletionOrder", OnCancel::kMayWait) {}
 
  private:
   void OnInput(size_t index, FutureCore& input) override {

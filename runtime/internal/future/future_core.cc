@@ -68,8 +68,18 @@ bool FutureCore::ListenTo(const Ref<FutureCore>& input, InputSlot& slot,
 }
 
 void FutureCore::DiscardResult() {
-  if (outcome_.sink) TakeOutcome().ReportUnread();
-  DestroyValue();
+  if (!outcome_.sink) return DestroyValue(nullptr);
+  const Outcome outcome = TakeOutcome();
+  outcome.ReportUnread();
+  DestroyValue(outcome.sink.get());
+}
+
+Description FutureCore::Describe() {
+  if (is_promise()) return {"a Promise"};
+  const FutureWord::Snapshot state = word_.Load();
+  if (state.queued()) return {"a queued task"};
+  if (state.claimed()) return {"a running task"};
+  return {state.waiting() ? "a continuation" : "a task that has not started"};
 }
 
 Outcome FutureCore::CallInScope(ExecutorCore* host, RunScope::Kind kind) {

@@ -22,11 +22,13 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/base/source_line.h"
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync/sync.h"
@@ -73,6 +75,15 @@ enum class Need : uint8_t {
 struct Dependency {
   Ref<FutureCore> future;
   Need need = Need::kRequired;
+};
+
+// A future, as a dump of jobs shows it.
+struct Description {
+  // For example "a timer". It is empty if the future only passes on the result
+  // of its dependencies, and is not worth showing.
+  std::string what = {};
+  SourceLine where = {};        // A coroutine's latest co_await.
+  Ref<FutureCore> holder = {};  // The job that has what this future waits for.
 };
 
 class FutureCore {
@@ -126,19 +137,25 @@ class FutureCore {
   // Called when the reader gives the future up without taking its result. The
   // result is discarded now, or as soon as it is ready.
   void Abandon() {
-    if (IsReady() || word_.MarkAbandoned().ready()) DiscardResult();
+    if (IsReady() || word_.MarkAbandoned().ready()) return DiscardResult();
+    OnAbandoned();
   }
 
   // These may be called once the future is ready. If status() is OK, value()
   // points to a std::optional<T> that holds the value.
   const absl::Status& status() const { return outcome_.status; }
   virtual void* value() { return nullptr; }
+  bool has_sink() const { return static_cast<bool>(outcome_.sink); }
+  void set_sink(Ref<ErrorSink> sink) { outcome_.sink = std::move(sink); }
   Outcome TakeOutcome() { return std::exchange(outcome_, {}); }
 
-  // Reports any error that has not been taken, and destroys the value. The
-  // destructor would be too late for that, since a stale queue entry may keep
-  // the future alive for a long time.
+  // Reports any error that has not been taken, gives back a value that was lent
+  // and not taken, and destroys the value. The destructor would be too late for
+  // that, since a stale queue entry may keep the future alive for a long time.
   void DiscardResult();
+
+  // Like DiscardResult, but reports nothing.
+  void DiscardResultSilently() { DestroyValue(TakeOutcome().sink.get()); }
 
   // --- What the future waits for. Any thread may ask at any time. ---
 
@@ -154,6 +171,13 @@ class FutureCore {
 
   // Adds the futures to cancel along with this one. It is called once.
   virtual void ListInputsToCancel(Inputs& /*inputs*/, CancelMode /*mode*/) {}
+
+  // Whether Cancel is sure to make the future ready at once, or to find that
+  // its result is about to be set.
+  virtual bool cancels_promptly() const { return false; }
+
+  // Says what the future stands for, in a dump of jobs.
+  virtual Description Describe();
 
   // --- For executors ---
 
@@ -227,7 +251,12 @@ class FutureCore {
 
   virtual absl::Status Call(ExecutorCore* /*host*/) { return absl::OkStatus(); }
   virtual void DestroyCallable() {}
-  virtual void DestroyValue() {}
+
+  // Offers the value to `lender`, unless that is null, and destroys it.
+  virtual void DestroyValue(ErrorSink* /*lender*/) {}
+
+  // Called when the reader gives up a future that is not yet ready.
+  virtual void OnAbandoned() {}
 
   // Called when the future is cancelled. It may run before, during or after any
   // other call, including Call.

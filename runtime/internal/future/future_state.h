@@ -154,6 +154,10 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
     input_.AddTo(inputs);
   }
 
+  Description Describe() override {
+    return input_.Peek() ? Description() : Base::Describe();
+  }
+
  private:
   // JobState cannot derive from Listener, since `Base` may already do so.
   struct ReturnedListener final : Listener {

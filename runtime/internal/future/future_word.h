@@ -231,6 +231,12 @@ class FutureWord {
     return before;
   }
 
+  // Takes the place of Claim and MarkReady for a new future that no other
+  // thread knows of. It leaves only the reader's reference.
+  void MarkReadyUnshared() {
+    word_.store(kClaimed | kReady | kReference, std::memory_order_relaxed);
+  }
+
   // The reader calls one of these if it will not wait for the result itself. If
   // the future was not yet ready, the thread that calls MarkReady sees the flag
   // and acts on it. Otherwise the reader must.

@@ -7,12 +7,11 @@
 
 namespace drover::internal {
 
-void InputSlot::Set(const Ref<FutureCore>& input) {
+void InputSlot::Set(Ref<FutureCore> input) {
   Lock();
-  input->AddRef();
   // Release: this store, like those in Peek and Take, unlocks the slot and
   // pairs with the exchange in Lock.
-  input_.store(input.get(), std::memory_order_release);
+  input_.store(input.release(), std::memory_order_release);
 }
 
 Ref<FutureCore> InputSlot::Peek() {

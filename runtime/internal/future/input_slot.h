@@ -12,7 +12,7 @@ namespace drover::internal {
 class InputSlot {
  public:
   // The slot must be empty.
-  void Set(const Ref<FutureCore>& input);
+  void Set(Ref<FutureCore> input);
 
   Ref<FutureCore> Peek();
   Ref<FutureCore> Take();

@@ -3,6 +3,7 @@
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_VALUE_STORAGE_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_VALUE_STORAGE_H_
 
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -18,6 +19,12 @@ namespace drover::internal {
 template <class T>
 using ResultOf =
     std::conditional_t<std::is_void_v<T>, absl::Status, absl::StatusOr<T>>;
+
+// The argument for ErrorSink::GiveBack.
+template <class T>
+void* AddressOf(T& value) {
+  return const_cast<std::remove_const_t<T>*>(std::addressof(value));
+}
 
 // Adds storage for a `T` to `Base`, which is FutureCore or derives from it.
 template <class Base, class T>
@@ -35,8 +42,11 @@ class WithValueStorage : public Base {
   std::conditional_t<std::is_void_v<T>, NoValue, std::optional<T>> value_;
 
  private:
-  void DestroyValue() final {
-    if constexpr (!std::is_void_v<T>) value_.reset();
+  void DestroyValue([[maybe_unused]] ErrorSink* lender) final {
+    if constexpr (!std::is_void_v<T>) {
+      if (lender != nullptr && value_) lender->GiveBack(AddressOf(*value_));
+      value_.reset();
+    }
   }
 };
 
@@ -115,16 +125,30 @@ void SettleWith(FutureCore& future, ResultOf<T>&& result) {
   }
 }
 
+template <class T>
+struct ReadyState final : WithValueStorage<FutureCore, T> {};
+
 // Makes a future that is ready with `result`, and returns the reader's
 // reference to it.
 template <class T>
 FutureCore* NewReady(ResultOf<T> result) {
-  struct State final : WithValueStorage<FutureCore, T> {};
-  auto* const state = new State;
-  state->word().Claim();
+  auto* const state = new ReadyState<T>;
   SettleWith<T>(*state, std::move(result));
-  state->Publish();
+  state->word().MarkReadyUnshared();
   return state;
+}
+
+// A quicker NewReady for a value, or for no argument if `T` is void.
+template <class T, class... Value>
+FutureCore* NewSucceeded(Value&&... value) {
+  if constexpr ((std::is_nothrow_constructible_v<T, Value> && ...)) {
+    auto* const state = new ReadyState<T>;
+    (ValueIn<T>(*state).emplace(std::forward<Value>(value)), ...);
+    state->word().MarkReadyUnshared();
+    return state;
+  } else {
+    return NewReady<T>(Success<T>(std::forward<Value>(value)...));
+  }
 }
 
 }  // namespace drover::internal

@@ -16,6 +16,10 @@ inline constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
 
 Nanos Now();
 
+// A clock that is several times quicker to read, and may be a scheduler tick
+// behind. Compare its readings only with each other.
+Nanos CoarseNow();
+
 // `delay` after `start`, which is not negative. A negative delay is no delay
 // and one that overflows is kNever.
 constexpr Nanos After(Nanos start, Nanos delay) {

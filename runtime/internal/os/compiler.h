@@ -22,6 +22,10 @@
 #define DROVER_COLD
 #endif
 
+// In a default argument, these give the place of the call.
+#define DROVER_CALLER_FILE __builtin_FILE()
+#define DROVER_CALLER_LINE __builtin_LINE()
+
 // Gives all the shared objects in a process one copy of an inline variable or
 // function. Windows has no such thing: each DLL gets its own.
 #ifdef _WIN32

@@ -76,6 +76,13 @@ class ExecutorCore : public ErrorSink {
   // executor terminate if nothing else keeps it.
   virtual void ReleaseHold(JobList& /*list*/) {}
 
+  // Called when a job that was marked as traced ends or moves away.
+  virtual void OnTracedJobLeft(const JobRecord& /*job*/) {}
+
+  // Visits the lists that have this executor's jobs, and perhaps others.
+  virtual void ForEachJobList(
+      absl::FunctionRef<void(const JobList&)> visit) const = 0;
+
   // Whether ShutdownNow has been called.
   virtual bool halted() const { return false; }
 

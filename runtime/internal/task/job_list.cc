@@ -1,5 +1,6 @@
 #include "drover/runtime/internal/task/job_list.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,14 @@
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
+namespace {
+
+// Every job reads this once, so it is the cheap clock.
+Nanos JobClock(const ExecutorCore& executor) {
+  return executor.real_time() ? CoarseNow() : executor.Clock();
+}
+
+}  // namespace
 
 void JobCounts::AddTo(PoolStats& stats) const {
   stats.suspended += unfinished;
@@ -19,6 +28,12 @@ void JobCounts::AddTo(PoolStats& stats) const {
 }
 
 absl::Status JobRecord::Register(ExecutorCore& executor, bool counted) {
+  counted_ = counted;
+  // A job that moves keeps its age, unless it moves in or out of virtual time.
+  const bool real_time = executor.real_time();
+  if (std::exchange(real_time_, real_time) != real_time || since_ == kNever) {
+    since_ = JobClock(executor);
+  }
   absl::Status status = executor.AddJob(*this, counted);
   // ShutdownNow sets halted() and then locks each list. So either it finds this
   // job in a list, or this check sees halted().
@@ -47,6 +62,25 @@ void JobList::Collect(std::vector<Ref<FutureCore>>& futures,
   }
 }
 
+void JobList::Collect(std::vector<ListedJob>& jobs) const {
+  const MutexLock lock(mutex_);
+  const Nanos now = JobClock(executor_);
+  for (const JobRecord* job = jobs_.front(); job; job = job->next_in_list()) {
+    jobs.push_back({Ref<FutureCore>::Share(&job->future_), job->counted_,
+                    std::max<Nanos>(now - job->since_, 0)});
+  }
+}
+
+Nanos JobList::OldestAge() const {
+  const MutexLock lock(mutex_);
+  const Nanos now = JobClock(executor_);
+  Nanos since = now;
+  for (const JobRecord* job = jobs_.front(); job; job = job->next_in_list()) {
+    if (job->counted_) since = std::min(since, job->since_);
+  }
+  return now - since;
+}
+
 Hold::Hold(JobRecord& job)
     : list_(std::exchange(job.list_, nullptr)),
       counts_(std::exchange(job.counts_, nullptr)),
@@ -54,6 +88,7 @@ Hold::Hold(JobRecord& job)
       outer_(this_thread.holds) {
   if (list_ == nullptr) return;
   this_thread.holds = this;
+  if (std::exchange(job.traced_, false)) list_->executor_.OnTracedJobLeft(job);
   const MutexLock lock(list_->mutex_);
   list_->jobs_.Remove(job);
 }

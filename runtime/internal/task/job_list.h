@@ -23,6 +23,7 @@
 #include "absl/status/status.h"
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/pool_stats.h"
@@ -49,16 +50,21 @@ class JobRecord : public ListLink<JobRecord> {
   explicit JobRecord(FutureCore& future) : future_(future) {}
 
   bool listed() const { return list_ != nullptr; }
+  FutureCore& future() const { return future_; }
+
+  // Whether it is a job of its own in some executor's statistics.
+  bool counted() const { return counted_; }
 
   // Lists the job on `executor`, and cancels it if ShutdownNow has been called.
   absl::Status Register(ExecutorCore& executor, bool counted);
 
-  // These two are for ExecutorCore::AddJob. An executor that may be destroyed
+  // These three are for ExecutorCore::AddJob. An executor that may be destroyed
   // while it has jobs has each of them keep it alive.
   void CountIn(JobCounts& counts);
   void KeepAlive(ExecutorCore& executor) {
     kept_alive_ = Ref<ExecutorCore>::Share(&executor);
   }
+  void MarkTraced() { traced_ = true; }
 
  private:
   friend class Hold;
@@ -68,6 +74,20 @@ class JobRecord : public ListLink<JobRecord> {
   JobList* list_ = nullptr;
   JobCounts* counts_ = nullptr;  // Null if the job is not counted.
   Ref<ExecutorCore> kept_alive_;
+  bool traced_ = false;
+
+  // These change only while the job is not listed, so the list's lock is enough
+  // to read them. `since_` is when it first suspended, by JobClock.
+  bool counted_ = false;
+  bool real_time_ = false;
+  Nanos since_ = kNever;
+};
+
+// A copy of what a JobRecord says.
+struct ListedJob {
+  Ref<FutureCore> future;
+  bool counted;
+  Nanos age;
 };
 
 // The listed jobs of an executor, or of one worker of a pool. Thread-safe.
@@ -82,6 +102,12 @@ class JobList {
   // `limit`.
   void Collect(std::vector<Ref<FutureCore>>& futures,
                size_t limit = SIZE_MAX) const;
+
+  // Adds the listed jobs to `jobs`.
+  void Collect(std::vector<ListedJob>& jobs) const;
+
+  // The age of the oldest job that is counted, or zero.
+  Nanos OldestAge() const;
 
   // The count is sequentially consistent, so that a pool can sleep until it is
   // zero without missing the wake-up.

@@ -1,5 +1,6 @@
 #include "drover/runtime/internal/task/outcome.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -43,19 +44,6 @@ class NamingSink final : public ErrorSink {
   const std::string name_;
 };
 
-class ResultsSink final : public ErrorSink {
- public:
-  explicit ResultsSink(std::vector<Outcome> results)
-      : results_(std::move(results)) {}
-
-  void Report(const absl::Status& /*ok*/) override {
-    for (const Outcome& result : results_) result.ReportUnread();
-  }
-
- private:
-  const std::vector<Outcome> results_;
-};
-
 // Wraps `sink` so that it adds the task's name to errors. If memory runs out,
 // errors are reported without the name.
 Ref<ErrorSink> WithName(Ref<ErrorSink> sink, const TaskMetadata* metadata) {
@@ -82,10 +70,36 @@ void Attribute(Outcome& outcome, ExecutorCore* host,
                      : SinkFor(host, metadata);
 }
 
-Ref<ErrorSink> SinkForAll(std::vector<Outcome> results) {
-  std::erase_if(results, [](const Outcome& result) { return !result.sink; });
-  if (results.empty()) return {};
-  return Ref<ErrorSink>::Adopt(new ResultsSink(std::move(results)));
+class InnerOutcomes::Sink final : public ErrorSink {
+ public:
+  Sink(std::vector<Part> parts, GiveBackPart give_back)
+      : parts_(std::move(parts)), give_back_(give_back) {}
+
+  void Report(const absl::Status& /*ok*/) override {
+    for (const Part& part : parts_) part.outcome.ReportUnread();
+  }
+
+  void GiveBack(void* whole) override {
+    if (give_back_ == nullptr) return;
+    for (const Part& part : parts_) {
+      give_back_(whole, part.index, *part.outcome.sink);
+    }
+  }
+
+  bool has_errors() const override {
+    return std::any_of(parts_.begin(), parts_.end(), [](const Part& part) {
+      return part.outcome.sink->has_errors();
+    });
+  }
+
+ private:
+  const std::vector<Part> parts_;
+  const GiveBackPart give_back_;
+};
+
+Ref<ErrorSink> InnerOutcomes::ToSink(GiveBackPart give_back) && {
+  if (parts_.empty()) return {};
+  return Ref<ErrorSink>::Adopt(new Sink(std::move(parts_), give_back));
 }
 
 }  // namespace drover::internal

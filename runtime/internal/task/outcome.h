@@ -3,6 +3,7 @@
 #ifndef DROVER_RUNTIME_INTERNAL_TASK_OUTCOME_H_
 #define DROVER_RUNTIME_INTERNAL_TASK_OUTCOME_H_
 
+#include <cstddef>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -17,12 +18,19 @@ struct TaskMetadata;
 // The payload in which a reported error carries its task's name.
 inline constexpr absl::string_view kTaskNameUrl = "drover/task_name";
 
-// Takes errors that nobody else will see. Every executor is one.
+// Takes errors that nobody else will see. Every executor is one. A sink that
+// travels with a value may take that value too, if nobody reads it.
 class ErrorSink : public RefCounted<ErrorSink> {
  public:
   virtual ~ErrorSink() = default;
 
   virtual void Report(const absl::Status& error) = 0;
+
+  // Called with a value that nobody has read, just before it is destroyed.
+  virtual void GiveBack(void* /*value*/) {}
+
+  // Whether Report does anything.
+  virtual bool has_errors() const { return true; }
 
   // These say whether reports reach an executor's error handler, and whether
   // the sink adds a task's name to them.
@@ -39,7 +47,8 @@ struct Outcome {
 
   // Where the outcome is reported if nobody reads it. Null if there is nothing
   // to report, as for a cancellation that the user asked for. With an OK
-  // status, it reports the errors inside the value.
+  // status, it reports the errors inside the value, and takes back what was
+  // lent to it. It then knows the value's type, and must stay with the value.
   Ref<ErrorSink> sink = {};
 };
 
@@ -53,9 +62,34 @@ Ref<ErrorSink> SinkFor(ExecutorCore* host,
 void Attribute(Outcome& outcome, ExecutorCore* host,
                const TaskMetadata* metadata);
 
-// The sink for a value that holds `results`, as that of WhenAll does. It is
-// null if none of them has anything to report.
-Ref<ErrorSink> SinkForAll(std::vector<Outcome> results);
+// The outcomes of the parts of a value that holds several results, as that of
+// WhenAll does.
+class InnerOutcomes {
+ public:
+  // Calls GiveBack on `sink` with the part of `whole` that has that index.
+  using GiveBackPart = void (*)(void* whole, size_t index, ErrorSink& sink);
+
+  // Must be called for each part, in order.
+  void Add(const Outcome& outcome) {
+    if (outcome.sink) parts_.push_back({count_, outcome});
+    ++count_;
+  }
+
+  // Returns the sink for the whole value, or null if no part has one. If
+  // `give_back` is null, the sink only reports errors.
+  Ref<ErrorSink> ToSink(GiveBackPart give_back) &&;
+
+ private:
+  class Sink;
+
+  struct Part {
+    size_t index;
+    Outcome outcome;
+  };
+
+  std::vector<Part> parts_;
+  size_t count_ = 0;
+};
 
 }  // namespace drover::internal
 

@@ -54,6 +54,8 @@ class ExternalWorkCore::PendingOperations final : public FutureCore {
     Fail({CancelledBeforeStart()});
   }
 
+  Description Describe() override { return {"another library's operations"}; }
+
  private:
   void Unlink() override {
     const Hold hold(job_);

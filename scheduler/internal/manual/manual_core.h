@@ -5,6 +5,7 @@
 #include <deque>
 #include <random>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
@@ -39,6 +40,10 @@ class ManualCore final : public ThreadlessExecutor,
   absl::Status AddJob(JobRecord& job, bool counted) override;
   void Resume(FutureCore& job) override;
   void ReleaseHold(JobList& list) override;
+  void ForEachJobList(
+      absl::FunctionRef<void(const JobList&)> visit) const override {
+    visit(jobs_);
+  }
 
   Nanos PollDelayed(FutureCore& future) override;
   Ref<FutureCore> RunOnSpareThread(FutureCore& future,

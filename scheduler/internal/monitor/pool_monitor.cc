@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -33,7 +34,9 @@ RunResult PoolMonitor::RunTimed(Worker& worker, Sample sample,
   if (sample.weight > 0) {
     worker.queue_wait.Add(start - sample.enqueued, sample.weight);
   }
+  const Nanos outer_start = std::exchange(worker.timed_since, start);
   const RunResult result = run();
+  worker.timed_since = outer_start;
   const Nanos end = Now();
   if (outermost) worker.current_task.Set({});
   if (sample.weight > 0) worker.run_time.Add(end - start, sample.weight);

@@ -71,6 +71,8 @@ class Group::HeldByCoroutine final : public FutureCore {
     return false;
   }
 
+  Description Describe() override { return {}; }
+
   // The last task increments `finished_` and then checks the cancelled flag
   // here. A canceller sets that flag and then, in RequestStop, reads
   // `finished_`. So at least one of them calls End.
@@ -109,6 +111,8 @@ class Group::Done final : public FutureCore {
     return false;
   }
 
+  Description Describe() override { return {}; }
+
  private:
   void RequestStop() override {
     if (const Ref<FutureCore> group = group_.Peek()) {
@@ -121,10 +125,12 @@ class Group::Done final : public FutureCore {
   InputSlot group_;
 };
 
-Group::Group(const Executor& executor, const TaskGroupOptions& options)
+Group::Group(const Executor& executor, const TaskGroupOptions& options,
+             Role role)
     : executor_(CoreOf(executor)),
       max_in_flight_(options.max_in_flight),
       collect_errors_(options.collect_errors),
+      role_(role),
       stop_(options.stop),
       maker_step_(CurrentStep()),
       maker_exceptions_(std::uncaught_exceptions()),
@@ -160,7 +166,7 @@ Group::~Group() {
 
 // --- Spawning ---
 
-void Group::Add(GroupTask& task, TaskOptions* options) {
+absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
   constexpr int64_t kPruneEvery = 256;
   if ((added_ + 1) % kPruneEvery == 0) tasks_.Prune(CountUnfinished());
   task.group_ = Ref<Group>::Share(this).release();
@@ -176,8 +182,21 @@ void Group::Add(GroupTask& task, TaskOptions* options) {
         [this] { return CountUnfinished() < max_in_flight_ || cancelled(); });
   }
   ++added_;
-  if (limited && HoldBack(task)) return;
-  Launch(task, SubmitMode::kExecute);
+  if (refusing_) [[unlikely]]
+    return Refuse(task);
+  if (limited && HoldBack(task)) return absl::OkStatus();
+  return Launch(task, SubmitMode::kExecute);
+}
+
+absl::Status Group::Refuse(GroupTask& task) {
+  if (role_ == Role::kTaskGroup) FailForDeadline();
+  const auto from_add = Ref<FutureCore>::Adopt(&task);
+  absl::Status error =
+      role_ == Role::kTaskGroup
+          ? CancelledBeforeStart()
+          : absl::FailedPreconditionError("the scope is draining");
+  task.Drop({error});
+  return error;
 }
 
 // Keeps `task` in `held_` and returns true if it must wait for max_in_flight.
@@ -193,16 +212,18 @@ bool Group::HoldBack(GroupTask& task) {
   return false;
 }
 
-void Group::Launch(GroupTask& task, SubmitMode mode) {
+absl::Status Group::Launch(GroupTask& task, SubmitMode mode) {
   // Once the task is registered it may finish at any moment, and the TaskGroup
   // may then be destroyed while this call still uses the group.
   const auto keep_alive = Ref<Group>::Share(this);
   Task wrapped = TaskAccess::ForFuture(&task);
   tasks_.Add(task);
-  if (cancelled()) return;  // Destroying `wrapped` cancels the task.
-  // If the executor refuses the task, Finish gets the error.
-  executor_->Submit(wrapped, mode).IgnoreError();
+  // Destroying `wrapped` cancels the task.
+  if (cancelled()) return CancelledBeforeStart();
+  // If the executor refuses the task, Finish gets the error too.
+  absl::Status status = executor_->Submit(wrapped, mode);
   word().NotifyChanged();
+  return status;
 }
 
 void Group::LaunchHeldTasks() {
@@ -215,7 +236,7 @@ void Group::LaunchHeldTasks() {
     task.launched_ = true;
     lock.unlock();
     // The group has taken the task, so a drain must not refuse it.
-    Launch(task, SubmitMode::kOwnContinuation);
+    Launch(task, SubmitMode::kOwnContinuation).IgnoreError();
     lock.lock();
   }
 }
@@ -227,6 +248,10 @@ void Group::Finish(GroupTask& task) {
   // return first, and the error would cancel tasks spawned after that.
   if (!task.status().ok()) RecordError(task.TakeOutcome());
   if (task.launched_) LaunchHeldTasks();
+  CountFinished();
+}
+
+void Group::CountFinished() {
   const int64_t finished = ++finished_;
   const bool last = finished == added_;
   if (last || max_in_flight_ != kUnbounded) word().NotifyChanged();
@@ -236,6 +261,7 @@ void Group::Finish(GroupTask& task) {
 
 void Group::RecordError(Outcome error) {
   if (cancelled() && absl::IsCancelled(error.status)) return;
+  if (role_ == Role::kAsyncScope) return error.ReportUnread();
   bool keep = false;
   {
     const MutexLock lock(mutex_);
@@ -264,7 +290,78 @@ void Group::CancelTasks() {
   for (; !tasks.empty(); tasks.pop_back()) tasks.back().future->Cancel();
 }
 
+// --- The deadline ---
+
+// Tells the group when its timer is ready, and then deletes itself.
+class Group::DeadlineListener final : public Listener {
+ public:
+  explicit DeadlineListener(Group& group) : group_(Ref<Group>::Share(&group)) {}
+
+  void OnReady(FutureCore& timer) override {
+    group_->OnDeadline(timer);
+    delete this;
+  }
+
+ private:
+  const Ref<Group> group_;
+};
+
+void Group::SetDeadline(const Ref<FutureCore>& timer) {
+  auto* const listener = new DeadlineListener(*this);
+  Ref<FutureCore> earlier;
+  {
+    const MutexLock lock(mutex_);
+    earlier = timer_.Take();
+    timer_.Set(timer);
+    has_deadline_ = true;
+  }
+  if (earlier) earlier->Cancel();
+  word().NotifyChanged();
+  if (!timer->Listen(*listener)) listener->OnReady(*timer);
+}
+
+void Group::OnDeadline(FutureCore& timer) {
+  absl::Status error = timer.TakeOutcome().status;
+  if (error.ok())
+    error = absl::DeadlineExceededError("the group's deadline has passed");
+  {
+    const MutexLock lock(mutex_);
+    if (timer_.Peek().get() != &timer || refusing_) return;
+    deadline_error_ = std::move(error);
+    refusing_ = true;
+    // Tasks that ended in time have succeeded, even if nobody has asked yet.
+    if (CountUnfinished() == 0) return;
+    // This call counts as a task, or it could cancel those spawned after a
+    // Wait.
+    ++added_;
+  }
+  FailForDeadline();
+  CountFinished();
+}
+
+void Group::FailForDeadline() {
+  {
+    const MutexLock lock(mutex_);
+    absl::Status error = std::exchange(deadline_error_, {});
+    if (!error.ok() && !cancelled()) errors_.push_back({std::move(error)});
+  }
+  CancelTasks();
+}
+
 // --- Waiting ---
+
+bool Group::ListDependencies(Dependencies& dependencies, uint64_t& cursor) {
+  const size_t first = dependencies.size();
+  const bool more = tasks_.List(dependencies, cursor, kDependencyBatch);
+  if (!has_deadline_ || refusing_) return more;
+  // A waiter that ran a task could not fire the timer, and might be the only
+  // thread that can. So it leaves the tasks to others, as it does under
+  // WithTimeout.
+  for (size_t i = first; i < dependencies.size(); ++i)
+    dependencies[i].need = Need::kOptional;
+  timer_.AddTo(dependencies, Need::kTrivial);
+  return more;
+}
 
 std::vector<Outcome> Group::Wait() {
   if (CalledFromOwnTask()) {
@@ -280,7 +377,7 @@ std::vector<Outcome> Group::Wait() {
     if (has_done_futures_) NotifyIfDone();
     lock.lock();
   } while (CountUnfinished() != 0);
-  return Reset();
+  return Reset(lock);
 }
 
 Future<void> Group::WhenDone() {
@@ -305,8 +402,7 @@ void Group::NotifyIfDone() {
   if (done_futures_.empty() || CountUnfinished() != 0) return;
   const std::vector<Done*> futures = std::exchange(done_futures_, {});
   has_done_futures_ = false;
-  const std::vector<Outcome> errors = Reset();
-  lock.unlock();
+  const std::vector<Outcome> errors = Reset(lock);
 
   for (size_t i = 1; i < errors.size(); ++i) errors[i].ReportUnread();
   Outcome outcome = errors.empty() ? Outcome() : errors.front();
@@ -317,21 +413,31 @@ void Group::NotifyIfDone() {
   for (Done* const future : futures) future->Publish();
 }
 
-std::vector<Outcome> Group::Reset() {
+std::vector<Outcome> Group::Reset(std::unique_lock<Mutex>& lock) {
   tasks_.Prune(/*unfinished=*/0);
-  if (!cancelled()) return std::exchange(errors_, {});
-  if (errors_.empty()) {
-    errors_.push_back({absl::CancelledError("the group was cancelled")});
+  std::vector<Outcome> errors = std::exchange(errors_, {});
+  if (cancelled()) {
+    if (errors.empty())
+      errors.push_back({absl::CancelledError("the group was cancelled")});
+    if (role_ == Role::kTaskGroup) cancelled_ = false;
   }
-  cancelled_ = false;
-  return std::exchange(errors_, {});
+  Ref<FutureCore> timer;
+  if (has_deadline_) {
+    timer = timer_.Take();
+    has_deadline_ = refusing_ = false;
+    deadline_error_ = absl::OkStatus();
+  }
+  lock.unlock();
+  if (timer) timer->Cancel();
+  return errors;
 }
 
 void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
   if (done()) return;
   // Usually the caller can run all the tasks itself, which avoids the cost of
   // WaitFor registering watchers on them.
-  if (this_thread.executor == executor_ && !StackIsHalfUsed()) {
+  if (this_thread.executor == executor_ && !has_deadline_ &&
+      !StackIsHalfUsed()) {
     const WaitScope scope;
     Dependencies tasks;
     uint64_t cursor = 0;
@@ -344,8 +450,10 @@ void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
 }
 
 void Group::Close() {
-  if (CalledFromOwnTask()) Die("a TaskGroup was destroyed by its own task");
-  if (std::uncaught_exceptions() > maker_exceptions_ ||
+  if (CalledFromOwnTask())
+    Die(absl::StrCat(Describe().what, " was destroyed by its own task"));
+  if (role_ == Role::kAsyncScope ||
+      std::uncaught_exceptions() > maker_exceptions_ ||
       RunScope::InnermostIs(RunScope::Kind::kCancelledFrame)) {
     CancelTasks();
   }

@@ -17,14 +17,17 @@
 
 #include <cstdint>
 #include <list>
+#include <mutex>
 #include <stop_token>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "drover/runtime/executor.h"
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/parallel/group_task.h"
@@ -35,11 +38,19 @@ namespace drover::internal {
 
 class Group final : public FutureCore, public ListLink<Group> {
  public:
-  Group(const Executor& executor, const TaskGroupOptions& options);
+  enum class Role : uint8_t {
+    kTaskGroup,
+    // Each error is reported at once and cancels nothing, and a cancellation
+    // lasts.
+    kAsyncScope,
+  };
+
+  Group(const Executor& executor, const TaskGroupOptions& options, Role role);
   ~Group() override;
 
-  // Takes both references to a new task. `options` may be null.
-  void Add(GroupTask& task, TaskOptions* options);
+  // Takes both references to a new task. `options` may be null. Returns why the
+  // task was refused, if it was.
+  absl::Status Add(GroupTask& task, TaskOptions* options);
 
   // Called when `task` is ready. Records its error and counts it as finished.
   void Finish(GroupTask& task);
@@ -48,18 +59,12 @@ class Group final : public FutureCore, public ListLink<Group> {
   Future<void> WhenDone();
   void CancelTasks();
 
-  // Does the work of the TaskGroup's destructor.
-  void Close();
+  // Has Add refuse every task from now on. It is for an AsyncScope.
+  void StopAccepting() { refusing_ = true; }
 
-  bool cancelled() const { return cancelled_ || stop_.stop_requested(); }
-
-  bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override {
-    return tasks_.List(dependencies, cursor, kDependencyBatch);
-  }
-
- private:
-  class Done;
-  class HeldByCoroutine;
+  // Cancels the group when `timer` is ready, unless it has been waited for by
+  // then or has another timer.
+  void SetDeadline(const Ref<FutureCore>& timer);
 
   // Reads `finished_` before `added_`. In the other order, a task that spawned
   // another and ended between the two reads could make the result zero.
@@ -68,26 +73,47 @@ class Group final : public FutureCore, public ListLink<Group> {
     return added_ - finished;
   }
 
+  // Does the work of the TaskGroup's destructor.
+  void Close();
+
+  bool cancelled() const { return cancelled_ || stop_.stop_requested(); }
+
+  bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
+  Description Describe() override {
+    return {role_ == Role::kTaskGroup ? "a TaskGroup" : "an AsyncScope"};
+  }
+
+ private:
+  class DeadlineListener;
+  class Done;
+  class HeldByCoroutine;
+
   bool CalledByMaker() const;
   bool CalledFromOwnTask() const;
   bool MayWaitForRoom() const;
   void RunTasksUntil(absl::FunctionRef<bool()> done);
 
-  void Launch(GroupTask& task, SubmitMode mode);
+  absl::Status Refuse(GroupTask& task);
+  absl::Status Launch(GroupTask& task, SubmitMode mode);
   bool HoldBack(GroupTask& task);
   void LaunchHeldTasks();
   void RecordError(Outcome error);
+  void CountFinished();
+
+  void OnDeadline(FutureCore& timer);
+  void FailForDeadline();
 
   // Makes the futures of WhenDone ready, unless a task is unfinished.
   void NotifyIfDone();
 
-  // Returns the errors, and readies the group for more tasks. It needs
-  // `mutex_`, and all tasks to have finished.
-  std::vector<Outcome> Reset();
+  // Returns the errors, and readies the group for more tasks. All tasks must
+  // have finished. It needs `lock`, and unlocks it.
+  std::vector<Outcome> Reset(std::unique_lock<Mutex>& lock);
 
   ExecutorCore* const executor_;
   const int64_t max_in_flight_;
   const bool collect_errors_;
+  const Role role_;
   const std::stop_token stop_;
 
   // These identify the maker, which is the code that constructed the group.
@@ -111,10 +137,20 @@ class Group final : public FutureCore, public ListLink<Group> {
   // WhenDone sets this and then counts the tasks. The last task counts itself
   // and then reads this. So at least one of the two finds the group done.
   Atomic<bool> has_done_futures_{false};
+  // Whether the deadline has passed, or the scope is draining. Add counts its
+  // task and then reads this, and whoever sets this then counts the tasks. So a
+  // task is either refused, or is cancelled or waited for.
+  Atomic<bool> refusing_{false};
   TaskRegistry tasks_;
+
+  // The deadline's timer. Both are written under `mutex_`.
+  Atomic<bool> has_deadline_{false};
+  InputSlot timer_;
 
   Mutex mutex_;
   std::vector<Outcome> errors_;
+  absl::Status
+      deadline_error_;  // Set from the deadline until it is in `errors_`.
   std::vector<Done*> done_futures_;  // Each has the producer's reference.
   // `held_` has the tasks that are waiting because of max_in_flight. They are
   // not in `tasks_` yet.

@@ -2,9 +2,13 @@
 #define DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_TASK_H_
 
 #include <cstdint>
+#include <type_traits>
+#include <utility>
 
 #include "drover/runtime/internal/base/intrusive_list.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/future_state.h"
 #include "drover/scheduler/internal/pool/future_kind.h"
 
 namespace drover::internal {
@@ -37,6 +41,15 @@ class GroupTask : public FutureCore, private Listener {
   // The open groups that this task has made. Guarded by FutureWord::Lock.
   IntrusiveList<Group> nested_;
 };
+
+template <class F>
+GroupTask& NewGroupTask(F&& f) {
+  static_assert(TaskBody<std::decay_t<F>>,
+                "Spawn() needs a callable that takes nothing or a "
+                "std::stop_token");
+  return *new VoidState<GroupTask, std::decay_t<F>>(std::in_place,
+                                                    std::forward<F>(f));
+}
 
 }  // namespace drover::internal
 

@@ -94,6 +94,11 @@ class PoolCore final : public WorkerThreads::Delegate {
   }
   void Resume(FutureCore& job) override { jobs_.Resume(job); }
   void ReleaseHold(JobList& list) override { jobs_.ReleaseHold(list); }
+  void OnTracedJobLeft(const JobRecord& job) override { jobs_.EndTrace(job); }
+  void ForEachJobList(
+      absl::FunctionRef<void(const JobList&)> visit) const override {
+    if (!shared_.forked()) jobs_.ForEachList(visit);
+  }
   bool halted() const override { return shared_.threads.halted(); }
 
   void RunAwaited(FutureCore& future) override { runner_.RunAwaited(future); }

@@ -1,14 +1,19 @@
 #include "drover/scheduler/internal/pool/pool_jobs.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/task.h"
+#include "drover/scheduler/trace.h"
 
 namespace drover::internal {
 
@@ -22,7 +27,28 @@ absl::Status PoolJobs::Add(JobRecord& job, bool counted) {
     return status;
   }
   if (counted) job.CountIn((own ? this_worker->jobs : outside_).counts());
+  if (pool_.options.initial().trace && job.counted()) {
+    // A job that is counted here began with the run that has just suspended it.
+    // One that is counted on a strand began at some point in the strand's turn.
+    BeginTrace(job, own && counted ? this_worker->timed_since : kNever);
+  }
   return absl::OkStatus();
+}
+
+void PoolJobs::BeginTrace(JobRecord& job, Nanos start) const {
+  const TaskMetadata* const metadata = job.future().metadata();
+  const PoolOptions& options = pool_.options.initial();
+  TryAllocate([&] {
+    options.trace->BeginJob(
+        &job, options.name,
+        metadata != nullptr ? metadata->info().name : absl::string_view(),
+        std::min(start, Now()));
+    job.MarkTraced();
+  });
+}
+
+void PoolJobs::EndTrace(const JobRecord& job) const {
+  TryAllocate([&] { pool_.options.initial().trace->EndJob(&job, Now()); });
 }
 
 // A draining pool still takes the job, which may be one of its own coming back.

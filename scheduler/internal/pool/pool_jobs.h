@@ -23,6 +23,7 @@ class PoolJobs {
   absl::Status Add(JobRecord& job, bool counted);
   void Resume(FutureCore& job);
   void ReleaseHold(JobList& list);
+  void EndTrace(const JobRecord& job) const;
 
   void ForEachList(absl::FunctionRef<void(const JobList&)> visit) const;
   int64_t CountHolds() const;
@@ -32,6 +33,7 @@ class PoolJobs {
 
  private:
   absl::Status AddFromOutside(JobRecord& job);
+  void BeginTrace(JobRecord& job, Nanos start) const;
   bool HasUnfinishedWork() const;
 
   PoolShared& pool_;

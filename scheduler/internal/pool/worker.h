@@ -79,6 +79,7 @@ struct Worker {
   SingleWriterCounter steals;
   SingleWriterCounter parks;
   CurrentTask current_task;
+  Nanos timed_since = kNever;  // The start of the innermost run that is timed.
   CpuMeter cpu_meter;
   SingleWriterHistogram queue_wait;
   SingleWriterHistogram run_time;

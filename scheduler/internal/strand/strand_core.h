@@ -42,6 +42,10 @@ class StrandCore final : public ThreadlessExecutor {
 
   absl::Status AddJob(JobRecord& job, bool counted) override;
   void Resume(FutureCore& job) override;
+  void ForEachJobList(
+      absl::FunctionRef<void(const JobList&)> visit) const override {
+    under_->ForEachJobList(visit);
+  }
   bool halted() const override { return under_->halted(); }
   FutureCore* outer_job() override;
 

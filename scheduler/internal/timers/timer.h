@@ -23,6 +23,13 @@ class Timer : public FutureCore, public TimerNode {
 
   FutureKind kind() const final { return kKind; }
 
+  // A timer that has come due is like any other task.
+  Description Describe() override {
+    const FutureWord::Snapshot state = word().Load();
+    return state.claimed() || state.queued() ? FutureCore::Describe()
+                                             : Description{"a timer"};
+  }
+
   // Called by the queue that accepts the timer. Unlink tells that queue when
   // the timer ends.
   void AttachTo(TimerQueue& queue) { queue_ = &queue; }

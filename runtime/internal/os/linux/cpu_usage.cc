@@ -17,7 +17,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "drover/runtime/internal/os/linux/kernel_file.h"
-#include "drover/runtime/internal/os/posix/cpu_clock.h"
+#include "drover/runtime/internal/os/posix/read_clock.h"
 #include "drover/runtime/internal/os/process.h"
 
 namespace drover::internal {
@@ -59,7 +59,7 @@ ThreadProbe ProbeThisThread() {
 // gVisor has no schedstat, and a container may have no /proc at all.
 std::optional<ThreadUsage> UsageOfThread(ThreadProbe thread) {
   if (auto usage = ReadSchedulerStatistics(thread.id)) return usage;
-  const auto running = ReadCpuClock(static_cast<clockid_t>(thread.clock));
+  const auto running = ReadClock(static_cast<clockid_t>(thread.clock));
   if (!running) return std::nullopt;
   return ThreadUsage{*running};
 }
@@ -86,7 +86,7 @@ std::optional<IdleTime> IdleTimeOf(const std::vector<int>& cpus) {
 }
 
 Nanos ProcessCpuTime() {
-  return ReadCpuClock(CLOCK_PROCESS_CPUTIME_ID).value_or(0);
+  return ReadClock(CLOCK_PROCESS_CPUTIME_ID).value_or(0);
 }
 
 }  // namespace drover::internal

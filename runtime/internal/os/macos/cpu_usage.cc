@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/os/posix/cpu_clock.h"
+#include "drover/runtime/internal/os/posix/read_clock.h"
 #include "drover/runtime/internal/os/process.h"
 
 namespace drover::internal {
@@ -63,7 +63,7 @@ std::optional<IdleTime> IdleTimeOf(const std::vector<int>& cpus) {
 }
 
 Nanos ProcessCpuTime() {
-  return ReadCpuClock(CLOCK_PROCESS_CPUTIME_ID).value_or(0);
+  return ReadClock(CLOCK_PROCESS_CPUTIME_ID).value_or(0);
 }
 
 }  // namespace drover::internal

@@ -1,5 +1,5 @@
-#ifndef DROVER_RUNTIME_INTERNAL_OS_POSIX_CPU_CLOCK_H_
-#define DROVER_RUNTIME_INTERNAL_OS_POSIX_CPU_CLOCK_H_
+#ifndef DROVER_RUNTIME_INTERNAL_OS_POSIX_READ_CLOCK_H_
+#define DROVER_RUNTIME_INTERNAL_OS_POSIX_READ_CLOCK_H_
 
 #include <ctime>
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace drover::internal {
 
-inline std::optional<Nanos> ReadCpuClock(clockid_t clock) {
+inline std::optional<Nanos> ReadClock(clockid_t clock) {
   timespec time = {};
   if (clock_gettime(clock, &time) != 0) return std::nullopt;
   return Nanos{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
@@ -16,4 +16,4 @@ inline std::optional<Nanos> ReadCpuClock(clockid_t clock) {
 
 }  // namespace drover::internal
 
-#endif  // DROVER_RUNTIME_INTERNAL_OS_POSIX_CPU_CLOCK_H_
+#endif  // DROVER_RUNTIME_INTERNAL_OS_POSIX_READ_CLOCK_H_

@@ -1,0 +1,121 @@
+#include "drover/runtime/internal/future/shared_state.h"
+
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/task/thread_context.h"
+
+namespace drover::internal {
+
+// The sink of every copy of the result. It counts the copies that nobody reads.
+// Only if that is all of them has the source's own result gone unread, and it
+// is then reported or given back once, when the last copy and the state are
+// gone.
+class SharedState::Tally final : public ErrorSink {
+ public:
+  explicit Tally(Ref<FutureCore> source) : source_(std::move(source)) {}
+
+  ~Tally() override {
+    const Outcome outcome = source_->TakeOutcome();
+    if (unreported_ <= 0) outcome.ReportUnread();
+    if (unreturned_ <= 0) source_->set_sink(outcome.sink);
+    source_->DiscardResultSilently();
+  }
+
+  void CountCopy() {
+    ++unreported_;
+    ++unreturned_;
+  }
+
+  void Report(const absl::Status& /*error*/) override { --unreported_; }
+  void GiveBack(void* /*value*/) override { --unreturned_; }
+
+ private:
+  const Ref<FutureCore> source_;
+  Atomic<int64_t> unreported_{0};
+  Atomic<int64_t> unreturned_{0};
+};
+
+SharedState::SharedState(Ref<FutureCore> source)
+    : source_(std::move(source)),
+      tally_(Ref<Tally>::Adopt(new Tally(source_))) {
+  word().Claim();
+}
+
+SharedState::~SharedState() = default;
+
+// The producer's reference is held on behalf of `source` until that is ready.
+Ref<SharedState> SharedState::Make(Ref<FutureCore> source) {
+  auto* const state = new SharedState(std::move(source));
+  if (!state->source_->Listen(*state)) state->DropRef();
+  return Ref<SharedState>::Adopt(state);
+}
+
+bool SharedState::TryAddReader() {
+  const MutexLock lock(mutex_);
+  if (source_cancelled_) return false;
+  ++readers_;
+  return true;
+}
+
+void SharedState::DropReader(bool cancelled) {
+  {
+    const MutexLock lock(mutex_);
+    any_cancelled_ |= cancelled;
+    if (--readers_ > 0 || !any_cancelled_ || has_result()) return;
+    source_cancelled_ = true;
+  }
+  // The source may be waiting for another shared future, and so on.
+  const auto cancel = [](FutureCore& source) {
+    Ref<FutureCore>::Adopt(&source)->Cancel();
+  };
+  CallNested(cancel, *Ref<FutureCore>(source_).release());
+}
+
+Outcome SharedState::CopyOutcome() {
+  if (!source_->has_sink()) return {source_->status()};
+  tally_->CountCopy();
+  return {source_->status(), Ref<ErrorSink>::Share(tally_.get())};
+}
+
+void SharedState::Enqueue(Wait& wait) {
+  {
+    const MutexLock lock(mutex_);
+    waits_.PushBack(wait);
+    ++readers_;
+  }
+  // OnReady may have emptied the queue before the wait was in it.
+  if (has_result()) FinishWaits();
+}
+
+void SharedState::OnReady(FutureCore& /*source*/) {
+  FinishWaits();
+  DropRef();
+}
+
+void SharedState::FinishWaits() {
+  const auto claim = [this] {
+    const MutexLock lock(mutex_);
+    return static_cast<Wait*>(waits_.ClaimFront());
+  };
+  while (Wait* const wait = claim()) wait->Finish();
+}
+
+// This leaves the count of readers, which no longer matters.
+void SharedState::Wait::Finish() {
+  CopyFrom(static_cast<SharedState&>(*state_.Take()));
+  Publish();
+}
+
+void SharedState::Wait::OnWithdrawn() {
+  const Ref<FutureCore> taken = state_.Take();
+  auto& state = static_cast<SharedState&>(*taken);
+  {
+    const MutexLock lock(state.mutex_);
+    state.waits_.Remove(*this);
+  }
+  state.DropReader(/*cancelled=*/!word().Load().abandoned());
+}
+
+}  // namespace drover::internal

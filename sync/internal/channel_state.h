@@ -1,0 +1,298 @@
+// The state of a Channel. It lives until the Channel and all its futures are
+// gone.
+//
+// Invariant: receivers wait only while there is no item and no sender, and
+// senders only while the channel is full. It exceeds its capacity only by items
+// that were given back.
+
+#ifndef DROVER_SYNC_INTERNAL_CHANNEL_STATE_H_
+#define DROVER_SYNC_INTERNAL_CHANNEL_STATE_H_
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "drover/runtime/extension.h"
+#include "drover/runtime/future.h"
+#include "drover/runtime/promise.h"
+#include "drover/sync/channel_options.h"
+#include "drover/sync/internal/describe.h"
+
+namespace drover::sync_internal {
+
+// Channel has the same members. Thread-safe.
+template <class T>
+class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
+ public:
+  ChannelState(int64_t capacity, ChannelOptions<T> options)
+      : capacity_(capacity),
+        description_(Describe("channel", options.name)),
+        on_drop_(std::move(options.on_drop)) {
+    if (capacity >= 0) return;
+    send_error_ = receive_error_ = absl::InvalidArgumentError(absl::StrCat(
+        description_, ": the capacity (", capacity, ") is below zero"));
+  }
+
+  Future<void> Send(T& item) {
+    Lock lock(mutex_);
+    if (!send_error_.ok()) return MakeFailedFuture<void>(send_error_);
+    if (TryPut(item, lock)) return MakeReadyFuture();
+    auto* const sender = new Sender(*this, item);
+    senders_.PushBack(*sender);
+    lock.unlock();
+    return sender->GetFuture();
+  }
+
+  absl::Status TrySend(T& item) {
+    Lock lock(mutex_);
+    if (!send_error_.ok()) return send_error_;
+    return TryPut(item, lock) ? absl::OkStatus() : full_error_;
+  }
+
+  Future<T> Receive() {
+    auto loan = std::make_unique<Loan>(*this);
+    Lock lock(mutex_);
+    if (std::optional<Entry> entry = TryTake(lock)) {
+      loan->ticket = entry->ticket;
+      return extension::MakeLentFuture<T>(std::move(entry->item),
+                                          std::move(loan));
+    }
+    if (!receive_error_.ok()) {
+      return absl::IsOutOfRange(receive_error_)
+                 ? extension::MakeEndedFuture<T>(receive_error_)
+                 : MakeFailedFuture<T>(receive_error_);
+    }
+    auto* const receiver = new Receiver(std::move(loan));
+    receivers_.PushBack(*receiver);
+    lock.unlock();
+    return receiver->GetFuture();
+  }
+
+  absl::StatusOr<T> TryReceive() {
+    Lock lock(mutex_);
+    if (std::optional<Entry> entry = TryTake(lock))
+      return std::move(entry->item);
+    return receive_error_.ok() ? empty_error_ : receive_error_;
+  }
+
+  void Close() {
+    const std::string message = description_ + " is closed";
+    Refuse(absl::FailedPreconditionError(message),
+           absl::OutOfRangeError(message));
+  }
+
+  // Does the work of the Channel's destructor.
+  void Destroy() {
+    const absl::Status error = DestroyedError();
+    Refuse(error, error);
+    Lock lock(mutex_);
+    destroyed_ = true;
+    while (std::optional<Entry> entry = TryTake(lock)) {
+      Drop(std::move(entry->item), error);
+      lock.lock();
+    }
+  }
+
+  int64_t capacity() const { return capacity_; }
+
+  int64_t size() const {
+    const extension::MutexLock lock(mutex_);
+    return CountItems();
+  }
+
+  bool closed() const {
+    const extension::MutexLock lock(mutex_);
+    return !send_error_.ok();
+  }
+
+ private:
+  using Lock = std::unique_lock<extension::Mutex>;
+
+  struct Entry {
+    T item;
+    uint64_t ticket;  // Counts the items in the order in which they were sent.
+  };
+
+  // Travels with an item until code has read it, and otherwise brings it back.
+  struct Loan final : extension::Lender<T> {
+    explicit Loan(ChannelState& state) : channel(state.shared_from_this()) {}
+
+    void TakeBack(T&& item) override {
+      channel->PutBack({std::move(item), ticket});
+    }
+
+    const std::shared_ptr<ChannelState> channel;
+    uint64_t ticket = 0;
+  };
+
+  class Receiver final : public extension::Waiter<T> {
+   public:
+    explicit Receiver(std::unique_ptr<Loan> loan)
+        : channel_(loan->channel), loan_(std::move(loan)) {}
+
+    void Deliver(Entry entry) {
+      loan_->ticket = entry.ticket;
+      this->Lend(std::move(entry.item), std::move(loan_));
+    }
+
+   private:
+    void OnWithdrawn() override {
+      const extension::MutexLock lock(channel_->mutex_);
+      channel_->receivers_.Remove(*this);
+    }
+
+    std::string reason() const override {
+      return "an item from " + channel_->description_;
+    }
+
+    const std::shared_ptr<ChannelState> channel_;
+    std::unique_ptr<Loan> loan_;
+  };
+
+  class Sender final : public extension::Waiter<void> {
+   public:
+    Sender(ChannelState& state, T& item)
+        : channel_(state.shared_from_this()), item_(std::move(item)) {}
+
+    T TakeItem() { return *std::exchange(item_, std::nullopt); }
+
+   private:
+    void OnWithdrawn() override {
+      {
+        const extension::MutexLock lock(channel_->mutex_);
+        channel_->senders_.Remove(*this);
+      }
+      channel_->Drop(TakeItem(), absl::CancelledError());
+    }
+
+    bool is_withdrawn_if_dropped() const override { return false; }
+    std::string reason() const override {
+      return "room in " + channel_->description_;
+    }
+
+    const std::shared_ptr<ChannelState> channel_;
+    std::optional<T> item_;
+  };
+
+  // If these two succeed, they unlock `lock`, and may then wake a waiter that
+  // destroys the channel.
+
+  bool TryPut(T& item, Lock& lock) {
+    if (Receiver* const receiver = receivers_.ClaimFront()) {
+      const uint64_t ticket = next_ticket_++;
+      lock.unlock();
+      receiver->Deliver({std::move(item), ticket});
+      return true;
+    }
+    if (CountItems() >= capacity_) return false;
+    buffer_.push_back({std::move(item), next_ticket_++});
+    lock.unlock();
+    return true;
+  }
+
+  std::optional<Entry> TryTake(Lock& lock) {
+    // The first sender's item gets the room that this call is about to free.
+    Sender* const sender =
+        CountItems() <= capacity_ ? senders_.ClaimFront() : nullptr;
+    if (sender != nullptr)
+      buffer_.push_back({sender->TakeItem(), next_ticket_++});
+    if (CountItems() == 0) return std::nullopt;
+    std::optional<Entry> entry = PopOldest();
+    lock.unlock();
+    if (sender != nullptr) sender->Set(absl::OkStatus());
+    return entry;
+  }
+
+  // These two need `mutex_`.
+  int64_t CountItems() const {
+    return std::ssize(given_back_) + std::ssize(buffer_);
+  }
+
+  Entry PopOldest() {
+    if (!given_back_.empty()) {
+      auto node = given_back_.extract(given_back_.begin());
+      return {std::move(node.mapped()), node.key()};
+    }
+    Entry entry = std::move(buffer_.front());
+    buffer_.pop_front();
+    return entry;
+  }
+
+  void PutBack(Entry entry) {
+    Lock lock(mutex_);
+    if (Receiver* const receiver = receivers_.ClaimFront()) {
+      lock.unlock();
+      receiver->Deliver(std::move(entry));
+    } else if (destroyed_) {
+      lock.unlock();
+      Drop(std::move(entry.item), DestroyedError());
+    } else {
+      given_back_.emplace(entry.ticket, std::move(entry.item));
+    }
+  }
+
+  // Fails all waiters and later calls, unless the channel already does.
+  void Refuse(const absl::Status& send_error,
+              const absl::Status& receive_error) {
+    // A waiter that is woken below may destroy the channel.
+    const auto keep_alive = this->shared_from_this();
+    Lock lock(mutex_);
+    if (!send_error_.ok()) return;
+    send_error_ = send_error;
+    receive_error_ = receive_error;
+    while (Sender* const sender = senders_.ClaimFront()) {
+      lock.unlock();
+      Drop(sender->TakeItem(), send_error);
+      sender->Set(send_error);
+      lock.lock();
+    }
+    while (Receiver* const receiver = receivers_.ClaimFront()) {
+      lock.unlock();
+      absl::IsOutOfRange(receive_error) ? receiver->End(receive_error)
+                                        : receiver->Set(receive_error);
+      lock.lock();
+    }
+  }
+
+  void Drop(T item, const absl::Status& reason) const {
+    if (on_drop_) on_drop_(std::move(item), reason);
+  }
+
+  absl::Status DestroyedError() const {
+    return absl::FailedPreconditionError(description_ + " was destroyed");
+  }
+
+  const int64_t capacity_;
+  const std::string description_;
+  const std::function<void(T, const absl::Status&)> on_drop_;
+  // These are made once, since a program may poll.
+  const absl::Status full_error_ =
+      absl::ResourceExhaustedError(description_ + " is full");
+  const absl::Status empty_error_ =
+      absl::UnavailableError(description_ + " is empty");
+
+  mutable extension::Mutex mutex_;
+  std::deque<Entry> buffer_;
+  std::map<uint64_t, T> given_back_;  // By ticket. These come before `buffer_`.
+  uint64_t next_ticket_ = 0;
+  extension::WaiterQueue<Sender> senders_;
+  extension::WaiterQueue<Receiver> receivers_;
+  // These are OK until the channel is closed.
+  absl::Status send_error_;
+  absl::Status receive_error_;
+  bool destroyed_ = false;
+};
+
+}  // namespace drover::sync_internal
+
+#endif  // DROVER_SYNC_INTERNAL_CHANNEL_STATE_H_
