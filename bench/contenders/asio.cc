@@ -3,14 +3,21 @@
 #include <cstdint>
 #include <future>
 #include <utility>
+#include <vector>
 
+#include <boost/asio/awaitable.hpp>
+#include <boost/asio/co_spawn.hpp>
 #include <boost/asio/defer.hpp>
+#include <boost/asio/experimental/concurrent_channel.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <boost/asio/use_future.hpp>
 #include <boost/version.hpp>
 
 #include "bench/rows/cost_rows.h"
+#include "bench/rows/sync_rows.h"
 #include "bench/rows/timer_rows.h"
 
 namespace drover::bench {
@@ -62,7 +69,80 @@ class Asio {
   asio::thread_pool pool_;
 };
 
+// Asio has no semaphore, and its examples use a channel of one instead. One of
+// them tries the operation before it awaits, since an await always goes through
+// the executor. That is `kTryFirst`.
+template <bool kTryFirst>
+class AsioSync {
+  using Executor = asio::thread_pool::executor_type;
+  using Error = boost::system::error_code;
+  using Channel =
+      asio::experimental::concurrent_channel<Executor, void(Error, int64_t)>;
+  using Job = asio::awaitable<int64_t, Executor>;
+  static constexpr asio::use_awaitable_t<Executor> kAwait = {};
+
+ public:
+  explicit AsioSync(int threads) : pool_(static_cast<size_t>(threads)) {}
+
+  int64_t Pass(int pairs, int64_t items) {
+    Channel channel(pool_.get_executor(), kChannelCapacity);
+    std::vector<std::future<int64_t>> jobs;
+    for (int i = 0; i < pairs; ++i) {
+      jobs.push_back(Spawn(SendAll(channel, items)));
+      jobs.push_back(Spawn(ReceiveAll(channel, items)));
+    }
+    int64_t sum = 0;
+    for (std::future<int64_t>& job : jobs) sum += job.get();
+    return sum;
+  }
+
+  int64_t Acquire(int64_t times) {
+    Channel permits(pool_.get_executor(), 1);
+    return Spawn(AcquireOften(permits, times)).get();
+  }
+
+ private:
+  std::future<int64_t> Spawn(Job job) {
+    return asio::co_spawn(pool_.get_executor(), std::move(job),
+                          asio::use_future);
+  }
+
+  static Job SendAll(Channel& channel, int64_t items) {
+    for (int64_t i = 1; i <= items; ++i) {
+      if (kTryFirst && channel.try_send(Error(), i)) continue;
+      co_await channel.async_send(Error(), i, kAwait);
+    }
+    co_return 0;
+  }
+
+  static Job ReceiveAll(Channel& channel, int64_t items) {
+    int64_t sum = 0;
+    const auto add = [&sum](Error /*error*/, int64_t item) { sum += item; };
+    for (int64_t i = 0; i < items; ++i) {
+      if (kTryFirst && channel.try_receive(add)) continue;
+      sum += co_await channel.async_receive(kAwait);
+    }
+    co_return sum;
+  }
+
+  static Job AcquireOften(Channel& permits, int64_t times) {
+    int64_t held = 0;
+    for (int64_t i = 0; i < times; ++i) {
+      if (!kTryFirst || !permits.try_send(Error(), 1)) {
+        co_await permits.async_send(Error(), 1, kAwait);
+      }
+      permits.try_receive(
+          [&held](Error /*error*/, int64_t one) { held += one; });
+    }
+    co_return held;
+  }
+
+  asio::thread_pool pool_;
+};
+
 const bool kEntered[] = {
+    EnterSync<AsioSync<false>>("Asio", Side::kPeer),
+    EnterSync<AsioSync<true>>("Asio, trying first", Side::kPeer),
     EnterPoolEverywhere<Asio>("Asio", Side::kPeer),
     NoteVersion("Boost", BOOST_LIB_VERSION),
     EnterTimers<Asio>("Asio", Side::kPeer),

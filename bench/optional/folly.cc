@@ -5,8 +5,12 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include <folly/MPMCQueue.h>
+#include <folly/coro/BoundedQueue.h>
+#include <folly/coro/Mutex.h>
+#include <folly/coro/Task.h>
 #include <folly/executors/CPUThreadPoolExecutor.h>
 #include <folly/futures/Future.h>
 #include <folly/futures/HeapTimekeeper.h>
@@ -15,6 +19,7 @@
 
 #include "bench/rows/cost_rows.h"
 #include "bench/rows/queue_rows.h"
+#include "bench/rows/sync_rows.h"
 #include "bench/rows/timer_rows.h"
 
 namespace drover::bench {
@@ -122,7 +127,58 @@ class FollyWheel {
   folly::EventBase base_;
 };
 
+class FollySync {
+  using Queue = folly::coro::BoundedQueue<int64_t>;
+  using Job = folly::coro::Task<int64_t>;
+
+ public:
+  explicit FollySync(int threads) : pool_(static_cast<size_t>(threads)) {}
+
+  int64_t Pass(int pairs, int64_t items) {
+    Queue queue(kChannelCapacity);
+    std::vector<folly::SemiFuture<int64_t>> jobs;
+    for (int i = 0; i < pairs; ++i) {
+      jobs.push_back(Spawn(SendAll(queue, items)));
+      jobs.push_back(Spawn(ReceiveAll(queue, items)));
+    }
+    int64_t sum = 0;
+    for (folly::SemiFuture<int64_t>& job : jobs) sum += std::move(job).get();
+    return sum;
+  }
+
+  int64_t Acquire(int64_t times) { return Spawn(LockOften(times)).get(); }
+
+ private:
+  folly::SemiFuture<int64_t> Spawn(Job job) {
+    return folly::coro::co_withExecutor(&pool_, std::move(job)).start();
+  }
+
+  static Job SendAll(Queue& queue, int64_t items) {
+    for (int64_t i = 1; i <= items; ++i) co_await queue.enqueue(i);
+    co_return 0;
+  }
+
+  static Job ReceiveAll(Queue& queue, int64_t items) {
+    int64_t sum = 0;
+    for (int64_t i = 0; i < items; ++i) sum += co_await queue.dequeue();
+    co_return sum;
+  }
+
+  static Job LockOften(int64_t times) {
+    folly::coro::Mutex mutex;
+    int64_t held = 0;
+    for (int64_t i = 0; i < times; ++i) {
+      const auto lock = co_await mutex.co_scoped_lock();
+      held += lock.owns_lock() ? 1 : 0;
+    }
+    co_return held;
+  }
+
+  Executor pool_;
+};
+
 const bool kEntered[] = {
+    EnterSync<FollySync>("folly", Side::kPeer),
     EnterPoolEverywhere<FollyPool<false>>("folly", Side::kPeer),
     EnterPoolEverywhere<FollyPool<true>>("folly, throttled", Side::kPeer),
     EnterQueue<FollyQueue>("folly", Side::kPeer),

@@ -68,10 +68,10 @@ add_program(behaviour
   "policies/*_test"
   "scheduler/executors/executor_*"
   "scheduler/parallel/*"
-  "scheduler/timers/*"
+  "scheduler/timers/* sync/*"
   "scheduler/executors/thread_pool_test scheduler/executors/strand_test scheduler/sizing/*"
   "scheduler/executors/task_options_test scheduler/monitoring/*"
-  "scheduler/composition/[b-j]*_test scheduler/composition/wait*_test scheduler/composition/rig")
+  "scheduler/composition/[b-js-w]*_test scheduler/composition/rig")
 target_link_libraries(behaviour PRIVATE drover::drover gmock)
 if(WIN32)
   add_library(plug_in MODULE EXCLUDE_FROM_ALL windows_plug_in.cc)

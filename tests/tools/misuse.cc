@@ -4,6 +4,10 @@
 
 namespace drover {
 
+struct ThrowingMove {
+  ThrowingMove(const ThrowingMove&);
+};
+
 void Misuse() {
   sizeof(ThreadPool<int>);           // expect: is not a queue, a rejection
   sizeof(ThreadPool<Abort, Block>);  // expect: more than one rejection policy
@@ -17,6 +21,8 @@ void Misuse() {
   sizeof(FixedPool<WithTimers>);         // expect: only for a WorkStealingPool
   sizeof(FixedPool<GrowFirst>);          // expect: takes no growth policy
   ThreadPool<>(PoolOptions(), Block());  // expect: also be a template argument
+  sizeof(SharedFuture<Permit>);          // expect: a copy of the value
+  sizeof(Channel<ThrowingMove>);         // expect: whose move throws
   FixedPool<> pool;
   pool.Execute([](int) {});  // expect: Execute() needs a callable
   Future<int> future;

@@ -46,6 +46,32 @@ void Nest(const Executor& pool, int depth) {
   EXPECT_OK(group.Wait());
 }
 
+TEST(FlatMemory, OfAScopeAndOfWaitsThatAreGivenUp) {
+  ManualExecutor executor;
+  Channel<int> idle(0);
+  Semaphore none(0);
+  Promise<int> never;
+  const SharedFuture<int> shared = never.GetFuture().Share();
+  AsyncScope scope(executor);
+  ASSERT_OK(scope.Spawn([&] { return idle.Receive(); }));
+  const auto bytes_after = [&](int jobs) {
+    for (int i = 0; i < jobs; ++i) {
+      scope
+          .Spawn([&] {
+            auto all =
+                WhenAll(idle.Receive(), idle.Receive(), none.Acquire(), shared);
+            all.Cancel();
+            static_cast<void>(none.Acquire());
+          })
+          .IgnoreError();
+      executor.RunUntilIdle();
+    }
+    return LiveHeapBytes();
+  };
+  const int64_t before = bytes_after(2'048);
+  EXPECT_LT(bytes_after(20'480), before + 10'000);
+}
+
 TEST(LinearCost, OfReadingInCompletionOrder) {
   ExpectLinearAllocations([](const Executor& pool, int size) {
     for (auto& next : InCompletionOrder(SubmitMany(pool, size))) {
