@@ -3,14 +3,12 @@
 //   explicit Sync(int threads);
 //
 //   // Runs `pairs` coroutines that each send the numbers from 1 to `items`
-//   through
-//   // one channel of kChannelCapacity, and as many that each receive `items`
-//   // numbers. Returns the sum of what they received.
+//   // through one channel of kChannelCapacity, and as many that each receive
+//   // `items` numbers. Returns the sum of what they received.
 //   int64_t Pass(int pairs, int64_t items);
 //
 //   // Runs one coroutine that takes and returns a permit `times` times.
-//   Returns
-//   // how often it held one.
+//   // Returns how often it held one.
 //   int64_t Acquire(int64_t times);
 
 #ifndef DROVER_BENCH_ROWS_SYNC_ROWS_H_

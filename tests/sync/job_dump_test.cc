@@ -26,9 +26,10 @@ Future<void> LockBoth(AsyncMutex& first, AsyncMutex& second,
                       ScheduledExecutor timers, absl::Duration limit) {
   const absl::StatusOr<Permit> lock = co_await first.Acquire();
   co_await Sleep(timers, absl::Seconds(1));
-  co_await WaitOn(limit == kForever
-                      ? second.Acquire()
-                      : WithTimeout(timers, second.Acquire(), limit));
+  Future<Permit> next = second.Acquire();
+  if (limit != kForever) next = WithTimeout(timers, std::move(next), limit);
+  Future<void> wait = WaitOn(std::move(next));
+  co_await wait;
 }
 
 class JobDumpTest : public VirtualTime {
