@@ -19,11 +19,13 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/future.h"
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/future/waiter_core.h"
+#include "drover/runtime/internal/sync/spin_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -36,6 +38,9 @@ using internal::Atomic;
 using internal::Mutex;
 using internal::MutexLock;
 
+// Takes the place of a mutex that is held very briefly and very often.
+using internal::SpinLock;
+
 template <class T>
 class Waiter;
 
@@ -44,7 +49,7 @@ class Waiter;
 // follows the value through every combinator, and is destroyed once the value
 // has been read or taken back.
 template <class T>
-class Lender : private internal::ErrorSink {
+class Lender : private internal::ErrorSink, public internal::Recycled {
  public:
   ~Lender() override = default;
 
@@ -62,6 +67,7 @@ class Lender : private internal::ErrorSink {
   }
   void Report(const absl::Status& /*ok*/) final {}
   bool has_errors() const final { return false; }
+  bool takes_back() const final { return true; }
 };
 
 // MakeReadyFuture for a value that goes back to `lender` if nobody gets it.
@@ -121,7 +127,7 @@ class Holder {
 // deletes itself once its future is ready and gone, which may be after the
 // primitive's destructor, so it must share ownership of the primitive's state.
 template <class T>
-class Waiter : private internal::WithValueStorage<internal::WaiterCore, T> {
+class Waiter : private internal::WithValueStorage<internal::WaiterCore, T>, public internal::Recycled {
  public:
   // Must be called exactly once, after the waiter is queued and the mutex is
   // unlocked.
@@ -171,6 +177,8 @@ class Waiter : private internal::WithValueStorage<internal::WaiterCore, T> {
   internal::Description Describe() final {
     internal::Description description = {reason()};
     if (Holder* const lock = holder()) description.holder = lock->slot_.Peek();
+    // A waiter that is claimed is about to be ready, and may be that holder.
+    if (this->word().Load().claimed()) description.holder = {};
     return description;
   }
 };

@@ -16,7 +16,9 @@ struct ChannelOptions {
   // Gets each item that the channel has taken and will never deliver, with the
   // reason: that of a Send that fails while it is waiting, and any that is left
   // when the channel is destroyed. It is called on any thread, with no lock
-  // held, before that Send is ready, and must not throw.
+  // held, before that Send is ready, and must not throw. An item that a
+  // future gives back after the channel is destroyed comes here too, so what
+  // this captures must outlive the channel's futures.
   std::function<void(T item, const absl::Status& reason)> on_drop = {};
 };
 

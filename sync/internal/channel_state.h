@@ -44,7 +44,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   Future<void> Send(T& item) {
-    Lock lock(mutex_);
+    Lock lock(lock_);
     if (!send_error_.ok()) return MakeFailedFuture<void>(send_error_);
     if (TryPut(item, lock)) return MakeReadyFuture();
     auto* const sender = new Sender(*this, item);
@@ -54,14 +54,14 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   absl::Status TrySend(T& item) {
-    Lock lock(mutex_);
+    Lock lock(lock_);
     if (!send_error_.ok()) return send_error_;
     return TryPut(item, lock) ? absl::OkStatus() : full_error_;
   }
 
   Future<T> Receive() {
     auto loan = std::make_unique<Loan>(*this);
-    Lock lock(mutex_);
+    Lock lock(lock_);
     if (std::optional<Entry> entry = TryTake(lock)) {
       loan->ticket = entry->ticket;
       return extension::MakeLentFuture<T>(std::move(entry->item),
@@ -79,9 +79,10 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   absl::StatusOr<T> TryReceive() {
-    Lock lock(mutex_);
-    if (std::optional<Entry> entry = TryTake(lock))
+    Lock lock(lock_);
+    if (std::optional<Entry> entry = TryTake(lock)) {
       return std::move(entry->item);
+    }
     return receive_error_.ok() ? empty_error_ : receive_error_;
   }
 
@@ -95,7 +96,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   void Destroy() {
     const absl::Status error = DestroyedError();
     Refuse(error, error);
-    Lock lock(mutex_);
+    Lock lock(lock_);
     destroyed_ = true;
     while (std::optional<Entry> entry = TryTake(lock)) {
       Drop(std::move(entry->item), error);
@@ -106,19 +107,21 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   int64_t capacity() const { return capacity_; }
 
   int64_t size() const {
-    const extension::MutexLock lock(mutex_);
+    const Lock lock(lock_);
     return CountItems();
   }
 
   bool closed() const {
-    const extension::MutexLock lock(mutex_);
+    const Lock lock(lock_);
     return !send_error_.ok();
   }
 
  private:
-  using Lock = std::unique_lock<extension::Mutex>;
+  using Lock = std::unique_lock<extension::SpinLock>;
 
   struct Entry {
+    Entry(T&& sent, uint64_t number) : item(std::move(sent)), ticket(number) {}
+
     T item;
     uint64_t ticket;  // Counts the items in the order in which they were sent.
   };
@@ -147,7 +150,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
 
    private:
     void OnWithdrawn() override {
-      const extension::MutexLock lock(channel_->mutex_);
+      const Lock lock(channel_->lock_);
       channel_->receivers_.Remove(*this);
     }
 
@@ -169,7 +172,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
    private:
     void OnWithdrawn() override {
       {
-        const extension::MutexLock lock(channel_->mutex_);
+        const Lock lock(channel_->lock_);
         channel_->senders_.Remove(*this);
       }
       channel_->Drop(TakeItem(), absl::CancelledError());
@@ -195,17 +198,19 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
       return true;
     }
     if (CountItems() >= capacity_) return false;
-    buffer_.push_back({std::move(item), next_ticket_++});
+    buffer_.emplace_back(std::move(item), next_ticket_++);
     lock.unlock();
     return true;
   }
 
   std::optional<Entry> TryTake(Lock& lock) {
     // The first sender's item gets the room that this call is about to free.
-    Sender* const sender =
-        CountItems() <= capacity_ ? senders_.ClaimFront() : nullptr;
-    if (sender != nullptr)
-      buffer_.push_back({sender->TakeItem(), next_ticket_++});
+    // Once the channel is closed, the senders are left for Refuse to fail.
+    const bool has_room = CountItems() <= capacity_ && send_error_.ok();
+    Sender* const sender = has_room ? senders_.ClaimFront() : nullptr;
+    if (sender != nullptr) {
+      buffer_.emplace_back(sender->TakeItem(), next_ticket_++);
+    }
     if (CountItems() == 0) return std::nullopt;
     std::optional<Entry> entry = PopOldest();
     lock.unlock();
@@ -213,7 +218,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
     return entry;
   }
 
-  // These two need `mutex_`.
+  // These two need `lock_`.
   int64_t CountItems() const {
     return std::ssize(given_back_) + std::ssize(buffer_);
   }
@@ -229,7 +234,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   void PutBack(Entry entry) {
-    Lock lock(mutex_);
+    Lock lock(lock_);
     if (Receiver* const receiver = receivers_.ClaimFront()) {
       lock.unlock();
       receiver->Deliver(std::move(entry));
@@ -246,7 +251,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
               const absl::Status& receive_error) {
     // A waiter that is woken below may destroy the channel.
     const auto keep_alive = this->shared_from_this();
-    Lock lock(mutex_);
+    Lock lock(lock_);
     if (!send_error_.ok()) return;
     send_error_ = send_error;
     receive_error_ = receive_error;
@@ -281,7 +286,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   const absl::Status empty_error_ =
       absl::UnavailableError(description_ + " is empty");
 
-  mutable extension::Mutex mutex_;
+  mutable extension::SpinLock lock_;
   std::deque<Entry> buffer_;
   std::map<uint64_t, T> given_back_;  // By ticket. These come before `buffer_`.
   uint64_t next_ticket_ = 0;

@@ -2,9 +2,9 @@
 // join it. Those two need Abseil, so a change to the order of their steps must
 // be made here too.
 //
-// A new wait joins the queue and then looks at the source, and the source
-// becomes ready and then empties the queue. So at least one of the two finishes
-// the wait. A wait that neither finishes shows as a deadlock.
+// A new wait looks at the source again under the lock, and the source becomes
+// ready and then empties the queue. So one of the two finishes the wait. A wait
+// that neither finishes shows as a deadlock.
 
 #include <vector>
 
@@ -36,12 +36,14 @@ class Shared final : public Future {
     auto* const wait = new Wait(*this);
     {
       const MutexLock lock(mutex_);
-      waits_.push_back(wait);
+      if (Mutated(Fault::kSkip, "second look at the source") ||
+          !source_.IsReady()) {
+        waits_.push_back(wait);
+        return wait;
+      }
     }
-    if (!Mutated(Fault::kSkip, "second look at the source") &&
-        source_.IsReady()) {
-      FinishWaits();
-    }
+    RL_ASSERT(wait->Claim());
+    wait->Finish(source_.result());
     return wait;
   }
 

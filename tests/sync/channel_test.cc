@@ -265,5 +265,15 @@ TEST(ChannelRace, TimeOutsOnBothSidesLoseRepeatAndReorderNothing) {
   }
 }
 
+TEST(ChannelClose, FailsEverySenderEvenIfTheFirstOneReceives) {
+  Channel<int> channel(0);
+  channel.Send(1).OnReady([&](const absl::Status& /*closed*/) {
+    EXPECT_TRUE(absl::IsOutOfRange(channel.TryReceive().status()));
+  });
+  Future<void> second = channel.Send(2);
+  channel.Close();
+  EXPECT_TRUE(absl::IsFailedPrecondition(second.Get()));
+}
+
 }  // namespace
 }  // namespace drover::testing

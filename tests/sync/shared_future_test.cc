@@ -85,5 +85,15 @@ TEST_F(SharedFutureTest, LongChainTakesBoundedStack) {
   }
 }
 
+TEST_F(SharedFutureTest, ErrorAtTheEndOfALongChainIsReportedOnce) {
+  Future<int> last = After(1, Error("far"));
+  for (int i = 0; i < Reps(100'000); ++i) {
+    last = std::move(last).Share().GetFuture();
+  }
+  Advance(1);
+  last = {};
+  EXPECT_THAT(errors_.items(), ElementsAre(HasSubstr("far")));
+}
+
 }  // namespace
 }  // namespace drover::testing

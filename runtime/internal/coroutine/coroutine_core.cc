@@ -64,9 +64,7 @@ void CoroutineCore::Finish(absl::Status status) {
       end_->sink = std::move(passed_on_);
     } else if (inner_ && inner_->returned) {
       // The value may be of another type, so its sink may only report.
-      InnerOutcomes errors;
-      errors.Add({{}, std::move(inner_->sink)});
-      end_->sink = std::move(errors).ToSink(nullptr);
+      end_->sink = ReportingOnly(std::move(inner_->sink));
     }
     return;
   }

@@ -145,7 +145,7 @@ class FutureCore {
   // points to a std::optional<T> that holds the value.
   const absl::Status& status() const { return outcome_.status; }
   virtual void* value() { return nullptr; }
-  bool has_sink() const { return static_cast<bool>(outcome_.sink); }
+  const ErrorSink* sink() const { return outcome_.sink.get(); }
   void set_sink(Ref<ErrorSink> sink) { outcome_.sink = std::move(sink); }
   Outcome TakeOutcome() { return std::exchange(outcome_, {}); }
 

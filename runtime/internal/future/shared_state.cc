@@ -17,22 +17,33 @@ class SharedState::Tally final : public ErrorSink {
   explicit Tally(Ref<FutureCore> source) : source_(std::move(source)) {}
 
   ~Tally() override {
-    const Outcome outcome = source_->TakeOutcome();
+    Outcome outcome = source_->TakeOutcome();
     if (unreported_ <= 0) outcome.ReportUnread();
     if (unreturned_ <= 0) source_->set_sink(outcome.sink);
     source_->DiscardResultSilently();
+    // The source's sink may be the tally of another shared future, and so on.
+    // CallNested keeps dropping it from overflowing the stack.
+    source_->set_sink(std::move(outcome.sink));
+    const auto drop_sink = [](FutureCore& source) {
+      Ref<FutureCore>::Adopt(&source)->TakeOutcome();
+    };
+    CallNested(drop_sink, *source_.release());
   }
 
   void CountCopy() {
+    has_errors_ = source_->sink()->has_errors();
     ++unreported_;
     ++unreturned_;
   }
 
   void Report(const absl::Status& /*error*/) override { --unreported_; }
   void GiveBack(void* /*value*/) override { --unreturned_; }
+  bool has_errors() const override { return has_errors_; }
+  bool takes_back() const override { return true; }
 
  private:
-  const Ref<FutureCore> source_;
+  Ref<FutureCore> source_;
+  Atomic<bool> has_errors_{false};
   Atomic<int64_t> unreported_{0};
   Atomic<int64_t> unreturned_{0};
 };
@@ -74,7 +85,7 @@ void SharedState::DropReader(bool cancelled) {
 }
 
 Outcome SharedState::CopyOutcome() {
-  if (!source_->has_sink()) return {source_->status()};
+  if (source_->sink() == nullptr) return {source_->status()};
   tally_->CountCopy();
   return {source_->status(), Ref<ErrorSink>::Share(tally_.get())};
 }
@@ -82,24 +93,23 @@ Outcome SharedState::CopyOutcome() {
 void SharedState::Enqueue(Wait& wait) {
   {
     const MutexLock lock(mutex_);
-    waits_.PushBack(wait);
-    ++readers_;
+    // If the source is not ready now, OnReady has yet to take this lock.
+    if (!has_result()) {
+      ++readers_;
+      return waits_.PushBack(wait);
+    }
   }
-  // OnReady may have emptied the queue before the wait was in it.
-  if (has_result()) FinishWaits();
+  wait.ClaimUnlisted();
+  wait.Finish();
 }
 
 void SharedState::OnReady(FutureCore& /*source*/) {
-  FinishWaits();
-  DropRef();
-}
-
-void SharedState::FinishWaits() {
   const auto claim = [this] {
     const MutexLock lock(mutex_);
     return static_cast<Wait*>(waits_.ClaimFront());
   };
   while (Wait* const wait = claim()) wait->Finish();
+  DropRef();
 }
 
 // This leaves the count of readers, which no longer matters.

@@ -121,7 +121,6 @@ class SharedState final : public FutureCore, private Listener {
 
   Outcome CopyOutcome();
   void Enqueue(Wait& wait);
-  void FinishWaits();
   void OnReady(FutureCore& source) override;
 
   const Ref<FutureCore> source_;

@@ -20,6 +20,13 @@ class WaiterCore : public FutureCore, public ListLink<WaiterCore> {
  public:
   bool cancels_promptly() const final { return true; }
 
+  // Claims a waiter that is in no queue, in order to give it a result. Fails if
+  // it is withdrawn.
+  bool ClaimUnlisted() {
+    if (!word().Claim()) return false;
+    return taken_ = true;
+  }
+
  protected:
   // Called, before the future is ready, if it is withdrawn: cancelled or
   // dropped before anyone has claimed it. It must take the lock and call
@@ -37,7 +44,9 @@ class WaiterCore : public FutureCore, public ListLink<WaiterCore> {
   }
 
   void Unlink() final {
-    if (!taken_) OnWithdrawn();
+    if (taken_) return;
+    OnWithdrawn();
+    DropRef();  // The queue's reference. The canceller has one of its own.
   }
 
   bool listed_ = false;  // Guarded by the lock.
@@ -69,9 +78,7 @@ class WaiterList {
   WaiterCore* ClaimFront() {
     while (WaiterCore* const waiter = waiters_.front()) {
       Remove(*waiter);
-      if (!waiter->word().Claim()) continue;
-      waiter->taken_ = true;
-      return waiter;
+      if (waiter->ClaimUnlisted()) return waiter;
     }
     return nullptr;
   }

@@ -59,6 +59,17 @@
 #define DROVER_COMPILER_COUNTS_FRAME_REFERENCES 0
 #endif
 
+// g++ and MSVC define macros for their sanitizers, and clang has features.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define DROVER_HAS_SANITIZER true
+#elif defined(__has_feature)
+#define DROVER_HAS_SANITIZER                                              \
+  (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || \
+   __has_feature(memory_sanitizer))
+#else
+#define DROVER_HAS_SANITIZER false
+#endif
+
 #ifdef __OPTIMIZE__
 #define DROVER_OPTIMIZED true
 #else

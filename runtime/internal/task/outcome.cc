@@ -73,7 +73,11 @@ void Attribute(Outcome& outcome, ExecutorCore* host,
 class InnerOutcomes::Sink final : public ErrorSink {
  public:
   Sink(std::vector<Part> parts, GiveBackPart give_back)
-      : parts_(std::move(parts)), give_back_(give_back) {}
+      : parts_(std::move(parts)),
+        give_back_(give_back),
+        has_errors_(std::ranges::any_of(parts_, [](const Part& part) {
+          return part.outcome.sink->has_errors();
+        })) {}
 
   void Report(const absl::Status& /*ok*/) override {
     for (const Part& part : parts_) part.outcome.ReportUnread();
@@ -86,20 +90,25 @@ class InnerOutcomes::Sink final : public ErrorSink {
     }
   }
 
-  bool has_errors() const override {
-    return std::any_of(parts_.begin(), parts_.end(), [](const Part& part) {
-      return part.outcome.sink->has_errors();
-    });
-  }
+  bool has_errors() const override { return has_errors_; }
+  bool takes_back() const override { return give_back_ != nullptr; }
 
  private:
   const std::vector<Part> parts_;
   const GiveBackPart give_back_;
+  const bool has_errors_;
 };
 
 Ref<ErrorSink> InnerOutcomes::ToSink(GiveBackPart give_back) && {
   if (parts_.empty()) return {};
   return Ref<ErrorSink>::Adopt(new Sink(std::move(parts_), give_back));
+}
+
+Ref<ErrorSink> ReportingOnly(Ref<ErrorSink> sink) {
+  if (!sink->takes_back()) return sink;
+  InnerOutcomes wrapper;
+  wrapper.Add({{}, std::move(sink)});
+  return std::move(wrapper).ToSink(/*give_back=*/nullptr);
 }
 
 }  // namespace drover::internal

@@ -29,8 +29,9 @@ class ErrorSink : public RefCounted<ErrorSink> {
   // Called with a value that nobody has read, just before it is destroyed.
   virtual void GiveBack(void* /*value*/) {}
 
-  // Whether Report does anything.
+  // These say whether Report and GiveBack do anything. They take constant time.
   virtual bool has_errors() const { return true; }
+  virtual bool takes_back() const { return false; }
 
   // These say whether reports reach an executor's error handler, and whether
   // the sink adds a task's name to them.
@@ -61,6 +62,10 @@ Ref<ErrorSink> SinkFor(ExecutorCore* host,
 // the task's name and the executor `host`, unless it already has its own.
 void Attribute(Outcome& outcome, ExecutorCore* host,
                const TaskMetadata* metadata);
+
+// Returns a sink that reports what `sink` does, and takes back nothing. So it
+// may travel with a value of any type.
+Ref<ErrorSink> ReportingOnly(Ref<ErrorSink> sink);
 
 // The outcomes of the parts of a value that holds several results, as that of
 // WhenAll does.

@@ -145,7 +145,9 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
   } else {
     executor_ref_ = Ref<ExecutorCore>::Share(executor_);
   }
-  if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) {
+  // A scope often belongs to an object that outlives the coroutine that made it.
+  if (role_ == Role::kTaskGroup &&
+      RunScope::InnermostIs(RunScope::Kind::kCoroutine)) {
     held_by_maker_ = Ref<HeldByCoroutine>::Adopt(new HeldByCoroutine(*this));
     NoteStarted(*held_by_maker_);
   }
@@ -169,11 +171,14 @@ Group::~Group() {
 absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
   constexpr int64_t kPruneEvery = 256;
   if ((added_ + 1) % kPruneEvery == 0) tasks_.Prune(CountUnfinished());
-  task.group_ = Ref<Group>::Share(this).release();
+  task.group_ = this;
   task.set_metadata(options != nullptr
                         ? executor_->NewMetadata(std::move(*options))
                         : executor_->NewMetadata());
   if (options != nullptr) task.metadata()->accepted = true;
+  // This task is never counted, so that a stream of them cannot hold up a drain.
+  if (role_ == Role::kAsyncScope && refusing_) return Refuse(task);
+  AddRef();  // For GroupTask::OnReady.
   // Listen cannot fail, since a new task is not ready.
   static_cast<void>(task.Listen(task));
   const bool limited = max_in_flight_ != kUnbounded;
@@ -182,8 +187,7 @@ absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
         [this] { return CountUnfinished() < max_in_flight_ || cancelled(); });
   }
   ++added_;
-  if (refusing_) [[unlikely]]
-    return Refuse(task);
+  if (refusing_) return Refuse(task);
   if (limited && HoldBack(task)) return absl::OkStatus();
   return Launch(task, SubmitMode::kExecute);
 }
@@ -322,8 +326,9 @@ void Group::SetDeadline(const Ref<FutureCore>& timer) {
 
 void Group::OnDeadline(FutureCore& timer) {
   absl::Status error = timer.TakeOutcome().status;
-  if (error.ok())
+  if (error.ok()) {
     error = absl::DeadlineExceededError("the group's deadline has passed");
+  }
   {
     const MutexLock lock(mutex_);
     if (timer_.Peek().get() != &timer || refusing_) return;
@@ -357,8 +362,9 @@ bool Group::ListDependencies(Dependencies& dependencies, uint64_t& cursor) {
   // A waiter that ran a task could not fire the timer, and might be the only
   // thread that can. So it leaves the tasks to others, as it does under
   // WithTimeout.
-  for (size_t i = first; i < dependencies.size(); ++i)
+  for (size_t i = first; i < dependencies.size(); ++i) {
     dependencies[i].need = Need::kOptional;
+  }
   timer_.AddTo(dependencies, Need::kTrivial);
   return more;
 }
@@ -417,8 +423,9 @@ std::vector<Outcome> Group::Reset(std::unique_lock<Mutex>& lock) {
   tasks_.Prune(/*unfinished=*/0);
   std::vector<Outcome> errors = std::exchange(errors_, {});
   if (cancelled()) {
-    if (errors.empty())
+    if (errors.empty()) {
       errors.push_back({absl::CancelledError("the group was cancelled")});
+    }
     if (role_ == Role::kTaskGroup) cancelled_ = false;
   }
   Ref<FutureCore> timer;
@@ -450,8 +457,9 @@ void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
 }
 
 void Group::Close() {
-  if (CalledFromOwnTask())
+  if (CalledFromOwnTask()) {
     Die(absl::StrCat(Describe().what, " was destroyed by its own task"));
+  }
   if (role_ == Role::kAsyncScope ||
       std::uncaught_exceptions() > maker_exceptions_ ||
       RunScope::InnermostIs(RunScope::Kind::kCancelledFrame)) {

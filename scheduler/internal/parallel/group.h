@@ -123,7 +123,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   // The value of std::uncaught_exceptions() when the group was made.
   const int maker_exceptions_;
   Ref<GroupTask> nested_in_;
-  // Null unless the maker is a coroutine.
+  // Null unless a coroutine has made a TaskGroup.
   Ref<HeldByCoroutine> held_by_maker_;
 
   // One of these keeps the executor alive. The parent is preferred, since all
@@ -149,8 +149,8 @@ class Group final : public FutureCore, public ListLink<Group> {
 
   Mutex mutex_;
   std::vector<Outcome> errors_;
-  absl::Status
-      deadline_error_;  // Set from the deadline until it is in `errors_`.
+  // This is set from the deadline until the error is in `errors_`.
+  absl::Status deadline_error_;
   std::vector<Done*> done_futures_;  // Each has the producer's reference.
   // `held_` has the tasks that are waiting because of max_in_flight. They are
   // not in `tasks_` yet.

@@ -151,6 +151,7 @@ bool WorkerLoop::Park() {
     }
     return std::min(NextExpiry(), drain_check);
   };
+  blocks_.Clear();
   worker_.cpu_meter.Sleep(now);
   pool_.quiescence.OnSleep();
   pool_.idle.Park(worker_.member, has_work, plan_sleep);

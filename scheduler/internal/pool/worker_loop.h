@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync/spinner.h"
 #include "drover/runtime/internal/task/worker_indices.h"
@@ -59,6 +60,7 @@ class WorkerLoop {
   PoolMonitor& monitor_;
   WorkerIndices::Lease index_;
   Spinner spinner_;
+  BlockCache blocks_;
   // This is kNever unless the worker has slept since its last task.
   Nanos idle_since_ = kNever;
 };

@@ -110,6 +110,25 @@ TEST(LinearCost, OfSpawningAtTheLimit) {
   });
 }
 
+using Results = std::vector<absl::StatusOr<int>>;
+
+Future<Results> PassUp(int depth) {
+  Future<Results> inner;
+  if (depth > 0) {
+    inner = PassUp(depth - 1);
+  } else {
+    std::vector<Future<int>> failed;
+    failed.push_back(MakeFailedFuture<int>(absl::InternalError("deep")));
+    inner = WhenAll(std::move(failed));
+  }
+  absl::StatusOr<Results> results = co_await inner;
+  co_return results;
+}
+
+TEST(BoundedStack, ForAValueWithErrorsThatManyCoroutinesPassUp) {
+  EXPECT_EQ(PassUp(100'000).Get()->front().status().message(), "deep");
+}
+
 TEST(LinearCost, OfNestedGroups) { ExpectLinearAllocations(Nest); }
 
 class DrainMonitorTest : public ::testing::Test {
