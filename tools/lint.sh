@@ -4,16 +4,22 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/provision.sh
 
-PATH=$(conda_env linters clang-tools=22.1.0 clang=22.1.0 buildifier=8.5.1 shellcheck=0.11.0)/bin:$PATH
+PATH=$(conda_env linters clang-tools=22.1.0 clang=22.1.0 buildifier=8.5.1 shellcheck=0.11.0 \
+  ruff=0.16.9 mypy=2.3.0)/bin:$PATH
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 
 if [[ ${1-} == --fix ]]; then
   files '*.h' '*.cc' '*.java' | xargs clang-format -i
   buildifier -lint=fix -r .
+  files '*.py' | xargs ruff check --no-cache --quiet --fix-only
+  files '*.py' | xargs ruff format --no-cache --quiet
 fi
 files '*.h' '*.cc' '*.java' | xargs clang-format --dry-run -Werror
 buildifier -mode=check -lint=warn -r .
 files '*.sh' bazelw .ci/run | xargs shellcheck -x
+files '*.py' | xargs ruff check --no-cache --quiet
+files '*.py' | xargs ruff format --no-cache --quiet --diff
+files '*.py' | xargs mypy --strict --cache-dir=/dev/null --no-error-summary
 
 # Both are public, so visibility cannot keep these two folders apart.
 if git grep '"drover/policies/' queues || git grep '"drover/queues/' policies; then exit 1; fi
