@@ -127,7 +127,8 @@ class Holder {
 // deletes itself once its future is ready and gone, which may be after the
 // primitive's destructor, so it must share ownership of the primitive's state.
 template <class T>
-class Waiter : private internal::WithValueStorage<internal::WaiterCore, T>, public internal::Recycled {
+class Waiter : private internal::WithValueStorage<internal::WaiterCore, T>,
+               public internal::Recycled {
  public:
   // Must be called exactly once, after the waiter is queued and the mutex is
   // unlocked.

@@ -89,6 +89,10 @@ class FutureAccess {
   static ResultOf<T> Read(Future<T>& future, Outcome& unread) {
     if (!future.has_result()) return future.Get();
     future.core_->MarkRead();
+    if (future.core_->status().ok()) [[likely]] {
+      unread.sink = future.core_->TakeSink();
+      return MakeResult<T>(absl::OkStatus(), *future.core_);
+    }
     unread = future.core_->TakeOutcome();
     return MakeResult<T>(unread.status, *future.core_);
   }

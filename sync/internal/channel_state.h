@@ -11,7 +11,6 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -108,7 +107,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
 
   int64_t size() const {
     const Lock lock(lock_);
-    return CountItems();
+    return size_;
   }
 
   bool closed() const {
@@ -197,8 +196,8 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
       receiver->Deliver({std::move(item), ticket});
       return true;
     }
-    if (CountItems() >= capacity_) return false;
-    buffer_.emplace_back(std::move(item), next_ticket_++);
+    if (size_ >= capacity_) return false;
+    PushNewest(std::move(item));
     lock.unlock();
     return true;
   }
@@ -206,12 +205,10 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   std::optional<Entry> TryTake(Lock& lock) {
     // The first sender's item gets the room that this call is about to free.
     // Once the channel is closed, the senders are left for Refuse to fail.
-    const bool has_room = CountItems() <= capacity_ && send_error_.ok();
+    const bool has_room = size_ <= capacity_ && send_error_.ok();
     Sender* const sender = has_room ? senders_.ClaimFront() : nullptr;
-    if (sender != nullptr) {
-      buffer_.emplace_back(sender->TakeItem(), next_ticket_++);
-    }
-    if (CountItems() == 0) return std::nullopt;
+    if (sender != nullptr) PushNewest(sender->TakeItem());
+    if (size_ == 0) return std::nullopt;
     std::optional<Entry> entry = PopOldest();
     lock.unlock();
     if (sender != nullptr) sender->Set(absl::OkStatus());
@@ -219,11 +216,13 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   // These two need `lock_`.
-  int64_t CountItems() const {
-    return std::ssize(given_back_) + std::ssize(buffer_);
+  void PushNewest(T&& item) {
+    buffer_.emplace_back(std::move(item), next_ticket_++);
+    ++size_;
   }
 
   Entry PopOldest() {
+    --size_;
     if (!given_back_.empty()) {
       auto node = given_back_.extract(given_back_.begin());
       return {std::move(node.mapped()), node.key()};
@@ -243,6 +242,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
       Drop(std::move(entry.item), DestroyedError());
     } else {
       given_back_.emplace(entry.ticket, std::move(entry.item));
+      ++size_;
     }
   }
 
@@ -289,6 +289,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   mutable extension::SpinLock lock_;
   std::deque<Entry> buffer_;
   std::map<uint64_t, T> given_back_;  // By ticket. These come before `buffer_`.
+  int64_t size_ = 0;                  // The items in those two.
   uint64_t next_ticket_ = 0;
   extension::WaiterQueue<Sender> senders_;
   extension::WaiterQueue<Receiver> receivers_;

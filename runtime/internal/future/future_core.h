@@ -147,6 +147,7 @@ class FutureCore {
   virtual void* value() { return nullptr; }
   const ErrorSink* sink() const { return outcome_.sink.get(); }
   void set_sink(Ref<ErrorSink> sink) { outcome_.sink = std::move(sink); }
+  Ref<ErrorSink> TakeSink() { return std::move(outcome_.sink); }
   Outcome TakeOutcome() { return std::exchange(outcome_, {}); }
 
   // Reports any error that has not been taken, gives back a value that was lent

@@ -25,7 +25,7 @@ class SharedState::Tally final : public ErrorSink {
     // CallNested keeps dropping it from overflowing the stack.
     source_->set_sink(std::move(outcome.sink));
     const auto drop_sink = [](FutureCore& source) {
-      Ref<FutureCore>::Adopt(&source)->TakeOutcome();
+      Ref<FutureCore>::Adopt(&source)->TakeSink();
     };
     CallNested(drop_sink, *source_.release());
   }

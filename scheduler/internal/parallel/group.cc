@@ -145,7 +145,8 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
   } else {
     executor_ref_ = Ref<ExecutorCore>::Share(executor_);
   }
-  // A scope often belongs to an object that outlives the coroutine that made it.
+  // A scope often belongs to an object that outlives the coroutine that made
+  // it.
   if (role_ == Role::kTaskGroup &&
       RunScope::InnermostIs(RunScope::Kind::kCoroutine)) {
     held_by_maker_ = Ref<HeldByCoroutine>::Adopt(new HeldByCoroutine(*this));
@@ -176,7 +177,8 @@ absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
                         ? executor_->NewMetadata(std::move(*options))
                         : executor_->NewMetadata());
   if (options != nullptr) task.metadata()->accepted = true;
-  // This task is never counted, so that a stream of them cannot hold up a drain.
+  // This task is never counted, so that a stream of them cannot hold up a
+  // drain.
   if (role_ == Role::kAsyncScope && refusing_) return Refuse(task);
   AddRef();  // For GroupTask::OnReady.
   // Listen cannot fail, since a new task is not ready.

@@ -121,6 +121,21 @@ TEST_P(EverySite, ScopeIsCancelledByATimedOutDrainOrByItsDestructor) {
   EXPECT_THAT(rig.Drain(), IsEmpty());
 }
 
+Future<void> MakeScope(std::optional<AsyncScope>& scope, Executor executor,
+                       Future<void> never) {
+  scope.emplace(executor);
+  co_await never;
+}
+
+TEST(AsyncScope, OutlivesTheCancelledCoroutineThatMadeIt) {
+  ManualExecutor executor;
+  std::optional<AsyncScope> scope;
+  Promise<void> never;
+  EXPECT_TRUE(MakeScope(scope, executor, never.GetFuture()).Cancel());
+  EXPECT_OK(scope->Spawn(Nothing));
+  EXPECT_EQ(executor.RunUntilIdle(), 1);
+}
+
 TEST_P(EveryPool, ScopeReturnsARefusal) {
   Gate gate;
   Rig rig(GetParam(), 1, {.queue_capacity = 1}, Overload::kAbort);
