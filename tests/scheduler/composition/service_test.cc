@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <latch>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <tuple>
