@@ -178,6 +178,9 @@ class Waiter : private internal::WithValueStorage<internal::WaiterCore, T>,
   internal::Description Describe() final {
     internal::Description description = {reason()};
     if (Holder* const lock = holder()) description.holder = lock->slot_.Peek();
+    // A waiter that is given the lock is claimed, then becomes the holder, and
+    // only then is ready. So the claim must be read after the holder.
+    description.settling = this->word().Load().claimed();
     // A waiter that is claimed is about to be ready, and may be that holder.
     if (this->word().Load().claimed()) description.holder = {};
     return description;

@@ -13,7 +13,7 @@ namespace {
 FutureCore::Dependencies InputsOf(FutureCore& future,
                                   const Description& description) {
   FutureCore::Dependencies inputs;
-  if (future.IsReady()) return inputs;
+  if (future.IsReady() || description.settling) return inputs;
   if (description.holder) inputs.push_back({description.holder});
   for (uint64_t cursor = 0; future.ListDependencies(inputs, cursor);) {
   }

@@ -118,7 +118,7 @@ std::string JobReporter::TitleOfOwner(Index node) const {
 
 SuspendedJob::Wait JobReporter::StepFor(Index index) const {
   const AwaitGraph::Node& node = graph_[index];
-  const auto& [what, where, holder] = node.description;
+  const auto& [what, where, holder, settling] = node.description;
   if (where.line != 0)
     return {.what = what, .file = where.file, .line = where.line};
   if (what.empty()) return {};

@@ -115,6 +115,21 @@ bool Combinator::ListDependencies(FutureCore::Dependencies& dependencies,
   return index < inputs_.size();
 }
 
+// An input is no longer listed while OnInput deals with it. If one input is
+// enough, the others would then seem to be all that the output waits for. Such
+// an input still counts in `users_`.
+Description Combinator::Describe() {
+  Description description = {name_};
+  if (NeedFor(0) == Need::kRequired) return description;
+  size_t unfinished = 0;
+  for (InputListener& listener : inputs_) {
+    const Ref<FutureCore> input = listener.slot.Peek();
+    if (input && !input->IsReady()) ++unfinished;
+  }
+  description.settling = users_ > unfinished;
+  return description;
+}
+
 void Combinator::OnOutputCancelled(FutureCore::Inputs& inputs,
                                    CancelMode mode) {
   if (mode == CancelMode::kWaitForInputs) cancel_waits_ = true;

@@ -101,7 +101,7 @@ class Combinator : public RefCounted<Combinator> {
       combinator_->OnOutputCancelled(inputs, mode);
     }
 
-    Description Describe() override { return {combinator_->name_}; }
+    Description Describe() override { return combinator_->Describe(); }
 
    private:
     void AfterCancel() override { combinator_->FailIfInputsGoOn(*this); }
@@ -132,6 +132,7 @@ class Combinator : public RefCounted<Combinator> {
   void Listen(const FutureCore::Inputs& inputs);
   bool ListDependencies(FutureCore::Dependencies& dependencies,
                         uint64_t& cursor);
+  Description Describe();
   void OnOutputCancelled(FutureCore::Inputs& inputs, CancelMode mode);
   void FailIfInputsGoOn(FutureCore& output);
   bool IsAnyOutputWanted();

@@ -84,6 +84,9 @@ struct Description {
   std::string what = {};
   SourceLine where = {};        // A coroutine's latest co_await.
   Ref<FutureCore> holder = {};  // The job that has what this future waits for.
+  // Whether a thread is in the middle of a call that may make the future ready.
+  // It then cannot be said to wait for its holder or its dependencies.
+  bool settling = false;
 };
 
 class FutureCore {
