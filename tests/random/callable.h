@@ -13,17 +13,18 @@
 #include "tests/random/interpreter.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
+#include "tests/random/value.h"
 
 namespace drover::random_test {
 
 // What is given to Drover for a node that has a body. `Returned` is Result or
-// Future<int>, and `Arguments` is what a continuation gets from its input.
+// Future<Value>, and `Arguments` is what a continuation gets from its input.
 template <class Returned, class... Arguments>
 struct Callable {
   Returned operator()(const Arguments&... arguments) const {
     const Scope scope = capture.OnRun();
     const Node& node = capture.node();
-    (interpreter->Read(node.inputs[0], Result(arguments)), ...);
+    (interpreter->Read(node.inputs[0], arguments), ...);
     if constexpr (std::is_same_v<Returned, Result>) {
       return interpreter->RunPlain(node, scope);
     } else {
@@ -68,7 +69,8 @@ auto Interpreter::WithCallable(const Node& node, Scope scope, int executor,
   Capture capture(oracle_, node, scope);
   if (node.form == Form::kPlain)
     return submit(Callable<Result, Arguments...>{this, std::move(capture)});
-  return submit(Callable<Future<int>, Arguments...>{this, std::move(capture)});
+  return submit(
+      Callable<Future<Value>, Arguments...>{this, std::move(capture)});
 }
 
 }  // namespace drover::random_test

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -156,11 +157,25 @@ void Executors::Pause(Pool& pool, const Disturbance& disturbance) {
   AwaitTermination(pool, index);
 }
 
+void Executors::Dump() const {
+  std::vector<Executor> all;
+  all.reserve(entries_.size());
+  for (const Entry& entry : entries_) all.push_back(entry.handle);
+  const JobDump dump = DumpJobs(all);
+  const std::string text = dump.ToString();
+  bool deadlocked = !dump.deadlocks.empty();
+  for (const SuspendedJob& job : dump.jobs) deadlocked |= job.deadlocked;
+  if (deadlocked) Fail("dump", "a legal program has no deadlock\n" + text);
+}
+
 void Executors::Apply(const Disturbance& disturbance) {
   const int index = disturbance.pool;
-  std::shared_ptr<Pool> pool = SharePool(index);
-  if (pool == nullptr && !disturbance.is_for_loop()) return;
+  const bool dumps = disturbance.action == Disturbance::kDump;
+  std::shared_ptr<Pool> pool = dumps ? nullptr : SharePool(index);
+  if (pool == nullptr && !dumps && !disturbance.is_for_loop()) return;
   switch (disturbance.action) {
+    case Disturbance::kDump:
+      return Dump();
     case Disturbance::kResize: {
       const absl::Status status =
           pool->Reconfigure(OptionsFor(disturbance.size));

@@ -55,6 +55,7 @@ class Executors {
   void Shutdown(Pool& pool, int index);
   void AwaitTermination(Pool& pool, int index);
   void Pause(Pool& pool, const Disturbance& disturbance);
+  void Dump() const;
   void AwaitLoopsAtRest() const;
 
   Oracle& oracle_;

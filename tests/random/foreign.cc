@@ -15,6 +15,7 @@
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
 #include "tests/random/sleep_until.h"
+#include "tests/random/value.h"
 #include "tests/support/foreign_coroutines.h"
 
 namespace drover::random_test {
@@ -62,20 +63,20 @@ testing::LazyTask<int> Interpreter::StartAndAwaitInput(const Node& node,
   // Cancelling the Drover coroutine does not reach the input. That coroutine
   // still waits for this one, so the input may borrow from it.
   scope.cancel = nullptr;
-  Future<int> input = StartAsInt(node.inputs[0], scope);
+  Future<Value> input = StartAsValue(node.inputs[0], scope);
   const Result result = co_await input;
   Read(node.inputs[0], result);
   co_return node.id;
 }
 
 testing::LazyTask<int> Interpreter::AwaitAndSet(const Node& node,
-                                                Future<int> input,
-                                                Promise<int> promise,
+                                                Future<Value> input,
+                                                Promise<Value> promise,
                                                 Capture capture) {
   // The parameters would live as long as the frame, until the program ends.
   const Capture own_capture = std::move(capture);
-  Promise<int> own_promise = std::move(promise);
-  Future<int> own_input = std::move(input);
+  Promise<Value> own_promise = std::move(promise);
+  Future<Value> own_input = std::move(input);
   const Result result = co_await own_input;
   own_capture.OnRun();
   Read(node.inputs[0], result);
@@ -83,14 +84,14 @@ testing::LazyTask<int> Interpreter::AwaitAndSet(const Node& node,
   co_return node.id;
 }
 
-Future<int> Interpreter::StartOnReady(const Node& node, Scope scope) {
+Future<Value> Interpreter::StartOnReady(const Node& node, Scope scope) {
   // Cancelling through a stop token does not wait for the input's own inputs,
   // and a foreign coroutine passes no cancellation on.
   scope.lender = nullptr;
   if (node.variant == Variant::kViaCoroutine) scope.cancel = nullptr;
-  Future<int> input = StartAsInt(node.inputs[0], scope);
-  Promise<int> promise;
-  Future<int> future = promise.GetFuture();
+  Future<Value> input = StartAsValue(node.inputs[0], scope);
+  Promise<Value> promise;
+  Future<Value> future = promise.GetFuture();
   Capture capture(oracle_, node, scope);
   capture.record().accepted.store(true);
 

@@ -15,13 +15,14 @@
 #include "tests/random/interpreter.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
+#include "tests/random/value.h"
 
 namespace drover::random_test {
 namespace {
 
 // Notes that the task behind `future` was accepted, if that is certain. The
 // future of a refused task is ready at once.
-Future<int> NoteAcceptance(TaskRecord& record, Future<int> future) {
+Future<Value> NoteAcceptance(TaskRecord& record, Future<Value> future) {
   record.accepted.store(!future.IsReady());
   return future;
 }
@@ -32,15 +33,16 @@ AnyFuture Interpreter::Start(const Node& node, const Scope& scope) {
   if (node.kind == Kind::kPeriodic) return StartPeriodic(node, scope);
   if (node.kind == Kind::kWhenAll && node.variant == Variant::kDefault)
     return StartWhenAll(node, scope);
-  return StartAsInt(node, scope);
+  return StartAsValue(node, scope);
 }
 
-Future<int> Interpreter::StartAsInt(const Node& node, const Scope& scope) {
+Future<Value> Interpreter::StartAsValue(const Node& node, const Scope& scope) {
   const Executor& executor = executors_.handle(node.executor);
   switch (node.kind) {
     case Kind::kReady:
-      if (node.ending == Ending::kValue) return MakeReadyFuture(node.id);
-      return MakeFailedFuture<int>(oracle_.NewError(node, /*may_vanish=*/true));
+      if (node.ending == Ending::kValue) return MakeReadyFuture(Value(node.id));
+      return MakeFailedFuture<Value>(
+          oracle_.NewError(node, /*may_vanish=*/true));
     case Kind::kPromise:
       return StartPromise(node);
     case Kind::kSubmit:
@@ -55,21 +57,18 @@ Future<int> Interpreter::StartAsInt(const Node& node, const Scope& scope) {
     case Kind::kRunOn:
       return StartTimer(node, scope);
     case Kind::kPeriodic:
-      return ConvertToInt(node, StartPeriodic(node, scope));
-    case Kind::kCall: {
-      Scope inner = scope;
-      inner.context = ThisThread().context;
-      return RunCoroutine(node, inner);
-    }
+      return ConvertToValue(node, StartPeriodic(node, scope));
+    case Kind::kCall:
+      return Call(node, scope);
     case Kind::kThen:
-      return StartContinuation<int>(node, scope);
+      return StartContinuation<Value>(node, scope);
     case Kind::kThenResult:
       return StartContinuation<Result>(node, scope);
     case Kind::kRecover:
       return StartContinuation<absl::Status>(node, scope);
     case Kind::kWhenAll:
       if (node.variant == Variant::kDefault)
-        return ConvertToInt(node, StartWhenAll(node, scope));
+        return ConvertToValue(node, StartWhenAll(node, scope));
       if (node.variant == Variant::kCollect) return StartCollect(node, scope);
       if (node.variant == Variant::kNested) {
         return WhenAll(StartWhenAll(node, scope))
@@ -77,13 +76,13 @@ Future<int> Interpreter::StartAsInt(const Node& node, const Scope& scope) {
                 executor,
                 [this, &node](const std::tuple<absl::StatusOr<Results>>& all) {
                   Read(node, std::get<0>(all));
-                  return node.id;
+                  return Value(node.id);
                 });
       }
       return StartWhenAll(node, scope)
           .Then(executor, [this, &node](Results results) {
             Read(node, absl::StatusOr<Results>(std::move(results)));
-            return node.id;
+            return Value(node.id);
           });
     case Kind::kWhenAny: {
       Scope inner = ScopeOfRace(scope);
@@ -94,23 +93,43 @@ Future<int> Interpreter::StartAsInt(const Node& node, const Scope& scope) {
       return ReadInCompletionOrder(node, StartInputs(node, ScopeOfRace(scope)));
     case Kind::kWithTimeout:
       return WithTimeout(executors_.timers(node.timers),
-                         StartAsInt(node.inputs[0], ScopeOfRace(scope)),
+                         StartAsValue(node.inputs[0], ScopeOfRace(scope)),
                          DelayOf(node));
     case Kind::kRetry:
       return StartRetry(node, scope);
     case Kind::kOnReady:
       return StartOnReady(node, scope);
+    case Kind::kPassOn:
+      return PassOn(StartAsValue(node.inputs[0], scope));
+    case Kind::kShare: {
+      Scope inner = scope;
+      inner.lender = nullptr;  // Nothing waits for it once it is cancelled.
+      return Share(node, StartAsValue(node.inputs[0], inner));
+    }
+    case Kind::kFinally:
+      return StartFinally(node, scope);
+    case Kind::kSend:
+      return Send(node, Capture(oracle_, node, scope));
+    case Kind::kReceive:
+      return StartReceive(node);
+    case Kind::kHold:
+      return Hold(node, Capture(oracle_, node, scope));
     default:
       Fail("interpreter", node, "gives no future");
   }
 }
 
-std::vector<Future<int>> Interpreter::StartInputs(const Node& node,
-                                                  const Scope& scope) {
-  std::vector<Future<int>> futures;
+Future<Value> Interpreter::Call(const Node& node, Scope scope) {
+  scope.context = ThisThread().context;
+  return RunCoroutine(node, scope);
+}
+
+std::vector<Future<Value>> Interpreter::StartInputs(const Node& node,
+                                                    const Scope& scope) {
+  std::vector<Future<Value>> futures;
   futures.reserve(node.inputs.size());
   for (const Node& input : node.inputs)
-    futures.push_back(StartAsInt(input, scope));
+    futures.push_back(StartAsValue(input, scope));
   return futures;
 }
 
@@ -121,16 +140,16 @@ Scope Interpreter::ScopeOfRace(Scope scope) {
 }
 
 template <class T>
-Future<int> Interpreter::ConvertToInt(const Node& node, Future<T> future) {
+Future<Value> Interpreter::ConvertToValue(const Node& node, Future<T> future) {
   const typename Future<T>::Result result = co_await future;
   Read(node, result);
   co_return node.id;
 }
 
 template <class Argument>
-Future<int> Interpreter::StartContinuation(const Node& node,
-                                           const Scope& scope) {
-  Future<int> input = StartAsInt(node.inputs[0], scope);
+Future<Value> Interpreter::StartContinuation(const Node& node,
+                                             const Scope& scope) {
+  Future<Value> input = StartAsValue(node.inputs[0], scope);
   const Executor& executor = executors_.handle(node.executor);
   return WithCallable<Argument>(node, scope, node.executor, [&](auto callable) {
     const auto attach = [&](auto... options) {
@@ -148,13 +167,13 @@ Future<int> Interpreter::StartContinuation(const Node& node,
   });
 }
 
-Future<int> Interpreter::StartPromise(const Node& node) {
-  Promise<int> promise;
-  Future<int> future = promise.GetFuture();
+Future<Value> Interpreter::StartPromise(const Node& node) {
+  Promise<Value> promise;
+  Future<Value> future = promise.GetFuture();
   // Each promise has its own thread, because setting one may run other code.
   std::jthread thread([this, &node, promise = std::move(promise),
                        capture = Capture(oracle_, node, Scope())]() mutable {
-    Promise<int> own = std::move(promise);
+    Promise<Value> own = std::move(promise);
     absl::SleepFor(DelayOf(node));
     if (node.variant == Variant::kAbandoned) return;
     own.Set(node.ending == Ending::kValue
@@ -165,7 +184,7 @@ Future<int> Interpreter::StartPromise(const Node& node) {
   return future;
 }
 
-Future<int> Interpreter::StartTimer(const Node& node, const Scope& scope) {
+Future<Value> Interpreter::StartTimer(const Node& node, const Scope& scope) {
   const ScheduledExecutor& timers = executors_.timers(node.timers);
   if (node.kind == Kind::kRunOn) {
     return WithCallable(node, scope, node.executor, [&](auto callable) {
@@ -177,7 +196,7 @@ Future<int> Interpreter::StartTimer(const Node& node, const Scope& scope) {
   const bool rescheduled = node.variant == Variant::kRescheduled;
   const Timers::TimePoint due =
       timers.Now() + absl::ToChronoNanoseconds(DelayOf(node));
-  Future<int> future =
+  Future<Value> future =
       WithCallable(node, scope, node.timers, [&](auto callable) {
         TaskRecord& record = callable.capture.record();
         TaskOptions options =
@@ -214,7 +233,8 @@ Future<void> Interpreter::StartPeriodic(const Node& node, Scope scope) {
       if constexpr (std::is_same_v<decltype(callable()), Result>) {
         return endless ? Result(node.id) : end;
       } else {
-        return endless ? MakeReadyFuture(node.id) : MakeFailedFuture<int>(end);
+        return endless ? MakeReadyFuture(Value(node.id))
+                       : MakeFailedFuture<Value>(end);
       }
     };
     return node.variant == Variant::kFixedDelay
@@ -230,25 +250,27 @@ Future<Results> Interpreter::StartWhenAll(const Node& node,
   return WhenAll(StartInputs(node, scope));
 }
 
-Future<int> Interpreter::StartCollect(const Node& node, Scope scope) {
+Future<Value> Interpreter::StartCollect(const Node& node, Scope scope) {
   // The first error cancels the other inputs, which may still borrow.
   scope.cancel = oracle_.NewCancelScope(scope.cancel, /*marked=*/true);
   return Collect(StartInputs(node, scope))
       .Then(executors_.handle(node.executor),
-            [this, &node](const std::vector<int>& values) {
-              Read(node, absl::StatusOr<Results>(
-                             Results(values.begin(), values.end())));
-              return node.id;
+            [this, &node](std::vector<Value> values) {
+              Results results;
+              for (Value& value : values)
+                results.emplace_back(std::move(value));
+              Read(node, absl::StatusOr<Results>(std::move(results)));
+              return Value(node.id);
             });
 }
 
-Future<int> Interpreter::ReadInCompletionOrder(
-    const Node& node, std::vector<Future<int>> inputs) {
-  std::vector<Future<Completion<int>>> outputs =
+Future<Value> Interpreter::ReadInCompletionOrder(
+    const Node& node, std::vector<Future<Value>> inputs) {
+  std::vector<Future<Completion<Value>>> outputs =
       InCompletionOrder(std::move(inputs));
   std::vector<bool> seen(outputs.size());
-  for (Future<Completion<int>>& output : outputs) {
-    const absl::StatusOr<Completion<int>> next = co_await output;
+  for (Future<Completion<Value>>& output : outputs) {
+    const absl::StatusOr<Completion<Value>> next = co_await output;
     if (!next.ok()) continue;
     if (seen.at(next->index)) Fail("result", node, "gave one input twice");
     seen[next->index] = true;
@@ -257,7 +279,7 @@ Future<int> Interpreter::ReadInCompletionOrder(
   co_return node.id;
 }
 
-Future<int> Interpreter::StartRetry(const Node& node, const Scope& scope) {
+Future<Value> Interpreter::StartRetry(const Node& node, const Scope& scope) {
   RetryOptions options = {.max_attempts = node.count, .backoff = DelayOf(node)};
   options.retry_if = [this, &node](const absl::Status& error) {
     Read(node, error);
@@ -266,8 +288,9 @@ Future<int> Interpreter::StartRetry(const Node& node, const Scope& scope) {
   return Retry(executors_.timers(node.timers), std::move(options),
                [this, &node, capture = Capture(oracle_, node, scope)] {
                  Scope inner = capture.OnRun();
-                 if (MustNotSubmit(inner)) return MakeReadyFuture(node.id);
-                 return StartAsInt(node.inputs[0], inner);
+                 if (MustNotSubmit(inner))
+                   return MakeReadyFuture(Value(node.id));
+                 return StartAsValue(node.inputs[0], inner);
                });
 }
 

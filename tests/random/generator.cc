@@ -25,6 +25,7 @@ class Generator {
     ++weights_[static_cast<size_t>(Kind::kSubmit)];
     cancel_odds_ = OneOf({3, 8, 1000});
     error_odds_ = OneOf({3, 8, 1000});
+    usual_object_ = Below(kObjects);
     program_.context_hooks = OneIn(2);
     AddExecutors();
 
@@ -42,6 +43,10 @@ class Generator {
            .pool = pool,
            .after_steps = Below(nodes),
            .size = NewSize()});
+    }
+    if (OneIn(3)) {
+      program_.disturbances.push_back(
+          {.action = Disturbance::kDump, .after_steps = Below(nodes / 2)});
     }
     MakeLegal(program_);
     return std::move(program_);
@@ -157,10 +162,12 @@ class Generator {
       if (OneIn(kind == Kind::kWorkerIndex ? 10 : 3)) near = AnyExecutor();
       node.executor = near;
     }
-    if (traits.has(Traits::kTimers))
+    if (traits.has(Traits::kTimers) || node.has_time_limit())
       node.timers = OneIn(2) ? near : AnyExecutor();
     if (traits.has(Traits::kMicros)) node.micros = Micros();
     if (traits.has(Traits::kCount)) node.count = Below(4);
+    if (traits.has(Traits::kObject))
+      node.count = OneIn(4) ? Below(kObjects) : usual_object_;
     if (kind == Kind::kLoop && budget < 4 && OneIn(2)) node.count = 12;
     if (traits.has(Traits::kOptions) && OneIn(3)) {
       node.options = Options{.priority = static_cast<Priority>(Below(3)),
@@ -171,7 +178,7 @@ class Generator {
       node.form = OneOf({Form::kPlain, Form::kPlain, Form::kReturnsFuture,
                          Form::kCoroutine, Form::kCoroutine});
     }
-    if (kind == Kind::kCall) node.form = Form::kCoroutine;
+    if (traits.has(Traits::kCalled)) node.form = Form::kCoroutine;
     if (traits.has(Traits::kEnding) && OneIn(error_odds_)) {
       node.ending = OneOf({Ending::kError, Ending::kError, Ending::kThrow});
     }
@@ -225,6 +232,7 @@ class Generator {
   std::array<int, kKinds> weights_ = {};
   int cancel_odds_ = 1;
   int error_odds_ = 1;
+  int usual_object_ = 0;  // Most nodes use one channel or lock, so they meet.
 };
 
 }  // namespace

@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
 #include "tests/random/sleep_until.h"
+#include "tests/random/value.h"
 
 namespace drover::random_test {
 
@@ -24,8 +26,13 @@ bool MustNotSubmit(const Scope& scope) {
   return scope.worker_may_wait && ThisThread().worker_of == kNoExecutor;
 }
 
+void Interpreter::Read(const Node& source, const Value& value) {
+  if (value.is_item()) return value.Settle(Item::kReceived);
+  oracle_.OnRead(source, value.number());
+}
+
 void Interpreter::Read(const Node& source, const Result& result) {
-  if (result.ok()) return oracle_.OnRead(source, *result);
+  if (result.ok()) return Read(source, *result);
   oracle_.OnRead(source, result.status());
 }
 
@@ -52,6 +59,11 @@ void Interpreter::RunProgram() {
                stop.stop_requested();
       });
       executors_.Apply(disturbance);
+      while (disturbance.action == Disturbance::kDump &&
+             !stop.stop_requested()) {
+        absl::SleepFor(absl::Microseconds(10));
+        executors_.Apply(disturbance);
+      }
     });
   }
   std::vector<std::jthread> threads;
@@ -67,12 +79,15 @@ void Interpreter::RunProgram() {
 
   // A job whose future was dropped has ended when its captures are destroyed.
   SleepUntil([&] { return oracle_.AllDestroyed(); });
+  channels_.Close();
   {
     const std::lock_guard lock(mutex_);
     threads.swap(kept_threads_);
   }
   threads.clear();
   executors_.Finish();
+  channels_.Finish();
+  locks_.Finish();
   oracle_.Finish();
 }
 

@@ -249,6 +249,10 @@ void Oracle::CheckCounts(int executor, const PoolStats& stats) const {
 
 void Oracle::CheckOutcome(const TaskRecord& task) {
   const Node& node = *task.captures.node;
+  if (node.kind == Kind::kFinally && task.accepted.load() &&
+      task.runs.load() == 0 && !any_stopped_.load()) {
+    Fail("clean-up", node, "never ran its clean-up");
+  }
   if (!node.options && node.kind != Kind::kPost && node.kind != Kind::kOnReady)
     return;
   // A loop that is stopped destroys even the tasks that were posted.

@@ -32,7 +32,7 @@ std::array<Traits, kKinds> MakeTraits() {
        2,
        kTimers | kMicros | kCount | kTask,
        {kFixedDelay, kEndless}},
-      {"Call", kFuture, 8, kSteps | kEnding},
+      {"Call", kFuture, 8, kSteps | kEnding | kCalled},
       {"Then", kFuture, 5, kExecutor | kOptions | kTask, {}, 1, 1},
       {"ThenResult", kFuture, 2, kExecutor | kOptions | kTask, {}, 1, 1},
       {"Recover", kFuture, 2, kExecutor | kOptions | kTask, {}, 1, 1},
@@ -42,15 +42,30 @@ std::array<Traits, kKinds> MakeTraits() {
       {"WithTimeout", kFuture, 3, kTimers | kMicros, {kEndless}, 1, 1},
       {"Retry", kFuture, 2, kTimers | kMicros | kCount, {}, 1, 1},
       {"OnReady", kFuture, 4, 0, {kMarkedRunning, kViaCoroutine}, 1, 1},
+      {"PassOn", kFuture, 2, 0, {}, 1, 1},
+      {"Share", kFuture, 3, kExecutor | kCount, {kCancelled}, 1, 1},
+      {"Finally", kFuture, 4, kSteps | kEnding | kCalled, {}, 1, 1},
+      {"Send",
+       kFuture,
+       6,
+       kObject | kMicros,
+       {kTimed, kTimed, kCancelled, kUnwaited, kOrphaned}},
+      {"Receive", kFuture, 12, kObject | kMicros, {kDefault, kOrphaned}},
+      {"Hold",
+       kFuture,
+       8,
+       kObject | kMicros | kSteps | kEnding | kCalled,
+       {kTimed, kTimed, kTried, kRaced, kCancelled, kUnwaited, kOrphaned}},
 
       {"Execute", kStatement, 6, kExecutor | kOptions | kTask},
       {"TryExecute", kStatement, 2, kExecutor | kTask},
       {"Post", kStatement, 5, kExecutor | kTask},
       {"Group",
        kStatement,
-       6,
-       kExecutor | kCount,
-       {kCollectErrors, kCancelled, kUnwound, kUnwaited, kWhenDone},
+       9,
+       kExecutor | kCount | kMicros,
+       {kCollectErrors, kCancelled, kUnwound, kUnwaited, kWhenDone, kDeadline,
+        kRescheduled, kScopeDrained, kScopeTimed, kScopeCancelled, kScopeLeft},
        0,
        4,
        Kind::kSpawn},
@@ -72,6 +87,10 @@ std::array<Traits, kKinds> MakeTraits() {
        kSuspends | kMicros,
        {kAbandoned, kEndless}},
       {"AwaitTask", kStatement, 5, kSuspends, {}, 1, 1},
+      {"TrySend", kStatement, 4, kObject},
+      {"TryReceive", kStatement, 2, kObject},
+      {"Close", kStatement, 1, kObject},
+      {"Resize", kStatement, 2, kCount | kMicros},
 
       {"Thread", kPart, 0, kSteps},
       {"Spawn", kPart, 0, kOptions | kTask},
@@ -97,7 +116,16 @@ constexpr std::array kVariantNames = {"",
                                       " reduce",
                                       " sort",
                                       " marked_running",
-                                      " via_coroutine"};
+                                      " via_coroutine",
+                                      " timed",
+                                      " tried",
+                                      " raced",
+                                      " orphaned",
+                                      " deadline",
+                                      " scope_drained",
+                                      " scope_timed",
+                                      " scope_cancelled",
+                                      " scope_left"};
 constexpr std::array kFormNames = {"", " returns_future", " coroutine"};
 constexpr std::array kEndingNames = {"", " fails", " throws"};
 constexpr std::array kUseNames = {"drop ",  "detach ",     "get ",
@@ -105,7 +133,8 @@ constexpr std::array kUseNames = {"drop ",  "detach ",     "get ",
 constexpr std::array kCancelNames = {"", "cancel", "cancel twice",
                                      "race to cancel"};
 constexpr std::array kPriorityNames = {"high", "normal", "low"};
-constexpr std::array kActionNames = {"resize",
+constexpr std::array kActionNames = {"dump the jobs of all, such as",
+                                     "resize",
                                      "await the idleness of",
                                      "pause",
                                      "pause and empty",
@@ -157,7 +186,7 @@ std::string Describe(const Node& node) {
   std::string text = NameOf(node) + Lookup(kVariantNames, node.variant);
   if (traits.has(Traits::kExecutor))
     absl::StrAppend(&text, " on=e", node.executor);
-  if (traits.has(Traits::kTimers))
+  if (traits.has(Traits::kTimers) || node.has_time_limit())
     absl::StrAppend(&text, " timers=e", node.timers);
   absl::StrAppend(&text, Number("us", node.micros),
                   Number("count", node.count));

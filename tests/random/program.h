@@ -23,6 +23,9 @@ using stress::PoolType;
 
 inline constexpr int kNoExecutor = -1;
 
+// How many channels, and how many locks, the threads of a program share.
+inline constexpr int kObjects = 4;
+
 enum class Kind {
   // These give a future.
   kReady,
@@ -41,6 +44,14 @@ enum class Kind {
   kWithTimeout,
   kRetry,    // Makes up to `count` attempts.
   kOnReady,  // A callback reads the input, and sets a promise.
+  kPassOn,   // A coroutine returns the input's result untouched.
+  kShare,    // A Then and `count` coroutines read the input.
+  kFinally,  // Its body is the clean-up.
+  // For these three, `count` says which channel or lock. With kOrphaned they
+  // have one of their own, which serves the wait first if `count` is odd.
+  kSend,
+  kReceive,
+  kHold,  // A coroutine holds a permit while it runs the body.
 
   // These are statements.
   kExecute,
@@ -57,6 +68,10 @@ enum class Kind {
   kSleep,
   kAwaitEvent,  // Awaits a foreign event, which a thread sets after `micros`.
   kAwaitTask,  // Awaits a foreign coroutine, which starts and awaits the input.
+  kTrySend,    // For these three, `count` says which channel.
+  kTryReceive,
+  kClose,
+  kResize,  // Gives the first semaphore `count` permits.
 
   // These are parts of a program, a group and a join.
   kThread,
@@ -70,21 +85,31 @@ enum class Variant {
   kDefault,
   kEndless,      // The delay or the series lasts until it is cancelled.
   kAbandoned,    // The promise, or the awaiter of the event, is destroyed.
-  kRescheduled,  // The timer gets its delay from Reschedule.
+  kRescheduled,  // The timer's delay, or the group's deadline, is replaced.
   kFixedDelay,
   kViaThen,  // Then, rather than a coroutine, converts the result of WhenAll.
   kNested,   // The WhenAll is the input of another.
   kCollect,  // Collect takes the place of WhenAll.
   kCollectErrors,
-  kCancelled,  // The group or the loop is told to stop.
+  kCancelled,  // The group, the loop, the wait or a reader is told to stop.
   kUnwound,    // An exception leaves the group's scope.
-  kUnwaited,   // Only the group's destructor waits.
+  kUnwaited,   // Only the group's destructor waits, or the future is dropped.
   kWhenDone,   // The future of WhenDone takes the place of Wait.
   kTransform,
   kReduce,
   kSort,
   kMarkedRunning,  // Cancelling the promise does not make it ready.
   kViaCoroutine,   // A foreign coroutine takes the place of the callback.
+  kTimed,          // The send or the wait for a permit is under WithTimeout.
+  kTried,          // TryAcquire takes the place of Acquire.
+  kRaced,          // Two waits for a permit are the inputs of WhenAny.
+  kOrphaned,  // A thread destroys the channel or the semaphore after `micros`.
+  kDeadline,  // The group gets a deadline from CancelAfter.
+  // With these, an AsyncScope takes the place of the group.
+  kScopeDrained,
+  kScopeTimed,  // The drain is under WithTimeout.
+  kScopeCancelled,
+  kScopeLeft,  // Only the destructor cancels and waits.
 };
 
 // What sort of callable a body is.
@@ -108,6 +133,19 @@ struct Options {
 };
 
 struct Node {
+  bool is_scope() const { return variant >= Variant::kScopeDrained; }
+
+  bool has_deadline() const {
+    return kind == Kind::kGroup &&
+           (variant == Variant::kDeadline || variant == Variant::kRescheduled);
+  }
+
+  // Whether the variant needs `timers`, although the kind does not.
+  bool has_time_limit() const {
+    return has_deadline() || variant == Variant::kTimed ||
+           variant == Variant::kScopeTimed;
+  }
+
   Kind kind = Kind::kReady;
   Variant variant = Variant::kDefault;
 
@@ -148,6 +186,8 @@ struct Traits {
     kForm = 1 << 6,
     kEnding = 1 << 7,
     kSuspends = 1 << 8,  // It is a co_await, which only a coroutine can have.
+    kObject = 1 << 9,    // Its count says which channel or lock it uses.
+    kCalled = 1 << 10,   // Its body is always a coroutine.
     kTask = kSteps | kForm | kEnding,
   };
 
@@ -199,6 +239,7 @@ struct ExecutorSpec {
 // program runs.
 struct Disturbance {
   enum Action {
+    kDump,  // Calls DumpJobs for all the executors, until the threads end.
     // These leave a pool running.
     kResize,
     kAwaitIdle,

@@ -42,6 +42,7 @@ void FixExecutors(Program& program) {
 
 void FixDisturbances(Program& program) {
   std::erase_if(program.disturbances, [&](const Disturbance& disturbance) {
+    if (disturbance.action == Disturbance::kDump) return false;
     return program.executor(disturbance.pool).is !=
            (disturbance.is_for_loop() ? ExecutorSpec::kEventLoop
                                       : ExecutorSpec::kPool);
@@ -55,7 +56,8 @@ void FixDisturbances(Program& program) {
       disturbance.action = Disturbance::kTakeAndDrop;
     }
     if (disturbance.action == Disturbance::kStopAndKeep &&
-        Contains(program, Kind::kAwaitTask)) {
+        (Contains(program, Kind::kAwaitTask) ||
+         Contains(program, Kind::kFinally))) {
       disturbance.action = Disturbance::kStopAndDrop;
     }
     const ExecutorSpec& spec = program.executor(disturbance.pool);
@@ -77,6 +79,8 @@ bool FindTimers(const Program& program, Node& node) {
 void FixForm(const Program& program, Node& node) {
   if (TraitsOf(node.kind).has(Traits::kTimers) && !FindTimers(program, node))
     node = Node();
+  if (node.has_time_limit() && !FindTimers(program, node))
+    node.variant = Variant::kDefault;
   const Traits& traits = TraitsOf(node.kind);
 
   std::erase_if(node.inputs, [&](const Node& input) {
@@ -88,7 +92,8 @@ void FixForm(const Program& program, Node& node) {
   }
   for (Node& input : node.inputs) input.borrows = false;
 
-  if (node.kind == Kind::kCall) node.form = Form::kCoroutine;
+  if (traits.has(Traits::kCalled)) node.form = Form::kCoroutine;
+  if (node.is_scope()) node.count = 0;
   if (node.kind == Kind::kRetry) node.count = std::max(node.count, 1);
   if (node.variant == Variant::kSort) {
     node.steps.clear();
@@ -126,6 +131,23 @@ void FixUse(const Node& body, Node& step) {
 }
 
 // --- Waiting, cancelling and borrowing ---
+
+// Whether a send, a receive or a hold waits until another node, or the partner
+// thread of the channels, ends the wait.
+bool WaitsWithoutLimit(const Node& node) {
+  return node.variant == Variant::kDefault || node.variant == Variant::kRaced;
+}
+
+// `held` is the last lock that the ancestors of `nodes` may hold, or -1.
+void OrderLocks(std::vector<Node>& nodes, int held) {
+  for (Node& node : nodes) {
+    const bool holds = node.kind == Kind::kHold;
+    if (holds && node.count <= held && WaitsWithoutLimit(node))
+      node.variant = Variant::kTried;
+    OrderLocks(node.inputs, held);
+    OrderLocks(node.steps, holds ? std::max(held, node.count) : held);
+  }
+}
 
 using ExecutorSet = std::bitset<16>;
 
@@ -195,7 +217,8 @@ class WaitRules {
     }
     ExecutorSet needs;
     if (traits.has(Traits::kExecutor)) needs |= Under(node.executor);
-    if (traits.has(Traits::kTimers)) needs |= Under(node.timers);
+    if (traits.has(Traits::kTimers) || node.has_time_limit())
+      needs |= Under(node.timers);
 
     Place inner = place;
     bool inputs_doomed = doomed;
@@ -210,6 +233,16 @@ class WaitRules {
                CheckBody(node, TaskOf(node.timers), false);
       case Kind::kCall:
         return place.holds | CheckBody(node, CoroutineAt(place), doomed);
+      case Kind::kReceive:
+        return needs.set(kUnseen, !doomed && WaitsWithoutLimit(node));
+      case Kind::kSend:
+      case Kind::kHold:
+        needs.set(kUnseen, !doomed && WaitsWithoutLimit(node));
+        return needs | place.holds |
+               CheckBody(node, CoroutineAt(place), doomed);
+      case Kind::kFinally:
+        return place.holds | Check(node.inputs[0], place, doomed) |
+               CheckBody(node, CoroutineAt(place), false);
       case Kind::kBlockingRegion:
         return CheckBody(node, place, false);
       case Kind::kBranch:
@@ -225,9 +258,11 @@ class WaitRules {
         return CheckBody(node, place, doomed);
       case Kind::kGroup:
         inner = TaskOf(node.executor);
-        inputs_doomed = node.count == 0 && !node.deferred &&
-                        (node.variant == Variant::kCancelled ||
-                         node.variant == Variant::kUnwound);
+        inputs_doomed =
+            node.has_deadline() || (node.count == 0 && !node.deferred &&
+                                    (node.variant == Variant::kCancelled ||
+                                     node.variant == Variant::kUnwound ||
+                                     node.variant > Variant::kScopeDrained));
         break;
       case Kind::kWithTimeout:
         inputs_doomed = doomed || node.variant != Variant::kEndless;
@@ -243,6 +278,8 @@ class WaitRules {
       case Kind::kRetry:
         inner = CoroutineAt(place);
         [[fallthrough]];
+      case Kind::kPassOn:
+      case Kind::kShare:
       case Kind::kWhenAll:
       case Kind::kInCompletionOrder:
         // Each of these involves a coroutine, which goes on where it was
@@ -328,8 +365,7 @@ class WaitRules {
 
   static bool MayBorrow(const Node& step) {
     if (step.use == Use::kDrop || step.use == Use::kDetach) return false;
-    // Cancelling a Then or a combinator does not wait for its inputs.
-    return step.cancel == Cancel::kNo || step.inputs.empty();
+    return step.cancel == Cancel::kNo || OutlastsItsTasks(step);
   }
 
   const Program& program_;
@@ -346,12 +382,18 @@ void NumberNodes(std::vector<Node>& nodes, int& next) {
 
 }  // namespace
 
+bool OutlastsItsTasks(const Node& node) {
+  return node.kind == Kind::kFinally ? OutlastsItsTasks(node.inputs[0])
+                                     : node.inputs.empty();
+}
+
 void MakeLegal(Program& program) {
   FixExecutors(program);
   std::erase_if(program.threads,
                 [](const Node& node) { return node.kind != Kind::kThread; });
   ForEachNode(program, [&](Node& node) { FixForm(program, node); });
   FixDisturbances(program);
+  OrderLocks(program.threads, /*held=*/-1);
   const WaitRules rules(program);
   for (Node& thread : program.threads) rules.CheckBody(thread, Place(), false);
   int next = 0;

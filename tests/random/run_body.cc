@@ -19,9 +19,24 @@
 #include "tests/random/interpreter.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
+#include "tests/random/value.h"
 #include "tests/support/foreign_coroutines.h"
 
 namespace drover::random_test {
+namespace {
+
+// A coroutine that throws a result away has received its items. These look at
+// it as a plain StatusOr, so its errors stay unseen and must be reported.
+void Discard(const Result& result) {
+  if (result.ok() && result->is_item()) result->Settle(Item::kReceived);
+}
+
+void Discard(const absl::StatusOr<Results>& results) {
+  if (!results.ok()) return;
+  for (const Result& result : *results) Discard(result);
+}
+
+}  // namespace
 
 // One run of a body. Functions and coroutines share it: it runs the steps that
 // need no co_await, and hands each of the others to its caller.
@@ -35,7 +50,7 @@ class Activation {
     const Node* node = nullptr;
     CancelScope* cancel = nullptr;
     AnyFuture future = {};
-    std::unique_ptr<TaskGroup> group = {};
+    std::unique_ptr<OpenGroup> group = {};
   };
 
   Activation(Interpreter& interpreter, const Node& body, const Scope& scope)
@@ -70,8 +85,9 @@ class Activation {
     frame_.OnEnd();
     if (body_.ending == Ending::kValue) return body_.id;
     // A coroutine with no executor has no error handler.
-    const bool may_vanish = scope_.error_may_vanish ||
-                            (body_.kind == Kind::kCall && !frame_.has_home());
+    const bool may_vanish =
+        scope_.error_may_vanish ||
+        (TraitsOf(body_.kind).has(Traits::kCalled) && !frame_.has_home());
     absl::Status error = interpreter_.oracle().NewError(body_, may_vanish);
 #ifdef __cpp_exceptions
     if (body_.ending == Ending::kThrow)
@@ -81,7 +97,7 @@ class Activation {
   }
 
   // The future of the step whose use is kReturn, if there was one.
-  std::optional<Future<int>>& returned() { return returned_; }
+  std::optional<Future<Value>>& returned() { return returned_; }
 
  private:
   // A coroutine whose task ShutdownNow has handed back has no executor, which
@@ -119,7 +135,7 @@ class Activation {
       }
       if (!step.borrows) scope.lender = nullptr;
       if (step.use == Use::kReturn) {
-        started.future = interpreter_.StartAsInt(step, scope);
+        started.future = interpreter_.StartAsValue(step, scope);
       } else {
         started.future = interpreter_.Start(step, scope);
       }
@@ -158,14 +174,14 @@ class Activation {
                    started.future);
         return true;
       case Use::kReturn:
-        returned_ = std::get<Future<int>>(std::move(started.future));
+        returned_ = std::get<Future<Value>>(std::move(started.future));
         return true;
       case Use::kDetach:
         std::visit([](auto& future) { future = std::move(future).Detach(); },
                    started.future);
         break;
       case Use::kDrop:
-        started.future = Future<int>();
+        started.future = Future<Value>();
         break;
     }
     // From now on, cancelling this body must not reach the step.
@@ -180,7 +196,7 @@ class Activation {
   Frame frame_;  // It precedes `started_`, whose groups borrow from it.
   std::vector<Started> started_;
   size_t next_ = 0;
-  std::optional<Future<int>> returned_;
+  std::optional<Future<Value>> returned_;
 };
 
 Result Interpreter::RunPlain(const Node& node, const Scope& scope) {
@@ -189,21 +205,21 @@ Result Interpreter::RunPlain(const Node& node, const Scope& scope) {
   return activation.End();
 }
 
-Future<int> Interpreter::RunForFuture(const Node& node, const Scope& scope) {
+Future<Value> Interpreter::RunForFuture(const Node& node, const Scope& scope) {
   if (node.form == Form::kCoroutine) return RunCoroutine(node, scope);
   Activation activation(*this, node, scope);
   activation.RunUntilAwait();
-  const Result result = activation.End();
+  Result result = activation.End();
   if (activation.returned()) return *std::move(activation.returned());
-  return result.ok() ? MakeReadyFuture(*result)
-                     : MakeFailedFuture<int>(result.status());
+  return result.ok() ? MakeReadyFuture(*std::move(result))
+                     : MakeFailedFuture<Value>(result.status());
 }
 
-Future<int> Interpreter::RunCoroutine(const Node& node, Scope scope) {
+Future<Value> Interpreter::RunCoroutine(const Node& node, Scope scope) {
   Activation activation(*this, node, scope);
   while (Activation::Started* const started = activation.RunUntilAwait()) {
     const Node& step = *started->node;
-    auto* const one = std::get_if<Future<int>>(&started->future);
+    auto* const one = std::get_if<Future<Value>>(&started->future);
     auto* const all = std::get_if<Future<Results>>(&started->future);
     auto* const series = std::get_if<Future<void>>(&started->future);
     activation.frame().BeforeSuspending(step);
@@ -221,8 +237,8 @@ Future<int> Interpreter::RunCoroutine(const Node& node, Scope scope) {
       const int value = co_await task;
       if (value != step.id) Fail("result", step, "gave a wrong value");
     } else if (step.use == Use::kAwaitBare) {
-      if (one != nullptr) co_await *one;
-      if (all != nullptr) co_await *all;
+      if (one != nullptr) Discard(co_await *one);
+      if (all != nullptr) Discard(co_await *all);
       if (series != nullptr) co_await *series;
     } else if (one != nullptr) {
       const Result result = co_await *one;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "drover/drover.h"
@@ -22,6 +23,7 @@
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
 #include "tests/random/sleep_until.h"
+#include "tests/random/sync_objects.h"
 
 namespace drover::random_test {
 
@@ -66,6 +68,14 @@ void Interpreter::RunStatement(const Node& node, const Scope& scope) {
       }
       return;
     }
+    case Kind::kTrySend:
+      return static_cast<void>(channels_.TrySend(node, channels_.of(node)));
+    case Kind::kTryReceive:
+      return static_cast<void>(Channels::TryReceive(node, channels_.of(node)));
+    case Kind::kClose:
+      return channels_.of(node).Close();
+    case Kind::kResize:
+      return locks_.Resize(node);
     case Kind::kResumeOn:
     case Kind::kSleep:
     case Kind::kAwaitEvent:
@@ -104,54 +114,89 @@ void Interpreter::Execute(const Node& node, Scope scope) {
   });
 }
 
-std::unique_ptr<TaskGroup> Interpreter::StartGroup(const Node& node,
+std::unique_ptr<OpenGroup> Interpreter::StartGroup(const Node& node,
                                                    Scope scope) {
   const bool collects = node.variant == Variant::kCollectErrors;
-  // In any other group, the first error cancels the rest.
-  scope.cancel = oracle_.NewCancelScope(scope.cancel, /*marked=*/!collects);
-  auto group = std::make_unique<TaskGroup>(
-      executors_.handle(node.executor),
-      TaskGroupOptions{
-          .max_in_flight = node.count == 0 ? kUnbounded : node.count,
-          .collect_errors = collects});
+  // Any other group or scope is cancelled, if only by its first error.
+  scope.cancel = oracle_.NewCancelScope(
+      scope.cancel,
+      /*marked=*/!collects && node.variant != Variant::kScopeDrained);
+  auto group = std::make_unique<OpenGroup>();
+  if (node.is_scope()) {
+    group->scope.emplace(executors_.handle(node.executor));
+  } else {
+    group->tasks.emplace(
+        executors_.handle(node.executor),
+        TaskGroupOptions{
+            .max_in_flight = node.count == 0 ? kUnbounded : node.count,
+            .collect_errors = collects});
+  }
+  if (node.has_deadline()) {
+    const ScheduledExecutor& timers = executors_.timers(node.timers);
+    if (node.variant == Variant::kRescheduled)
+      group->tasks->CancelAfter(timers, kForever);
+    group->tasks->CancelAfter(timers, DelayOf(node));
+  }
   for (const Node& task : node.inputs) {
     WithCallable(task, scope, node.executor, [&](auto callable) {
-      if (!task.options) return group->Spawn(std::move(callable));
+      const auto spawn = [&](auto... options) {
+        if (group->tasks) {
+          return group->tasks->Spawn(std::move(callable),
+                                     std::move(options)...);
+        }
+        group->scope->Spawn(std::move(callable), std::move(options)...)
+            .IgnoreError();
+      };
       // A group's task that does not run calls on_drop, whatever the reason.
       callable.capture.record().accepted.store(true);
-      TaskOptions options = OptionsOf(callable.capture);
-      group->Spawn(std::move(callable), std::move(options));
+      task.options ? spawn(OptionsOf(callable.capture)) : spawn();
     });
   }
   return group;
 }
 
 void Interpreter::FinishGroup(const Node& node,
-                              std::unique_ptr<TaskGroup> group) {
+                              std::unique_ptr<OpenGroup> group) {
+  if (group->scope) return FinishScope(node, *group->scope);
   switch (node.variant) {
     case Variant::kUnwaited:
       return;
     case Variant::kWhenDone:
-      return Read(node, group->WhenDone().Get());
+      return Read(node, group->tasks->WhenDone().Get());
     case Variant::kCollectErrors:
-      for (const absl::Status& error : group->WaitForAllErrors())
+      for (const absl::Status& error : group->tasks->WaitForAllErrors())
         Read(node, error);
       return;
     case Variant::kUnwound:
 #ifdef __cpp_exceptions
       try {
-        const std::unique_ptr<TaskGroup> unwound = std::move(group);
+        const std::unique_ptr<OpenGroup> unwound = std::move(group);
         throw std::runtime_error("leaving the scope of a group");
       } catch (const std::runtime_error&) {
         return;
       }
 #endif
     case Variant::kCancelled:
-      group->Cancel();
+      group->tasks->Cancel();
       [[fallthrough]];
     default:
-      return Read(node, group->Wait());
+      return Read(node, group->tasks->Wait());
   }
+}
+
+void Interpreter::FinishScope(const Node& node, AsyncScope& scope) {
+  if (node.variant == Variant::kScopeLeft) return;
+  if (node.variant == Variant::kScopeCancelled) scope.Cancel();
+  Future<void> drained = scope.Drain();
+  if (node.variant == Variant::kScopeTimed) {
+    drained = WithTimeout(executors_.timers(node.timers), std::move(drained),
+                          DelayOf(node));
+  }
+  if (drained.Get().ok() &&
+      (scope.size() != 0 || node.variant == Variant::kScopeCancelled)) {
+    Fail("scope", node, "drained although it had jobs or was cancelled");
+  }
+  if (scope.Spawn([] {}).ok()) Fail("scope", node, "took a job after Drain");
 }
 
 void Interpreter::RunLoop(const Node& node, Scope scope) {
@@ -161,16 +206,18 @@ void Interpreter::RunLoop(const Node& node, Scope scope) {
   const std::stop_source stop;
   // `runs` has no atomics, so that ThreadSanitizer sees a loop that ends early.
   std::vector<int> runs(static_cast<size_t>(node.count));
-  const auto item = [&](int64_t i) {
+  const auto item = [&](int64_t i) -> absl::StatusOr<int> {
     ++runs.at(static_cast<size_t>(i));
     if (node.variant == Variant::kCancelled)
       std::stop_source(stop).request_stop();
-    return RunPlain(node, scope);
+    const Result result = RunPlain(node, scope);
+    if (!result.ok()) return result.status();
+    return result->number();
   };
 
   absl::Status status;
   if (node.variant == Variant::kReduce) {
-    const Result sum =
+    const absl::StatusOr<int> sum =
         ParallelReduce(executor, 0, node.count, 0, std::plus<>(), item);
     if (sum.ok() && *sum != node.count * node.id)
       Fail("result", node, "gave a wrong sum");
