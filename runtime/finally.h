@@ -45,7 +45,7 @@ Future<T> CleanUpAfter(SafeCoroutine /*tag*/, Future<T> work, Cleanup cleanup) {
 //
 // Cancelling the result cancels `work` and never the clean-up, and still waits
 // for both. So both may borrow the locals of a coroutine that awaits the
-// result. Only ShutdownNow cancels a clean-up, as it does every job.
+// result. Only ShutdownNow, which ends every job, cancels or skips a clean-up.
 //
 // `cleanup` may be a coroutine with captures. It runs, as a coroutine would, on
 // the executor that Finally was called on, if any, however full that is.

@@ -115,6 +115,16 @@ TEST_F(JobDumpTest, CycleThatATimeOutWillBreakIsNoDeadlock) {
   EXPECT_THAT(DumpJobs(executor_).ToString(), Not(HasSubstr("deadlock")));
 }
 
+TEST_F(JobDumpTest, CycleWhoseMemberIsUnderATimeOutIsNoDeadlock) {
+  Start("x", [&] { return LockBoth(a_, b_, executor_, kForever); });
+  Start("y", [&] {
+    return WithTimeout(executor_, LockBoth(b_, a_, executor_, kForever),
+                       absl::Seconds(5));
+  });
+  Advance(1);
+  EXPECT_THAT(DumpJobs(executor_).ToString(), Not(HasSubstr("deadlock")));
+}
+
 TEST_F(JobDumpTest, FollowsAHolderThatHasNoExecutor) {
   jobs_.push_back(LockBoth(a_, a_, executor_, kForever));
   Start("x", [&] { return WaitOn(a_.Acquire()); });

@@ -61,7 +61,8 @@ void AwaitGraph::Expand(Index index) {
 }
 
 // A node with no inputs can end, and so can one when enough of its inputs can.
-// What is left over is deadlocked.
+// If it then cancels its other inputs, those can end too. What is left over is
+// deadlocked.
 void AwaitGraph::MarkDeadlocked() {
   std::vector<std::vector<Index>> waiters(size());
   std::vector<size_t> missing(size());
@@ -80,6 +81,21 @@ void AwaitGraph::MarkDeadlocked() {
       if (!nodes_[waiter].deadlocked || --missing[waiter] > 0) continue;
       nodes_[waiter].deadlocked = false;
       can_end.push_back(waiter);
+      if (!nodes_[waiter].needs_all) MarkCancellable(waiter, can_end);
+    }
+  }
+}
+
+// Cancelling follows inputs, but does not pass from a lock to its holder.
+void AwaitGraph::MarkCancellable(Index root, std::vector<Index>& can_end) {
+  for (std::vector<Index> stack = {root}; !stack.empty();) {
+    const Node& node = nodes_[stack.back()];
+    stack.pop_back();
+    if (node.description.holder) continue;
+    for (const Index input : node.inputs) {
+      if (!std::exchange(nodes_[input].deadlocked, false)) continue;
+      can_end.push_back(input);
+      stack.push_back(input);
     }
   }
 }

@@ -48,6 +48,7 @@ class AwaitGraph {
   void Expand(Index index);
 
   void MarkDeadlocked();
+  void MarkCancellable(Index root, std::vector<Index>& can_end);
   std::vector<Cycle> FindCycles() const;
   bool StillWaits(Index waiter, Index input) const;
 

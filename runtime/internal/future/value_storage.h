@@ -24,7 +24,7 @@ using ResultOf =
 // The argument for ErrorSink::GiveBack.
 template <class T>
 void* AddressOf(T& value) {
-  return const_cast<std::remove_const_t<T>*>(std::addressof(value));
+  return const_cast<void*>(static_cast<const void*>(std::addressof(value)));
 }
 
 // Adds storage for a `T` to `Base`, which is FutureCore or derives from it.

@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 
@@ -32,13 +33,14 @@ std::string DescribeJobs(const FutureCore::Inputs& jobs) {
   std::string text;
   for (const Ref<FutureCore>& job : jobs) {
     const TaskMetadata* const metadata = job->metadata();
-    if (metadata == nullptr || metadata->options.name.empty()) {
-      absl::StrAppend(&text, "; an unnamed job has not ended");
-    } else {
-      absl::StrAppend(&text, "; job \"",
-                      absl::Utf8SafeCEscape(metadata->options.name),
-                      "\" has not ended");
-    }
+    const std::string clause =
+        metadata == nullptr || metadata->options.name.empty()
+            ? "; an unnamed job has not ended"
+            : absl::StrCat("; job \"",
+                           absl::Utf8SafeCEscape(metadata->options.name),
+                           "\" has not ended");
+    // A job is listed once for itself, and once for each of its coroutines.
+    if (!absl::StrContains(text, clause)) text += clause;
   }
   return text;
 }

@@ -391,7 +391,8 @@ std::vector<Outcome> Group::Wait() {
 Future<void> Group::WhenDone() {
   if (CalledFromOwnTask()) {
     return MakeFailedFuture<void>(absl::FailedPreconditionError(
-        "WhenDone() would wait for the task that is calling it"));
+        absl::StrCat(role_ == Role::kTaskGroup ? "WhenDone()" : "Drain()",
+                     " would wait for the task that is calling it")));
   }
   const auto keep_alive = Ref<Group>::Share(this);
   auto* const done = new Done(*this);
@@ -426,7 +427,9 @@ std::vector<Outcome> Group::Reset(std::unique_lock<Mutex>& lock) {
   std::vector<Outcome> errors = std::exchange(errors_, {});
   if (cancelled()) {
     if (errors.empty()) {
-      errors.push_back({absl::CancelledError("the group was cancelled")});
+      errors.push_back({absl::CancelledError(role_ == Role::kTaskGroup
+                                                 ? "the group was cancelled"
+                                                 : "the scope was cancelled")});
     }
     if (role_ == Role::kTaskGroup) cancelled_ = false;
   }
