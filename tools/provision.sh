@@ -37,12 +37,18 @@ gcc_env() { conda_env gcc gxx=16.2.0 binutils; }
 zig_env() { conda_env zig zig=0.15.2; }
 clang_env() { conda_env clang {clangxx,compiler-rt,libcxx,libcxx-devel,lld}=22.1.0; }
 
+abseil_package=libabseil=20260526.0 libstdcxx_package=libstdcxx=16.2.0
+
 # libraries_env [MORE...]
 # Their libstdc++ is the one that programs load, so it is as new as gcc_env's.
 libraries_env() {
-  conda_env libraries libabseil=20260526.0 libboost-headers=1.91.0 libstdcxx=16.2.0 \
+  conda_env libraries "$abseil_package" libboost-headers=1.91.0 "$libstdcxx_package" \
     gtest=1.17.0 gmock=1.17.0 benchmark=1.9.5 eigen=5.0.1 tbb-devel=2023.1.0 taskflow=4.0.0 "$@"
 }
 
 # The build of folly without jemalloc, which would replace everyone's allocator.
 peers_env() { libraries_env folly=2026.01.12.00=hca3a2f7_0; }
+
+# For the gateway example. One program loads both this and libraries_env, so they
+# must agree on the libraries that they share.
+grpc_env() { conda_env grpc libgrpc=1.83.1 "$abseil_package" "$libstdcxx_package"; }

@@ -13,7 +13,7 @@ bazelw() { PATH=$bin ./bazelw "$@"; }
 stand_in() { printf '#!/bin/bash\n%s\n' "$2" >"$bin/$1" && chmod +x "$bin/$1"; }
 
 compiler() { stand_in "$1" "echo '#define DROVER_COMPILER_MISCOMPILES_COROUTINES $2'"; }
-unset CC DROVER_LIBRARIES
+unset CC DROVER_GRPC DROVER_LIBRARIES
 
 compiler gcc 0
 expect_error "install micromamba" bazelw version
@@ -43,3 +43,10 @@ compiler gcc 1
 expect_output "/drover/gcc-" bazelw version
 [[ $(bazelw version) == "bazel version "*/bin/gcc ]] || fail "a faulty compiler should be replaced"
 [[ $(CC=mine bazelw version) == "bazel version mine" ]] || fail "CC should be kept"
+
+# shellcheck disable=SC2016 # The stand-in expands this.
+echo 'echo "gRPC: ${DROVER_GRPC-none}"' | tee -a "$XDG_CACHE_HOME"/drover/bazel-*/bin/bazel-real >/dev/null
+expect_output "gRPC: none" bazelw test //...
+if grep -q /drover/grpc- "$LOG"; then fail "only the gateway should set up gRPC"; fi
+expect_output "gRPC: $XDG_CACHE_HOME/drover/grpc-" bazelw run //examples/gateway
+DROVER_GRPC=mine expect_output "gRPC: mine" bazelw run //examples/gateway
