@@ -13,7 +13,7 @@ find_package(Threads REQUIRED)
 
 # Headers are included as "drover/...", and nothing else of ours may be found.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-     policies/*.h queues/*.h runtime/*.h scheduler/*.h sync/*.h)
+     flow/*.h policies/*.h queues/*.h runtime/*.h scheduler/*.h sync/*.h)
 foreach(header drover.h ${headers})
   configure_file(${header} include/drover/${header} COPYONLY)
 endforeach()
@@ -27,7 +27,8 @@ elseif(CMAKE_SYSTEM_NAME STREQUAL Linux)
 else()
   message(FATAL_ERROR "Drover has back ends for Linux, macOS and Windows, but not for ${CMAKE_SYSTEM_NAME}")
 endif()
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" runtime/*.cc scheduler/*.cc sync/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+     flow/*.cc runtime/*.cc scheduler/*.cc sync/*.cc)
 set(back_end_sources ${sources})
 list(FILTER sources EXCLUDE REGEX "^runtime/internal/os/.*/")
 list(FILTER back_end_sources INCLUDE REGEX "^runtime/internal/os/(${back_end})/")

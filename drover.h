@@ -4,6 +4,11 @@
 #define DROVER_DROVER_H_
 
 // IWYU pragma: begin_exports
+#include "drover/flow/graph_options.h"
+#include "drover/flow/node_state.h"
+#include "drover/flow/pipeline.h"
+#include "drover/flow/pipeline_options.h"
+#include "drover/flow/task_graph.h"
 #include "drover/policies/growth.h"
 #include "drover/policies/keep_alive.h"
 #include "drover/policies/rejection.h"
@@ -27,6 +32,7 @@
 #include "drover/runtime/future.h"
 #include "drover/runtime/histogram.h"
 #include "drover/runtime/job_dump.h"
+#include "drover/runtime/parallel_job.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/runtime/promise.h"
 #include "drover/runtime/shared_future.h"

@@ -41,6 +41,8 @@ using internal::MutexLock;
 // Takes the place of a mutex that is held very briefly and very often.
 using internal::SpinLock;
 
+using internal::kCacheLine;
+
 template <class T>
 class Waiter;
 

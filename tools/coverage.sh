@@ -22,7 +22,7 @@ find "$objects" -name '*.gcda' -print0 | xargs -0 gcov --stdout 2>/dev/null | aw
     file = $4
     sub(/^.*_virtual_includes\/[^\/]*\/drover\/|^\/proc\/self\/cwd\//, "", file)
   }
-  file ~ /^(runtime|queues|policies|scheduler|sync)\// && $1 ~ /^ *([0-9]|#|=)/ { runs[file ":" $2 + 0] += $1 }
+  file ~ /^(runtime|queues|policies|scheduler|sync|flow)\// && $1 ~ /^ *([0-9]|#|=)/ { runs[file ":" $2 + 0] += $1 }
   END {
     for (line in runs) {
       lines++

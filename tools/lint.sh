@@ -26,20 +26,20 @@ if git grep '"drover/policies/' queues || git grep '"drover/queues/' policies; t
 
 # What depends on the system or the compiler stays in its folder.
 if git grep -E '#include <[a-z_/]+[.]h>|^# *(if|elif).*[^A-Za-z](_WIN|_MSC|_M_|__[A-Zabd-gi-z])|__builtin|__attribute__|gnu::|\[\[no_unique' \
-  drover.h policies queues runtime scheduler sync ':!runtime/internal/os'; then exit 1; fi
+  drover.h flow policies queues runtime scheduler sync ':!runtime/internal/os'; then exit 1; fi
 
 # The runtime knows nothing of the layer above it, not even by name.
 if git grep -wE 'Pool|PoolCore|Strand|ManualExecutor|Timer|TaskGroup|GroupTask' runtime/internal; then exit 1; fi
 
-# Adapters and sync/ use only what users could.
+# Adapters, sync/ and flow/ use only what users could.
 if git grep -E '[^_]internal(/|::)' scheduler/asio* scheduler/eigen.h examples; then exit 1; fi
-if git grep -E '(runtime|scheduler)/internal/|[^_]internal::' sync; then exit 1; fi
+if git grep -E '(runtime|scheduler)/internal/|[^_]internal::' sync flow; then exit 1; fi
 
 tools/compile_commands.sh
 
 # Most of clang-tidy's time goes on the same headers, so it gets each of these
 # folders as one file.
-merged=(runtime scheduler sync tests/{policies,random,runtime,sync} tests/scheduler/{parallel,timers})
+merged=(flow runtime scheduler sync tests/{flow,policies,random,runtime,sync} tests/scheduler/{parallel,timers})
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 for folder in "${merged[@]}"; do

@@ -14,12 +14,14 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 #include <oneapi/tbb/version.h>
 
 #include "bench/rows/cost_rows.h"
+#include "bench/rows/flow_rows.h"
 #include "bench/rows/fork_join_rows.h"
 #include "bench/rows/loop_rows.h"
 #include "bench/rows/pool_rows.h"
@@ -151,6 +153,52 @@ struct TbbTaskGroup : TbbForkJoin {
   }
 };
 
+class TbbFlow : Arena {
+  using Message = tbb::flow::continue_msg;
+
+ public:
+  explicit TbbFlow(int threads) : Arena(threads, 1) {
+    // A graph runs in the arena that it was made in.
+    arena_.execute([this] { graph_.emplace(); });
+  }
+
+  void Build(const Shape& shape, auto body) {
+    nodes_.clear();
+    for (size_t i = 0; i < shape.nodes; ++i) {
+      nodes_.emplace_back(*graph_, [body, i](Message /*go*/) { body(i); });
+    }
+    for (const auto& [before, after] : shape.edges) {
+      tbb::flow::make_edge(nodes_[before], nodes_[after]);
+    }
+  }
+
+  void Run() {
+    nodes_.front().try_put({});
+    graph_->wait_for_all();
+  }
+
+  void Pipe(int64_t items, auto first, auto middle, auto last) {
+    constexpr tbb::filter_mode kInOrder = tbb::filter_mode::serial_in_order;
+    int64_t next = 0;
+    const auto read = [&](tbb::flow_control& control) -> uint64_t {
+      if (next < items) return first(next++);
+      control.stop();
+      return 0;
+    };
+    arena_.execute([&] {
+      tbb::parallel_pipeline(
+          kItemsInFlight, tbb::make_filter<void, uint64_t>(kInOrder, read) &
+                              tbb::make_filter<uint64_t, uint64_t>(
+                                  tbb::filter_mode::parallel, middle) &
+                              tbb::make_filter<uint64_t, void>(kInOrder, last));
+    });
+  }
+
+ private:
+  std::optional<tbb::flow::graph> graph_;
+  std::deque<tbb::flow::continue_node<Message>> nodes_;
+};
+
 class TbbQueue {
  public:
   explicit TbbQueue(int64_t capacity) { queue_.set_capacity(capacity); }
@@ -176,6 +224,7 @@ const bool kEntered[] = {
     EnterForkJoin<TbbForkJoin>("oneTBB", Side::kPeer),
     EnterForkJoin<TbbTaskGroup>("oneTBB, task_group", Side::kPeer),
     EnterLoops<TbbForkJoin>("oneTBB", Side::kPeer),
+    EnterFlow<TbbFlow>("oneTBB", Side::kPeer),
     EnterQueue<TbbQueue>("oneTBB", Side::kPeer),
 };
 

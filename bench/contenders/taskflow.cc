@@ -1,13 +1,17 @@
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <future>
 #include <utility>
+#include <vector>
 
 #include <taskflow/algorithm/for_each.hpp>
+#include <taskflow/algorithm/pipeline.hpp>
 #include <taskflow/algorithm/sort.hpp>
 #include <taskflow/taskflow.hpp>
 
 #include "bench/rows/cost_rows.h"
+#include "bench/rows/flow_rows.h"
 #include "bench/rows/fork_join_rows.h"
 #include "bench/rows/loop_rows.h"
 
@@ -77,7 +81,51 @@ class Taskflow {
   tf::Executor executor_;
 };
 
+class TaskflowFlow {
+ public:
+  explicit TaskflowFlow(int threads)
+      : executor_(static_cast<size_t>(threads)) {}
+
+  void Build(const Shape& shape, auto body) {
+    flow_.clear();
+    std::vector<tf::Task> nodes;
+    nodes.reserve(shape.nodes);
+    for (size_t i = 0; i < shape.nodes; ++i) {
+      nodes.push_back(flow_.emplace([body, i] { body(i); }));
+    }
+    for (const auto& [before, after] : shape.edges)
+      nodes[before].precede(nodes[after]);
+  }
+
+  void Run() { executor_.run(flow_).wait(); }
+
+  // Its pipelines leave the items to the user, who keeps one for each line.
+  void Pipe(int64_t items, auto first, auto middle, auto last) {
+    std::array<tf::CachelineAligned<uint64_t>, kItemsInFlight> lines = {};
+    const auto read = [&](tf::Pipeflow& at) {
+      const auto index = static_cast<int64_t>(at.token());
+      if (index == items) return at.stop();
+      lines[at.line()].data = first(index);
+    };
+    const auto change = [&](tf::Pipeflow& at) {
+      lines[at.line()].data = middle(lines[at.line()].data);
+    };
+    const auto write = [&](tf::Pipeflow& at) { last(lines[at.line()].data); };
+    tf::Pipeline pipeline(kItemsInFlight, tf::Pipe(tf::PipeType::SERIAL, read),
+                          tf::Pipe(tf::PipeType::PARALLEL, change),
+                          tf::Pipe(tf::PipeType::SERIAL, write));
+    tf::Taskflow flow;
+    flow.composed_of(pipeline);
+    executor_.run(flow).wait();
+  }
+
+ private:
+  tf::Executor executor_;
+  tf::Taskflow flow_;
+};
+
 const bool kEntered[] = {
+    EnterFlow<TaskflowFlow>("Taskflow", Side::kPeer),
     EnterPoolEverywhere<Taskflow>("Taskflow", Side::kPeer),
     NoteVersion("Taskflow", tf::version()),
     EnterLoops<Taskflow>("Taskflow", Side::kPeer),

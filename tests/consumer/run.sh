@@ -112,7 +112,7 @@ cmake_find_package() {
 # Those with a source file are compiled alone there, as its first include.
 headers_alone() {
   includes=(-I "$work" -isystem "$libraries/include/eigen3")
-  for header in "$work"/drover/{,runtime/,queues/,policies/,scheduler/,sync/}*.h; do
+  for header in "$work"/drover/{,runtime/,queues/,policies/,scheduler/,sync/,flow/}*.h; do
     said=$(g++ -std=c++17 -E -o /dev/null "${includes[@]}" -x c++ "$header" 2>&1 | grep 'error') || true
     [[ $said == *"needs C++20"* && $said != *$'\n'* ]] || fail "$header as C++17: $said"
     [[ -e ${header%.h}.cc ]] || echo "$header"

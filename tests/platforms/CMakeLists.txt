@@ -68,7 +68,7 @@ add_program(behaviour
   "policies/*_test"
   "scheduler/executors/executor_*"
   "scheduler/parallel/*"
-  "scheduler/timers/* sync/*"
+  "scheduler/timers/* sync/* flow/*"
   "scheduler/executors/thread_pool_test scheduler/executors/strand_test scheduler/sizing/*"
   "scheduler/executors/task_options_test scheduler/monitoring/*"
   "scheduler/composition/[b-js-w]*_test scheduler/composition/rig")

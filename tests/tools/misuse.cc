@@ -24,7 +24,17 @@ void Misuse() {
   sizeof(SharedFuture<Permit>);          // expect: a copy of the value
   sizeof(Channel<ThrowingMove>);         // expect: whose move throws
   FixedPool<> pool;
-  pool.Execute([](int) {});  // expect: Execute() needs a callable
+  pool.Execute([](int) {});         // expect: Execute() needs a callable
+  TaskGraph().Add("", [](int) {});  // expect: a node needs a callable
+  const auto ints = [] { return std::optional(1); };
+  const auto to_int = Parallel([](int item) { return item; });
+  const auto sink = Serial([](int) {});
+  const auto of_text = Serial([](const char*) {});
+  RunPipeline(pool, {}, ints, of_text);     // expect: must take the item
+  RunPipeline(pool, {}, ints, sink, sink);  // expect: give an item to the next
+  RunPipeline(pool, {}, ints, to_int);      // expect: since it would be lost
+  RunPipeline(pool, {}, ints, [](int) {});  // expect: each wrapped in Parallel
+  RunPipeline(pool, {}, [] { return 1; }, sink);  // expect: source must take
   Future<int> future;
   future.Then(pool, [](int) {});      // expect: Then() uses the future up
   future.Recover(pool, [](auto) {});  // expect: Recover() uses the future up

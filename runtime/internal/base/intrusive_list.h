@@ -7,6 +7,7 @@ namespace drover::internal {
 template <class T>
 class ListLink {
  public:
+  T* previous_in_list() const { return previous_; }
   T* next_in_list() const { return next_; }
 
  private:

@@ -129,6 +129,36 @@ TEST(BoundedStack, ForAValueWithErrorsThatManyCoroutinesPassUp) {
   EXPECT_EQ(PassUp(100'000).Get()->front().status().message(), "deep");
 }
 
+TEST(FlatMemory, OfAGraphOfAMillionNodesThatIsRunAgain) {
+  const FixedPool<> pool(2);
+  for (const bool chain : {true, false}) {
+    std::atomic<int> ran = 0;
+    TaskGraph graph;
+    const TaskGraph::Node last = graph.Add("", Nothing);
+    TaskGraph::Node before = graph.Add("", Nothing);
+    for (int i = 0; i < Reps(1'000'000); ++i) {
+      const TaskGraph::Node node = graph.Add("", [&ran] { ++ran; });
+      graph.AddEdge(before, node);
+      chain ? static_cast<void>(before = node) : graph.AddEdge(node, last);
+    }
+    EXPECT_OK(graph.Run(pool).Get());
+    const int64_t allocations = AllocationCount();
+    EXPECT_OK(graph.Run(pool).Get());
+    EXPECT_LT(AllocationCount() - allocations, 100);
+    EXPECT_EQ(ran, 2 * Reps(1'000'000));
+  }
+}
+
+TEST(LinearCost, OfAFanOfNodesThatReturnFutures) {
+  ExpectLinearAllocations([](const Executor& pool, int size) {
+    TaskGraph graph;
+    for (int i = 0; i < size; ++i) {
+      graph.Add("", [&] { return pool.Submit(Nothing); });
+    }
+    EXPECT_OK(graph.Run(pool).Get());
+  });
+}
+
 TEST(LinearCost, OfNestedGroups) { ExpectLinearAllocations(Nest); }
 
 class DrainMonitorTest : public ::testing::Test {

@@ -1,0 +1,53 @@
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "bench/rows/flow_rows.h"
+#include "drover/drover.h"
+
+namespace drover::bench {
+namespace {
+
+// The rows check the results, so the statuses can be ignored.
+template <class P>
+class Flow {
+ public:
+  explicit Flow(int threads) : pool_(threads) {}
+
+  void Build(const Shape& shape, auto body) {
+    graph_ = TaskGraph();
+    std::vector<TaskGraph::Node> nodes;
+    nodes.reserve(shape.nodes);
+    for (size_t i = 0; i < shape.nodes; ++i) {
+      nodes.push_back(graph_.Add({}, [body, i] { body(i); }));
+    }
+    for (const auto& [before, after] : shape.edges) {
+      graph_.AddEdge(nodes[before], nodes[after]);
+    }
+  }
+
+  void Run() { graph_.Run(pool_).Get().IgnoreError(); }
+
+  void Pipe(int64_t items, auto first, auto middle, auto last) {
+    const auto source = [=, next = int64_t{0}]() mutable {
+      return next < items ? std::optional(first(next++)) : std::nullopt;
+    };
+    RunPipeline(pool_, {.max_in_flight = kItemsInFlight}, source,
+                Parallel(middle), InOrder(last))
+        .Get()
+        .IgnoreError();
+  }
+
+ private:
+  P pool_;
+  TaskGraph graph_;
+};
+
+const bool kEntered[] = {
+    EnterFlow<Flow<FixedPool<>>>("fixed", Side::kDrover),
+    EnterFlow<Flow<WorkStealingPool<>>>("stealing", Side::kDrover),
+};
+
+}  // namespace
+}  // namespace drover::bench

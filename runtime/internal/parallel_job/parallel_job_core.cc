@@ -1,0 +1,263 @@
+#include "drover/runtime/internal/parallel_job/parallel_job_core.h"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/sync/backoff.h"
+#include "drover/runtime/internal/task/context.h"
+#include "drover/runtime/internal/task/outcome.h"
+#include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/parallel_job.h"
+
+namespace drover::internal {
+namespace {
+
+MetadataPtr InheritedFrom(const TaskMetadata& parent) {
+  MetadataPtr metadata(new TaskMetadata);
+  metadata->InheritFrom(parent);
+  return metadata;
+}
+
+}  // namespace
+
+// A lane is never ready. Stale entries and waiters may keep it after its job is
+// gone, but it is run only while it is active.
+class ParallelJobCore::Lane final : public FutureCore {
+ public:
+  explicit Lane(ParallelJobCore& job) : job_(job) {
+    word().MakeResumable();
+    DropRef();  // It has no reader.
+    set_metadata(InheritedFrom(*job.metadata()));
+  }
+
+  bool resumes_a_job() const override { return false; }
+
+  Description Describe() override {
+    return {word().Load().queued() ? "a thread" : ""};
+  }
+
+  RunResult Run(ExecutorCore* /*host*/, bool /*counted*/) override {
+    job_.RunLane();
+    return RunResult::kNotCounted;
+  }
+
+  void RunAborted(const Outcome& reason) override {
+    job_.RecordError(reason.status);
+    job_.Stop();
+  }
+
+  void Complete() override {
+    const auto from_queue = Ref<FutureCore>::Adopt(this);
+    job_.OnLaneEnded(*this);
+  }
+
+ private:
+  ParallelJobCore& job_;
+};
+
+void Child::OnReady(FutureCore& /*input*/) {
+  DeliverResult();
+  job->OnChildEnded(*this);
+}
+
+ParallelJobCore::ParallelJobCore(extension::ParallelJob& job,
+                                 ExecutorCore& executor, int parallelism)
+    : job_(job),
+      executor_(executor),
+      parallelism_(parallelism),
+      real_time_(executor.real_time()) {
+  word().Claim();
+  // The task that calls this was submitted with options, so it has metadata.
+  const TaskMetadata& task = *RunScope::CurrentMetadata();
+  MetadataPtr own = InheritedFrom(task);
+  own->context.value = task.context.value;
+  set_metadata(std::move(own));
+  job.core_ = this;
+}
+
+ParallelJobCore::~ParallelJobCore() {
+  while (JobPart* const lane = lanes_.front()) {
+    lanes_.Remove(*lane);
+    delete lane;
+  }
+}
+
+FutureCore* ParallelJobCore::Launch(extension::ParallelJob& job,
+                                    ExecutorCore& executor, int parallelism) {
+  auto* const core = new ParallelJobCore(job, executor, parallelism);
+  absl::Status status = core->record_.Register(executor, /*counted=*/false);
+  if (status.ok()) status = CatchAsStatus([&job] { job.Start(); });
+  if (status.ok()) {
+    core->Wake();
+  } else {
+    const Hold hold(core->record_);
+    core->Fail({std::move(status), SinkFor(&executor, core->metadata())});
+  }
+  return core;
+}
+
+// --- Lanes ---
+
+void ParallelJobCore::WakeLane(Lock lock) {
+  const int active = active_lanes_.load(std::memory_order_relaxed);
+  if (active == parallelism_) {
+    return wake_pending_.store(true, std::memory_order_relaxed);
+  }
+  active_lanes_.store(active + 1, std::memory_order_relaxed);
+  Lane* lane = nullptr;
+  if (idle_lanes_.empty()) {
+    lane = new Lane(*this);
+    auto* const part = new JobPart(Ref<FutureCore>::Adopt(lane));
+    part->number = ++parts_added_;
+    lanes_.PushBack(*part);
+    lock.unlock();
+    word().NotifyChanged();
+  } else {
+    lane = idle_lanes_.back();
+    idle_lanes_.pop_back();
+    lock.unlock();
+  }
+  executor_.Resume(*lane);
+}
+
+void ParallelJobCore::RunLane() {
+  const TimeSlice slice = BeginTimeSlice();
+  do {
+    RunInContext(&extension::ParallelJob::Work);
+  } while (!slice.ended() && AwaitWake());
+}
+
+// Waits a few microseconds for another lane to publish work, which is quicker
+// than a trip through the executor's queue. Returns whether one did.
+bool ParallelJobCore::AwaitWake() {
+  constexpr int kPolls = 16;
+  constexpr int kPauseStep = 3;
+  for (int i = 0; i < kPolls; ++i) {
+    // With an idle lane, Wake would start that instead of setting the flag.
+    const int active = active_lanes_.load(std::memory_order_relaxed);
+    if (active == 1 || active < parallelism_) return false;
+    Backoff::Pause(kPauseStep);
+    if (wake_pending_.load(std::memory_order_relaxed)) {
+      const Lock lock(lock_);
+      wake_pending_.store(false, std::memory_order_relaxed);
+      return true;
+    }
+  }
+  return false;
+}
+
+void ParallelJobCore::OnLaneEnded(Lane& lane) {
+  Lock lock(lock_);
+  if (wake_pending_.load(std::memory_order_relaxed)) {
+    wake_pending_.store(false, std::memory_order_relaxed);
+    lock.unlock();
+    return executor_.Resume(lane);
+  }
+  idle_lanes_.push_back(&lane);
+  const int active = active_lanes_.load(std::memory_order_relaxed) - 1;
+  active_lanes_.store(active, std::memory_order_relaxed);
+  const bool last = active == 0 && children_.empty();
+  lock.unlock();
+  if (last) End();
+}
+
+void ParallelJobCore::RunInContext(void (extension::ParallelJob::*step)()) {
+  const auto run = [&] {
+    const RunScope scope(this, &executor_, metadata(), RunScope::Kind::kJob);
+    return CatchAsStatus([&] { (job_.*step)(); });
+  };
+  // The thread may be in the middle of a task that is waiting for this job.
+  absl::Status thrown =
+      RunWithoutContext([&] { return metadata()->context.Run(run); });
+  if (thrown.ok()) return;
+  RecordError(std::move(thrown));
+  Stop();
+}
+
+void ParallelJobCore::End() {
+  const Hold hold(record_);
+  RunInContext(&extension::ParallelJob::Finish);
+  Outcome outcome;
+  if (!error_.ok()) {
+    outcome = {error_, SinkFor(&executor_, metadata())};
+  } else if (stopped()) {
+    outcome = {absl::CancelledError()};
+  }
+  Fail(std::move(outcome));
+}
+
+// --- Children ---
+
+void ParallelJobCore::Await(Child& child) {
+  // Once it has a listener, the child may be deleted at any moment.
+  const Ref<FutureCore> future = child.future;
+  child.job = this;
+  {
+    const Lock lock(lock_);
+    child.number = ++parts_added_;
+    children_.PushBack(child);
+  }
+  word().NotifyChanged();
+  // A canceller sets the flag and lists the children under the lock. So either
+  // it finds this child, or the flag shows here.
+  if (stopped()) future->Cancel(CancelMode::kWaitForInputs);
+  if (!future->Listen(child)) child.OnReady(*future);
+}
+
+void ParallelJobCore::OnChildEnded(Child& child) {
+  const std::unique_ptr<Child> ended(&child);
+  Lock lock(lock_);
+  children_.Remove(child);
+  WakeLane(std::move(lock));
+}
+
+// The cursor is the number of the last part that was listed. New parts are at
+// the back of their lists, so the cost is in proportion to those.
+bool ParallelJobCore::ListDependencies(Dependencies& dependencies,
+                                       uint64_t& cursor) {
+  const Lock lock(lock_);
+  for (const IntrusiveList<JobPart>* parts : {&lanes_, &children_}) {
+    for (const JobPart* part = parts->back();
+         part != nullptr && part->number > cursor;
+         part = part->previous_in_list()) {
+      dependencies.push_back({part->future});
+    }
+  }
+  cursor = parts_added_;
+  return false;
+}
+
+// --- Errors and stopping ---
+
+void ParallelJobCore::RecordError(absl::Status error) {
+  if (error.ok() || (absl::IsCancelled(error) && stopped())) return;
+  {
+    const Lock lock(lock_);
+    if (error_.ok()) return std::swap(error_, error);
+  }
+  SinkFor(&executor_, metadata())->Report(error);
+}
+
+// Cancel would set the flag too, but returns at once if another thread is in
+// the middle of cancelling.
+void ParallelJobCore::Stop() {
+  stopped_.store(true, std::memory_order_relaxed);
+  Cancel();
+}
+
+void ParallelJobCore::ListInputsToCancel(Inputs& inputs, CancelMode /*mode*/) {
+  const Lock lock(lock_);
+  stopped_.store(true, std::memory_order_relaxed);
+  for (JobPart* child = children_.front(); child;
+       child = child->next_in_list()) {
+    inputs.push_back(child->future);
+  }
+}
+
+}  // namespace drover::internal

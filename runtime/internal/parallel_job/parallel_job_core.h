@@ -1,0 +1,122 @@
+// The future of a ParallelJob's work.
+//
+// A lane is a resumable future, like a coroutine, each of whose runs is one
+// call of Work. Lanes are made when they are first needed, and are then reused.
+// This future depends on them and on its children, so a waiter finds both.
+//
+// Invariant: `wake_pending_` is set only while every lane that the job may have
+// is active, and a lane that finds it set runs again instead of going idle. The
+// job ends when the last lane goes idle and there is no child. A child's end
+// wakes a lane, so the job always ends on its executor.
+
+#ifndef DROVER_RUNTIME_INTERNAL_PARALLEL_JOB_PARALLEL_JOB_CORE_H_
+#define DROVER_RUNTIME_INTERNAL_PARALLEL_JOB_PARALLEL_JOB_CORE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "drover/runtime/internal/base/intrusive_list.h"
+#include "drover/runtime/internal/base/stop_token.h"
+#include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/parallel_job/child.h"
+#include "drover/runtime/internal/sync/spin_lock.h"
+#include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/job_list.h"
+
+namespace drover::extension {
+class ParallelJob;
+}  // namespace drover::extension
+
+namespace drover::internal {
+
+class TimeSlice {
+ public:
+  explicit TimeSlice(bool real_time)
+      : end_(real_time ? CoarseNow() + kLength : 0) {}
+
+  bool ended() const { return CoarseNow() >= end_; }
+
+ private:
+  // The coarse clock's tick, of up to 16 ms, may make a slice longer.
+  static constexpr Nanos kLength = 1'000'000;
+
+  Nanos end_;
+};
+
+// ParallelJob documents the members that it has too.
+class ParallelJobCore final : public FutureCore {
+ public:
+  // Starts `job`, from the task that `executor` has admitted for it. Returns
+  // the reader's reference.
+  static FutureCore* Launch(extension::ParallelJob& job, ExecutorCore& executor,
+                            int parallelism);
+
+  void Wake() {
+    // Relaxed: the lane that clears the flag takes the caller's lock
+    // afterwards. So either it finds the caller's work, or this load sees the
+    // flag clear.
+    if (!wake_pending_.load(std::memory_order_relaxed)) WakeLane(Lock(lock_));
+  }
+
+  // Takes ownership of `child`. The caller must be in a lane.
+  void Await(Child& child);
+  void OnChildEnded(Child& child);
+
+  void RecordError(absl::Status error);
+  void Stop();
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  std::stop_token stop_token() const { return stop_source_.get_token(); }
+
+  int parallelism() const { return parallelism_; }
+  Nanos Clock() const { return executor_.Clock(); }
+  TimeSlice BeginTimeSlice() const { return TimeSlice(real_time_); }
+
+  bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
+  void ListInputsToCancel(Inputs& inputs, CancelMode mode) override;
+  Description Describe() override { return {"a graph or a pipeline"}; }
+
+ private:
+  class Lane;
+  using Lock = std::unique_lock<SpinLock>;
+
+  ParallelJobCore(extension::ParallelJob& job, ExecutorCore& executor,
+                  int parallelism);
+  ~ParallelJobCore() override;
+
+  void RequestStop() override { stop_source_.request_stop(); }
+
+  void WakeLane(Lock lock);
+  void RunLane();
+  bool AwaitWake();
+  void OnLaneEnded(Lane& lane);
+  void RunInContext(void (extension::ParallelJob::*step)());
+  void End();
+
+  extension::ParallelJob& job_;  // Valid until this future is ready.
+  ExecutorCore& executor_;       // The hold of `record_` keeps it alive.
+  const int parallelism_;
+  const bool real_time_;
+  std::stop_source stop_source_;
+  JobRecord record_{*this};
+
+  Atomic<bool> stopped_{false};
+  // This is written under `lock_`.
+  alignas(kCacheLine) Atomic<bool> wake_pending_{false};
+
+  SpinLock lock_;
+  IntrusiveList<JobPart> lanes_;
+  IntrusiveList<JobPart> children_;
+  uint64_t parts_added_ = 0;
+  std::vector<Lane*> idle_lanes_;
+  Atomic<int> active_lanes_{0};  // Queued or running. Written under `lock_`.
+  absl::Status error_;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_PARALLEL_JOB_PARALLEL_JOB_CORE_H_

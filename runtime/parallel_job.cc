@@ -1,0 +1,26 @@
+#include "drover/runtime/parallel_job.h"
+
+#include <memory>
+#include <utility>
+
+#include "drover/runtime/internal/task/thread_context.h"
+
+namespace drover::extension {
+
+// The task owns `job`. It returns the future of the work, so it is kept until
+// that has ended, and is what the executor counts.
+Future<void> ParallelJob::Submit(const Executor& executor,
+                                 std::unique_ptr<ParallelJob> job,
+                                 int parallelism, TaskOptions options) {
+  auto start = [executor, job = std::move(job), parallelism] {
+    // A task that ShutdownNow hands back may be run on another executor.
+    internal::ExecutorCore* const host = internal::RunScope::CurrentExecutor();
+    return internal::FutureAccess::Adopt<void>(
+        internal::ParallelJobCore::Launch(
+            *job, host != nullptr ? *host : *internal::CoreOf(executor),
+            parallelism));
+  };
+  return executor.Submit(std::move(start), std::move(options));
+}
+
+}  // namespace drover::extension

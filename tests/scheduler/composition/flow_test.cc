@@ -1,0 +1,168 @@
+// Graphs and pipelines on every executor, with full queues, cancellations,
+// drains and every worker waiting.
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+#include "tests/scheduler/composition/rig.h"
+
+namespace drover::testing {
+namespace {
+
+// Runs `body` ten times, as a fan of nodes or as a pipeline's parallel stage.
+template <class F>
+Future<void> RunTenTimes(bool as_graph, const Executor& executor, F body,
+                         TaskOptions options = {}) {
+  if (as_graph) {
+    TaskGraph graph;
+    for (int i = 0; i < 10; ++i) graph.Add("", body);
+    return graph.Run(executor, {.task = std::move(options)});
+  }
+  const auto source = [left = 10]() mutable {
+    return left-- > 0 ? std::optional(0) : std::nullopt;
+  };
+  return RunPipeline(executor,
+                     {.max_in_flight = 10, .task = std::move(options)}, source,
+                     Parallel([body](int /*item*/) { return body(); }));
+}
+
+TEST_P(EverySite, FlowIsAdmittedOnceAndKeepsItsContext) {
+  for (const bool as_graph : {true, false}) {
+    Promise<void> promise;
+    const SharedFuture<void> go = promise.GetFuture().Share();
+    std::atomic<int> ended = 0;
+    Rig rig(GetParam(), 2, {.queue_capacity = 2, .context = CarryRequestId()},
+            Overload::kAbort);
+    const auto body = [&]() -> Future<void> {
+      EXPECT_EQ(request_id, 7);
+      co_await go;
+      EXPECT_TRUE(rig.executor.IsCurrent());
+      ended += request_id;
+    };
+    request_id = 7;
+    Future<void> run = RunTenTimes(as_graph, rig.executor, body);
+    request_id = 0;
+    rig.AwaitSuspended(1);
+    rig.pool->Shutdown();
+    EXPECT_TRUE(promise.Set());
+    EXPECT_THAT(rig.Drain(), IsEmpty());
+    EXPECT_OK(run.Get());
+    EXPECT_EQ(ended, 70);
+    EXPECT_EQ(rig.executor.Stats().completed, 1);
+  }
+}
+
+TEST_P(EveryPool, FlowGoesOnPastAFullQueueButIsRefusedByOne) {
+  for (const bool as_graph : {true, false}) {
+    Rig rig(GetParam(), 1, {.queue_capacity = 1}, Overload::kAbort);
+    const auto body = [&] {
+      Fill(rig.executor);
+      return Sleep(rig.other_timers, kMoment).future;
+    };
+    EXPECT_OK(RunTenTimes(as_graph, rig.executor, body).Get());
+
+    Gate gate;
+    ASSERT_OK(rig.pool->AwaitIdle(kForever));
+    Occupy(rig.executor, gate, 1);
+    Fill(rig.executor);
+    EXPECT_EQ(CodeOf(RunTenTimes(as_graph, rig.executor, Nothing).Get()),
+              Code::kResourceExhausted);
+    gate.Open();
+    rig.Drain();
+  }
+}
+
+TEST_P(EveryParallelPool, EveryWorkerMayWaitForAFlowThatWaitsForTasks) {
+  for (const bool as_graph : {true, false}) {
+    std::atomic<int> ran = 0;
+    Rig rig(GetParam(), 2, {.queue_capacity = 100});
+    const auto inner = [&] { return rig.executor.Submit([&] { ++ran; }); };
+    const auto outer = [&] {
+      return RunTenTimes(!as_graph, rig.executor, inner);
+    };
+    const auto wait = [&] {
+      return RunTenTimes(as_graph, rig.executor, outer).Get();
+    };
+    EXPECT_OK(Collect(rig.executor.Submit(wait), rig.executor.Submit(wait))
+                  .Get()
+                  .status());
+    EXPECT_EQ(ran, 200);
+  }
+}
+
+TEST_P(EverySite, CancelledFlowWaitsForWhatItStarted) {
+  for (const bool as_graph : {true, false}) {
+    for (const bool halt : {false, true}) {
+      Promise<void> promise;
+      const SharedFuture<void> never = promise.GetFuture().Share();
+      std::atomic<int> frames = 0;
+      Rig rig(GetParam(), 2, {.queue_capacity = 10});
+      const auto body = [&]() -> Future<void> {
+        const std::shared_ptr<void> local = OnDestruction([&] { --frames; });
+        ++frames;
+        co_await never;
+      };
+      Future<void> run = RunTenTimes(as_graph, rig.executor, body);
+      AwaitTrue([&] { return frames == 10; });
+      halt ? static_cast<void>(rig.pool->ShutdownNow())
+           : static_cast<void>(run.Cancel());
+      EXPECT_EQ(CodeOf(run.Get()), Code::kCancelled);
+      EXPECT_EQ(frames, 0);
+      EXPECT_THAT(rig.Drain(), IsEmpty());
+    }
+  }
+}
+
+TEST_P(EverySite, EndlessPipelineLetsOtherTasksAndTimersRun) {
+  Rig rig(GetParam(), 1, {.queue_capacity = 10});
+  std::atomic<bool> started = false;
+  Future<void> endless = RunPipeline(
+      rig.executor, {}, [] { return std::optional(0); },
+      Serial([&](int /*item*/) { started = true; }));
+  AwaitTrue([&] { return started.load(); });
+  EXPECT_OK(rig.executor.Submit(Nothing).Get());
+  EXPECT_EQ(CodeOf(WithTimeout(rig.timers, std::move(endless), kMoment).Get()),
+            Code::kDeadlineExceeded);
+  EXPECT_THAT(rig.Drain(), IsEmpty());
+}
+
+TEST_P(EveryParallelPool, NodesRunTogetherAndAnErrorStopsTheOther) {
+  Gate gate;
+  Rig rig(GetParam(), 2, {.queue_capacity = 10});
+  TaskGraph graph;
+  const TaskGraph::Node root = graph.Add("root", Nothing);
+  graph.AddEdge(root, graph.Add("waits", [&](const std::stop_token& stop) {
+    gate.Pass();
+    AwaitStop(stop);
+  }));
+  graph.AddEdge(root, graph.Add("fails", [&] {
+    gate.Pass();
+    return FailWithDisk();
+  }));
+  graph.Run(rig.executor, {.parallelism = 2, .task = {.name = "build"}});
+  gate.AwaitArrivals(2);
+  gate.Open();
+  EXPECT_THAT(rig.Drain(), ElementsAre("build: node \"fails\": disk"));
+}
+
+TEST(FlowDump, ShowsWhatANodeWaitsFor) {
+  ManualExecutor executor;
+  AsyncMutex mutex("index");
+  const std::optional<Permit> held = mutex.TryAcquire();
+  TaskGraph graph;
+  graph.Add("", [&] { return mutex.Acquire(); });
+  Future<void> run = graph.Run(executor, {.task = {.name = "build"}});
+  executor.RunUntilIdle();
+  const JobDump dump = DumpJobs(executor);
+  ASSERT_EQ(dump.jobs.size(), 1);
+  EXPECT_EQ(dump.jobs[0].name, "build");
+  EXPECT_THAT(dump.ToString(), HasSubstr("mutex \"index\""));
+  run.Cancel();
+}
+
+}  // namespace
+}  // namespace drover::testing
