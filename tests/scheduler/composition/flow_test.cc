@@ -58,21 +58,21 @@ TEST_P(EverySite, FlowIsAdmittedOnceAndKeepsItsContext) {
 
 TEST_P(EveryPool, FlowGoesOnPastAFullQueueButIsRefusedByOne) {
   for (const bool as_graph : {true, false}) {
-    Rig rig(GetParam(), 1, {.queue_capacity = 1}, Overload::kAbort);
-    const auto body = [&] {
-      Fill(rig.executor);
-      return Sleep(rig.other_timers, kMoment).future;
-    };
-    EXPECT_OK(RunTenTimes(as_graph, rig.executor, body).Get());
-
     Gate gate;
-    ASSERT_OK(rig.pool->AwaitIdle(kForever));
-    Occupy(rig.executor, gate, 1);
+    Promise<void> promise;
+    const SharedFuture<void> go = promise.GetFuture().Share();
+    Rig rig(GetParam(), 1, {.queue_capacity = 1}, Overload::kAbort);
+    Future<void> admitted =
+        RunTenTimes(as_graph, rig.executor, [&] { return go.GetFuture(); });
+    rig.AwaitSuspended(1);
+    ASSERT_OK(rig.executor.Post(gate.Passer()));
+    gate.AwaitArrivals(1);
     Fill(rig.executor);
+    EXPECT_TRUE(promise.Set());
     EXPECT_EQ(CodeOf(RunTenTimes(as_graph, rig.executor, Nothing).Get()),
               Code::kResourceExhausted);
     gate.Open();
-    rig.Drain();
+    EXPECT_OK(admitted.Get());
   }
 }
 
