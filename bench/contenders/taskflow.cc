@@ -102,18 +102,18 @@ class TaskflowFlow {
   // Its pipelines leave the items to the user, who keeps one for each line.
   void Pipe(int64_t items, auto first, auto middle, auto last) {
     std::array<tf::CachelineAligned<uint64_t>, kItemsInFlight> lines = {};
-    const auto read = [&](tf::Pipeflow& at) {
+    auto read = [&](tf::Pipeflow& at) {
       const auto index = static_cast<int64_t>(at.token());
       if (index == items) return at.stop();
       lines[at.line()].data = first(index);
     };
-    const auto change = [&](tf::Pipeflow& at) {
+    auto change = [&](tf::Pipeflow& at) {
       lines[at.line()].data = middle(lines[at.line()].data);
     };
-    const auto write = [&](tf::Pipeflow& at) { last(lines[at.line()].data); };
-    tf::Pipeline pipeline(kItemsInFlight, tf::Pipe(tf::PipeType::SERIAL, read),
-                          tf::Pipe(tf::PipeType::PARALLEL, change),
-                          tf::Pipe(tf::PipeType::SERIAL, write));
+    auto write = [&](tf::Pipeflow& at) { last(lines[at.line()].data); };
+    tf::Pipeline pipeline(kItemsInFlight, tf::Pipe(tf::PipeType::SERIAL, std::move(read)),
+                          tf::Pipe(tf::PipeType::PARALLEL, std::move(change)),
+                          tf::Pipe(tf::PipeType::SERIAL, std::move(write)));
     tf::Taskflow flow;
     flow.composed_of(pipeline);
     executor_.run(flow).wait();
