@@ -93,8 +93,9 @@ class ParallelJob {
   virtual void Start() {}
 
   // Does work that is ready. It should return when there is none, when
-  // stopped(), and, after calling Wake, when its TimeSlice has ended.
-  virtual void Work() = 0;
+  // stopped(), and, after calling Wake, when its TimeSlice has ended. `lane` is
+  // below parallelism(), and no two calls have the same one at once.
+  virtual void Work(int lane) = 0;
 
   // Called last, if Start was. It must not use Wake, nor Call a body that
   // returns a future.

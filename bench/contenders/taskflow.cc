@@ -111,7 +111,8 @@ class TaskflowFlow {
       lines[at.line()].data = middle(lines[at.line()].data);
     };
     auto write = [&](tf::Pipeflow& at) { last(lines[at.line()].data); };
-    tf::Pipeline pipeline(kItemsInFlight, tf::Pipe(tf::PipeType::SERIAL, std::move(read)),
+    tf::Pipeline pipeline(kItemsInFlight,
+                          tf::Pipe(tf::PipeType::SERIAL, std::move(read)),
                           tf::Pipe(tf::PipeType::PARALLEL, std::move(change)),
                           tf::Pipe(tf::PipeType::SERIAL, std::move(write)));
     tf::Taskflow flow;

@@ -93,7 +93,7 @@ Figure GraphRow(const Config& config) {
 }
 
 // About a microsecond of Churn.
-inline constexpr int kMicrosecondOfSteps = 600;
+inline constexpr int kMicrosecondOfSteps = 750;
 
 // The middle stage takes a microsecond, and the others `kOuterSteps`.
 template <class Flow, int kOuterSteps>

@@ -15,7 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "drover/flow/graph_options.h"
 #include "drover/flow/internal/graph_plan.h"
-#include "drover/flow/internal/ready_nodes.h"
+#include "drover/flow/internal/node_stacks.h"
+#include "drover/flow/internal/ranked_nodes.h"
 #include "drover/flow/node_state.h"
 #include "drover/runtime/extension.h"
 
@@ -52,7 +53,9 @@ struct NodeTimes {
 struct RunState {
   GraphPlan plan;
   std::vector<NodeData*> nodes;
-  ReadyNodes ready;
+  // A run keeps its ready nodes in one of these two.
+  NodeStacks stacks;
+  RankedNodes ranked;
   // How many predecessors of each node have yet to succeed.
   std::vector<extension::Atomic<Index>> unmet;
   std::vector<NodeState> states;

@@ -3,12 +3,21 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
 #include "drover/flow/graph_options.h"
 
 namespace drover::flow_internal {
+
+inline constexpr Index kNone = std::numeric_limits<Index>::max();
+
+// What a container of ready nodes gives.
+struct Popped {
+  Index node = kNone;
+  bool more = false;  // Whether it may have another.
+};
 
 struct Edge {
   Index before;

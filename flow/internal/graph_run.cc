@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -44,7 +43,7 @@ void Replan(GraphData& graph) {
     kinds[index] = node.kind;
     state.nodes[index++] = &node;
   }
-  state.ready.Configure(std::move(kinds), graph.limits);
+  state.ranked.Configure(std::move(kinds), graph.limits);
   state.unmet = std::vector<extension::Atomic<Index>>(size);
   // This comes last, so that all is done again if memory runs out.
   state.plan = GraphPlan(size, graph.edges);
@@ -57,8 +56,8 @@ GraphRun::GraphRun(std::shared_ptr<GraphData> graph,
     : graph_(std::move(graph)),
       state_(graph_->run),
       keep_going_(options.keep_going),
-      ranked_(options.longest_path_first),
-      timed_(options.record_times || ranked_) {}
+      longest_path_first_(options.longest_path_first),
+      timed_(options.record_times || longest_path_first_) {}
 
 GraphRun::~GraphRun() {
   // Release: pairs with the acquires in Prepare and in TaskGraph.
@@ -88,14 +87,16 @@ void GraphRun::Start() {
   }
   if (timed_) state_.times.resize(plan.size());
   state_.timed = timed_;
-  state_.ready.ranks().clear();
-  if (ranked_) Rank();
-  state_.ready.Reset(plan.roots());
+  state_.ranked.ranks().clear();
+  if (longest_path_first_) Rank();
+  ranked_ = longest_path_first_ || state_.ranked.has_kinds();
+  ranked_ ? state_.ranked.Reset(plan.roots())
+          : state_.stacks.Reset(parallelism(), plan.roots());
   if (timed_) started_at_ = Now();
 }
 
 void GraphRun::Rank() {
-  std::vector<int64_t>& ranks = state_.ready.ranks();
+  std::vector<int64_t>& ranks = state_.ranked.ranks();
   ranks.resize(state_.plan.size());
   for (Index node = 0; node < state_.plan.size(); ++node) {
     const int64_t given = state_.nodes[node]->cost;
@@ -107,66 +108,53 @@ void GraphRun::Rank() {
   state_.plan.SumAlongPaths(ranks);
 }
 
-void GraphRun::Work() {
+void GraphRun::Work(int lane) {
   const TimeSlice slice = BeginTimeSlice();
   for (Index node = kNone; !stopped();) {
-    if (node == kNone) node = Pop();
-    if (node == kNone) return;
-    node = RunNode(node);
-    if (slice.ended()) return Share(node);
+    if (node == kNone) {
+      const Popped popped =
+          ranked_ ? state_.ranked.Pop() : state_.stacks.Pop(lane);
+      if (popped.node == kNone) return;
+      if (popped.more) Wake();
+      node = popped.node;
+    }
+    node = RunNode(lane, node);
+    if (slice.ended()) {
+      Push(lane, node);
+      return Wake();
+    }
   }
 }
 
-Index GraphRun::Pop() {
-  std::unique_lock lock(lock_);
-  const Index node = state_.ready.Pop();
-  const bool more = !state_.ready.empty();
-  lock.unlock();
-  if (more) Wake();
-  return node;
+void GraphRun::Push(int lane, Index node) {
+  if (node == kNone) return;
+  ranked_ ? state_.ranked.Push(node) : state_.stacks.Push(lane, node);
 }
 
-// Leaves `node`, which may be kNone, and whatever else is ready to a later call
-// of Work.
-void GraphRun::Share(Index node) {
-  std::unique_lock lock(lock_);
-  if (node != kNone) state_.ready.Push(node);
-  const bool any = !state_.ready.empty();
-  lock.unlock();
-  if (any) Wake();
-}
-
-Index GraphRun::RunNode(Index node) {
+Index GraphRun::RunNode(int lane, Index node) {
   if (timed_) state_.times[node].start = Now() - started_at_;
   const std::optional<absl::Status> status =
       state_.nodes[node]->body(*this, node);
-  return status ? EndNode(node, *status) : kNone;
+  return status ? EndNode(lane, node, *status) : kNone;
 }
 
+// The calling thread has no lane, and any lane will steal from the first.
 void GraphRun::OnEndedLater(Index node, const absl::Status& status) {
-  Share(EndNode(node, status));
+  Push(/*lane=*/0, EndNode(/*lane=*/0, node, status));
 }
 
-Index GraphRun::EndNode(Index node, const absl::Status& status) {
+Index GraphRun::EndNode(int lane, Index node, const absl::Status& status) {
   if (timed_) {
     NodeTimes& times = state_.times[node];
     times.duration = Now() - started_at_ - times.start;
   }
-  std::span<const Index> successors;
-  if (status.ok()) {
-    state_.states[node] = NodeState::kSucceeded;
-    successors = state_.plan.successors(node);
-  } else {
-    OnFailed(node, status);
-  }
+  if (!status.ok()) OnFailed(node, status);
+  if (ranked_) state_.ranked.Release(node);
+  if (!status.ok()) return kNone;
+  state_.states[node] = NodeState::kSucceeded;
 
-  ReadyNodes& ready = state_.ready;
-  std::unique_lock lock(lock_, std::defer_lock);
-  if (ready.has_kind(node)) {
-    lock.lock();
-    ready.Release(node);
-  }
   // The last successor is pushed first, so that the first is run first.
+  const std::span<const Index> successors = state_.plan.successors(node);
   Index next = kNone;
   for (auto each = successors.rbegin(); each != successors.rend(); ++each) {
     // Acquire-release: the last predecessor passes on what all of them wrote.
@@ -174,16 +162,12 @@ Index GraphRun::EndNode(Index node, const absl::Status& status) {
         state_.unmet[*each].fetch_sub(1, std::memory_order_acq_rel) > 1) {
       continue;
     }
-    const Index shared =
-        ready.may_bypass(*each) ? std::exchange(next, *each) : *each;
-    if (shared == kNone) continue;
-    if (!lock) lock.lock();
-    ready.Push(shared);
-  }
-  // With nothing to go on with, the caller will look at `ready` itself.
-  if (lock && next != kNone) {
-    lock.unlock();
-    Wake();
+    if (ranked_) {
+      state_.ranked.Push(*each);
+    } else if (const Index later = std::exchange(next, *each); later != kNone) {
+      state_.stacks.Push(lane, later);
+      Wake();
+    }
   }
   return next;
 }

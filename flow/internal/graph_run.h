@@ -16,7 +16,6 @@
 #include "absl/status/status.h"
 #include "drover/flow/graph_options.h"
 #include "drover/flow/internal/graph_data.h"
-#include "drover/runtime/extension.h"
 #include "drover/runtime/parallel_job.h"
 
 namespace drover::flow_internal {
@@ -35,29 +34,25 @@ class GraphRun final : public extension::ParallelJob {
 
  private:
   void Start() override;
-  void Work() override;
+  void Work(int lane) override;
 
   void Rank();
-  Index Pop();
-  void Share(Index node);
+  void Push(int lane, Index node);
 
-  // Both return a successor that the caller must run or share, or kNone.
-  Index RunNode(Index node);
-  Index EndNode(Index node, const absl::Status& status);
+  // Both return a successor that the caller must run or push, or kNone.
+  Index RunNode(int lane, Index node);
+  Index EndNode(int lane, Index node, const absl::Status& status);
 
   void OnFailed(Index node, const absl::Status& error);
 
   const std::shared_ptr<GraphData> graph_;
   RunState& state_;
   const bool keep_going_;
-  const bool ranked_;
+  const bool longest_path_first_;
   const bool timed_;
   bool has_graph_ = false;
+  bool ranked_ = false;  // Whether the ready nodes are in `state_.ranked`.
   int64_t started_at_ = 0;
-
-  // Guards `state_.ready`. It has a cache line of its own, since every node
-  // reads the members above.
-  alignas(extension::kCacheLine) extension::SpinLock lock_;
 };
 
 // A type of its own, so that all nodes share what is instantiated with it.

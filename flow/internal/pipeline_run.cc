@@ -59,7 +59,7 @@ void PipelineRun::Start() {
 
 // --- Running stages ---
 
-void PipelineRun::Work() {
+void PipelineRun::Work(int /*lane*/) {
   const TimeSlice slice = BeginTimeSlice();
   bool yield = false;
   for (Slot* slot = nullptr; !stopped();) {

@@ -101,7 +101,7 @@ class PipelineRun : public extension::ParallelJob {
   virtual bool TakeOutput(Slot& slot) = 0;
 
   void Start() override;
-  void Work() override;
+  void Work(int lane) override;
   void Finish() override;
 
   bool RunStages(Slot& slot);

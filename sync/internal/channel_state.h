@@ -4,12 +4,16 @@
 // Invariant: receivers wait only while there is no item and no sender, and
 // senders only while the channel is full. It exceeds its capacity only by items
 // that were given back.
+//
+// Senders and receivers have a lock each, so that they do not hold each other
+// up. With just its own lock, a call may use its end of the ring, and read the
+// rest of the state. Anything else takes both locks.
 
 #ifndef DROVER_SYNC_INTERNAL_CHANNEL_STATE_H_
 #define DROVER_SYNC_INTERNAL_CHANNEL_STATE_H_
 
+#include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -26,6 +30,7 @@
 #include "drover/runtime/promise.h"
 #include "drover/sync/channel_options.h"
 #include "drover/sync/internal/describe.h"
+#include "drover/sync/internal/item_ring.h"
 
 namespace drover::sync_internal {
 
@@ -43,7 +48,8 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   Future<void> Send(T& item) {
-    Lock lock(lock_);
+    if (TryPutQuickly(item)) return MakeReadyFuture();
+    Lock lock(locks_);
     if (!send_error_.ok()) return MakeFailedFuture<void>(send_error_);
     if (TryPut(item, lock)) return MakeReadyFuture();
     auto* const sender = new Sender(*this, item);
@@ -53,19 +59,22 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   absl::Status TrySend(T& item) {
-    Lock lock(lock_);
+    if (TryPutQuickly(item)) return absl::OkStatus();
+    Lock lock(locks_);
     if (!send_error_.ok()) return send_error_;
     return TryPut(item, lock) ? absl::OkStatus() : full_error_;
   }
 
   Future<T> Receive() {
     auto loan = std::make_unique<Loan>(*this);
-    Lock lock(lock_);
-    if (std::optional<Entry> entry = TryTake(lock)) {
-      loan->ticket = entry->ticket;
-      return extension::MakeLentFuture<T>(std::move(entry->item),
+    const auto lend = [&loan](Entry& entry) {
+      loan->ticket = entry.ticket;
+      return extension::MakeLentFuture<T>(std::move(entry.item),
                                           std::move(loan));
-    }
+    };
+    if (std::optional<Entry> entry = TryTakeQuickly()) return lend(*entry);
+    Lock lock(locks_);
+    if (std::optional<Entry> entry = TryTake(lock)) return lend(*entry);
     if (!receive_error_.ok()) {
       return absl::IsOutOfRange(receive_error_)
                  ? extension::MakeEndedFuture<T>(receive_error_)
@@ -78,7 +87,10 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   absl::StatusOr<T> TryReceive() {
-    Lock lock(lock_);
+    if (std::optional<Entry> entry = TryTakeQuickly()) {
+      return std::move(entry->item);
+    }
+    Lock lock(locks_);
     if (std::optional<Entry> entry = TryTake(lock)) {
       return std::move(entry->item);
     }
@@ -95,7 +107,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   void Destroy() {
     const absl::Status error = DestroyedError();
     Refuse(error, error);
-    Lock lock(lock_);
+    Lock lock(locks_);
     destroyed_ = true;
     while (std::optional<Entry> entry = TryTake(lock)) {
       Drop(std::move(entry->item), error);
@@ -106,17 +118,31 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   int64_t capacity() const { return capacity_; }
 
   int64_t size() const {
-    const Lock lock(lock_);
-    return size_;
+    const Lock lock(locks_);
+    return CountItems();
   }
 
   bool closed() const {
-    const Lock lock(lock_);
+    const Lock lock(locks_);
     return !send_error_.ok();
   }
 
  private:
-  using Lock = std::unique_lock<extension::SpinLock>;
+  struct BothLocks {
+    void lock() {
+      sending.lock();
+      receiving.lock();
+    }
+    void unlock() {
+      receiving.unlock();
+      sending.unlock();
+    }
+
+    alignas(extension::kCacheLine) extension::SpinLock sending;
+    uint64_t next_ticket = 0;  // It needs only `sending`.
+    alignas(extension::kCacheLine) extension::SpinLock receiving;
+  };
+  using Lock = std::unique_lock<BothLocks>;
 
   struct Entry {
     Entry(T&& sent, uint64_t number) : item(std::move(sent)), ticket(number) {}
@@ -149,7 +175,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
 
    private:
     void OnWithdrawn() override {
-      const Lock lock(channel_->lock_);
+      const Lock lock(channel_->locks_);
       channel_->receivers_.Remove(*this);
     }
 
@@ -171,7 +197,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
    private:
     void OnWithdrawn() override {
       {
-        const Lock lock(channel_->lock_);
+        const Lock lock(channel_->locks_);
         channel_->senders_.Remove(*this);
       }
       channel_->Drop(TakeItem(), absl::CancelledError());
@@ -186,18 +212,40 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
     std::optional<T> item_;
   };
 
+  // These two fail unless the ring alone decides the outcome.
+
+  bool TryPutQuickly(T& item) {
+    const std::lock_guard lock(locks_.sending);
+    if (!send_error_.ok() || !senders_.empty() || !receivers_.empty() ||
+        !given_back_.empty() ||
+        !ring_.HasRoom(static_cast<uint64_t>(capacity_))) {
+      return false;
+    }
+    ring_.Push(std::move(item), locks_.next_ticket++);
+    return true;
+  }
+
+  std::optional<Entry> TryTakeQuickly() {
+    const std::lock_guard lock(locks_.receiving);
+    if (!senders_.empty() || !given_back_.empty() || !ring_.HasItem()) {
+      return std::nullopt;
+    }
+    return ring_.Pop();
+  }
+
   // If these two succeed, they unlock `lock`, and may then wake a waiter that
   // destroys the channel.
 
   bool TryPut(T& item, Lock& lock) {
     if (Receiver* const receiver = receivers_.ClaimFront()) {
-      const uint64_t ticket = next_ticket_++;
+      const uint64_t ticket = locks_.next_ticket++;
       lock.unlock();
       receiver->Deliver({std::move(item), ticket});
       return true;
     }
-    if (size_ >= capacity_) return false;
-    PushNewest(std::move(item));
+    if (CountItems() >= capacity_) return false;
+    ring_.Reserve();
+    ring_.Push(std::move(item), locks_.next_ticket++);
     lock.unlock();
     return true;
   }
@@ -205,35 +253,38 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   std::optional<Entry> TryTake(Lock& lock) {
     // The first sender's item gets the room that this call is about to free.
     // Once the channel is closed, the senders are left for Refuse to fail.
-    const bool has_room = size_ <= capacity_ && send_error_.ok();
-    Sender* const sender = has_room ? senders_.ClaimFront() : nullptr;
-    if (sender != nullptr) PushNewest(sender->TakeItem());
-    if (size_ == 0) return std::nullopt;
+    Sender* sender = nullptr;
+    if (!senders_.empty() && CountItems() <= capacity_ && send_error_.ok()) {
+      ring_.Reserve();
+      sender = senders_.ClaimFront();
+    }
+    if (sender != nullptr) ring_.Push(sender->TakeItem(), locks_.next_ticket++);
     std::optional<Entry> entry = PopOldest();
+    if (!entry) {
+      ring_.Trim();
+      return std::nullopt;
+    }
     lock.unlock();
     if (sender != nullptr) sender->Set(absl::OkStatus());
     return entry;
   }
 
-  // These two need `lock_`.
-  void PushNewest(T&& item) {
-    buffer_.emplace_back(std::move(item), next_ticket_++);
-    ++size_;
+  // These two need both locks.
+  int64_t CountItems() const {
+    return static_cast<int64_t>(given_back_.size() + ring_.size());
   }
 
-  Entry PopOldest() {
-    --size_;
+  std::optional<Entry> PopOldest() {
     if (!given_back_.empty()) {
       auto node = given_back_.extract(given_back_.begin());
-      return {std::move(node.mapped()), node.key()};
+      return Entry(std::move(node.mapped()), node.key());
     }
-    Entry entry = std::move(buffer_.front());
-    buffer_.pop_front();
-    return entry;
+    if (!ring_.HasItem()) return std::nullopt;
+    return ring_.Pop();
   }
 
   void PutBack(Entry entry) {
-    Lock lock(lock_);
+    Lock lock(locks_);
     if (Receiver* const receiver = receivers_.ClaimFront()) {
       lock.unlock();
       receiver->Deliver(std::move(entry));
@@ -242,7 +293,6 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
       Drop(std::move(entry.item), DestroyedError());
     } else {
       given_back_.emplace(entry.ticket, std::move(entry.item));
-      ++size_;
     }
   }
 
@@ -251,7 +301,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
               const absl::Status& receive_error) {
     // A waiter that is woken below may destroy the channel.
     const auto keep_alive = this->shared_from_this();
-    Lock lock(lock_);
+    Lock lock(locks_);
     if (!send_error_.ok()) return;
     send_error_ = send_error;
     receive_error_ = receive_error;
@@ -286,11 +336,9 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   const absl::Status empty_error_ =
       absl::UnavailableError(description_ + " is empty");
 
-  mutable extension::SpinLock lock_;
-  std::deque<Entry> buffer_;
-  std::map<uint64_t, T> given_back_;  // By ticket. These come before `buffer_`.
-  int64_t size_ = 0;                  // The items in those two.
-  uint64_t next_ticket_ = 0;
+  mutable BothLocks locks_;
+  ItemRing<Entry, extension::Atomic<size_t>> ring_;
+  std::map<uint64_t, T> given_back_;  // By ticket. These come before `ring_`.
   extension::WaiterQueue<Sender> senders_;
   extension::WaiterQueue<Receiver> receivers_;
   // These are OK until the channel is closed.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/ref.h"
@@ -30,7 +31,7 @@ MetadataPtr InheritedFrom(const TaskMetadata& parent) {
 // gone, but it is run only while it is active.
 class ParallelJobCore::Lane final : public FutureCore {
  public:
-  explicit Lane(ParallelJobCore& job) : job_(job) {
+  Lane(ParallelJobCore& job, int index) : job_(job), index_(index) {
     word().MakeResumable();
     DropRef();  // It has no reader.
     set_metadata(InheritedFrom(*job.metadata()));
@@ -43,7 +44,7 @@ class ParallelJobCore::Lane final : public FutureCore {
   }
 
   RunResult Run(ExecutorCore* /*host*/, bool /*counted*/) override {
-    job_.RunLane();
+    job_.RunLane(index_);
     return RunResult::kNotCounted;
   }
 
@@ -59,6 +60,7 @@ class ParallelJobCore::Lane final : public FutureCore {
 
  private:
   ParallelJobCore& job_;
+  const int index_;
 };
 
 void Child::OnReady(FutureCore& /*input*/) {
@@ -112,7 +114,7 @@ void ParallelJobCore::WakeLane(Lock lock) {
   active_lanes_.store(active + 1, std::memory_order_relaxed);
   Lane* lane = nullptr;
   if (idle_lanes_.empty()) {
-    lane = new Lane(*this);
+    lane = new Lane(*this, /*index=*/active);
     auto* const part = new JobPart(Ref<FutureCore>::Adopt(lane));
     part->number = ++parts_added_;
     lanes_.PushBack(*part);
@@ -126,10 +128,10 @@ void ParallelJobCore::WakeLane(Lock lock) {
   executor_.Resume(*lane);
 }
 
-void ParallelJobCore::RunLane() {
+void ParallelJobCore::RunLane(int index) {
   const TimeSlice slice = BeginTimeSlice();
   do {
-    RunInContext(&extension::ParallelJob::Work);
+    RunInContext([&] { job_.Work(index); });
   } while (!slice.ended() && AwaitWake());
 }
 
@@ -167,10 +169,10 @@ void ParallelJobCore::OnLaneEnded(Lane& lane) {
   if (last) End();
 }
 
-void ParallelJobCore::RunInContext(void (extension::ParallelJob::*step)()) {
+void ParallelJobCore::RunInContext(absl::FunctionRef<void()> step) {
   const auto run = [&] {
     const RunScope scope(this, &executor_, metadata(), RunScope::Kind::kJob);
-    return CatchAsStatus([&] { (job_.*step)(); });
+    return CatchAsStatus(step);
   };
   // The thread may be in the middle of a task that is waiting for this job.
   absl::Status thrown =
@@ -182,7 +184,7 @@ void ParallelJobCore::RunInContext(void (extension::ParallelJob::*step)()) {
 
 void ParallelJobCore::End() {
   const Hold hold(record_);
-  RunInContext(&extension::ParallelJob::Finish);
+  RunInContext([this] { job_.Finish(); });
   Outcome outcome;
   if (!error_.ok()) {
     outcome = {error_, SinkFor(&executor_, metadata())};

@@ -17,6 +17,7 @@
 #include <mutex>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/base/stop_token.h"
@@ -91,10 +92,10 @@ class ParallelJobCore final : public FutureCore {
   void RequestStop() override { stop_source_.request_stop(); }
 
   void WakeLane(Lock lock);
-  void RunLane();
+  void RunLane(int index);
   bool AwaitWake();
   void OnLaneEnded(Lane& lane);
-  void RunInContext(void (extension::ParallelJob::*step)());
+  void RunInContext(absl::FunctionRef<void()> step);
   void End();
 
   extension::ParallelJob& job_;  // Valid until this future is ready.

@@ -11,8 +11,7 @@ namespace drover::internal {
 
 // A lock for sections of a few instructions, which threads may enter millions
 // of times a second. A mutex would then put a thread to sleep at each meeting.
-// Here the loser stays away for a few microseconds, so that the winner does a
-// batch of operations while the data is in its cache.
+// A waiter ends up yielding its processor, in case the holder was preempted.
 class SpinLock {
  public:
   bool try_lock() {
@@ -27,7 +26,6 @@ class SpinLock {
  private:
   DROVER_NOINLINE void LockSlowly() {
     Backoff backoff;
-    backoff.Contended();
     while (locked_.load(std::memory_order_relaxed) || !try_lock()) {
       backoff.Wait();
     }
