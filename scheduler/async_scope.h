@@ -8,8 +8,8 @@
 //   drover::WithTimeout(timers, background.Drain(), absl::Seconds(5)).Get();
 //
 // Unlike in a TaskGroup, the jobs are independent: an error goes to the
-// executor's error handler at once, and stops no other job. Nothing is kept of
-// a job that has ended. Every member is thread-safe.
+// executor's error handler at once, and stops no other job. Its memory does not
+// grow with the jobs that have ended. Every member is thread-safe.
 
 #ifndef DROVER_SCHEDULER_ASYNC_SCOPE_H_
 #define DROVER_SCHEDULER_ASYNC_SCOPE_H_

@@ -191,6 +191,12 @@ class CollectCombinator final : public Combinator {
         return;
       }
     }
+    for (const Ref<FutureCore>& each : inputs) {
+      if (each->status().ok()) continue;
+      Outcome later_error = each->TakeOutcome();
+      Attribute(later_error, host_.get(), nullptr);
+      later_error.ReportUnread();
+    }
     DiscardResults(inputs);
     output.Settle(std::move(first_error_));
     output.Publish();
@@ -201,6 +207,9 @@ class CollectCombinator final : public Combinator {
   Atomic<bool> failed_{false};
   Outcome first_error_;
   Gather gather_;
+  // Hears of the later errors that have no executor of their own.
+  const Ref<ExecutorCore> host_ =
+      Ref<ExecutorCore>::Share(RunScope::CurrentExecutor());
 };
 
 template <class Values, class Gather>

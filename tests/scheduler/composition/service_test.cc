@@ -137,6 +137,16 @@ TEST(AsyncScope, OutlivesTheCancelledCoroutineThatMadeIt) {
   EXPECT_EQ(executor.RunUntilIdle(), 1);
 }
 
+TEST_P(EverySite, LaterErrorOfAPromiseInCollectReachesTheHandler) {
+  Rig rig(GetParam(), 1, {.queue_capacity = 10});
+  const auto both = [] {
+    return Collect(MakeFailedFuture<int>(absl::InternalError("first")),
+                   MakeFailedFuture<int>(absl::InternalError("second")));
+  };
+  EXPECT_EQ(rig.executor.Submit(both).Get().status().message(), "first");
+  EXPECT_THAT(rig.Drain(), ElementsAre(": second"));
+}
+
 TEST_P(EveryPool, ScopeReturnsARefusal) {
   Gate gate;
   Rig rig(GetParam(), 1, {.queue_capacity = 1}, Overload::kAbort);
