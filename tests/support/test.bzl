@@ -14,7 +14,7 @@ def drover_test(name, srcs = None, deps = [], **kwargs):
     """
     cc_test(
         name = name,
-        srcs = unity_srcs(name, srcs or [name + ".cc"]),
+        srcs = unity_srcs(name, srcs or [name + ".cc"], always = True),
         deps = deps + [
             "//:drover",
             "//queues",
