@@ -1,11 +1,17 @@
-// The queues: delivery, closing, and the reuse of slots and blocks.
+// The queues and a channel's ring: delivery, closing, and the reuse of slots
+// and blocks.
 
 #include <array>
+#include <cstddef>
+#include <memory>
+#include <mutex>
 #include <optional>
 
 #include "drover/queues/lock_free_queue.h"
 #include "drover/queues/mutex_queue.h"
 #include "drover/queues/ring_queue.h"
+#include "drover/runtime/internal/sync/spin_lock.h"
+#include "drover/sync/internal/item_ring.h"
 #include "tests/model/model.h"
 
 namespace drover::model {
@@ -96,6 +102,67 @@ struct Exactness : Model<Exactness<Q>, 3> {
   Q queue{3};
 };
 
+// Two senders and two receivers use a ring as ChannelState does: each tries
+// with its own end's lock, and a sender takes both locks to grow the ring.
+// Items come out once each and in order, and never number more than the
+// capacity.
+struct ChannelRing : Model<ChannelRing, 4> {
+  static constexpr size_t kCapacity = 2;
+
+  struct Item {
+    explicit Item(int number) : ticket(number) {}
+
+    Cell ticket;
+    Resident resident;
+  };
+  using Ring = sync_internal::ItemRing<Item, internal::Atomic<size_t>>;
+
+  void before() { Resident::addresses = addresses.data(); }
+
+  void thread(unsigned index) {
+    for (int i = 0; i < 2; ++i) index < 2 ? TrySend() : TryReceive();
+  }
+
+  void TrySend() {
+    {
+      const std::lock_guard lock(sending);
+      if (ring->HasRoom(kCapacity)) return Push();
+    }
+    const std::lock_guard first(sending);
+    const std::lock_guard second(receiving);
+    RL_ASSERT(static_cast<int>(ring->size()) == sent.Get() - received.Get());
+    RL_ASSERT(ring->size() <= kCapacity);
+    if (ring->size() == kCapacity) return;
+    ring->Reserve();
+    Push();
+  }
+
+  void Push() {
+    ring->Push(sent.Get());
+    sent.Set(sent.Get() + 1);
+  }
+
+  void TryReceive() {
+    const std::lock_guard lock(receiving);
+    if (!ring->HasItem()) return;
+    RL_ASSERT(ring->Pop().ticket.Get() == received.Get());
+    received.Set(received.Get() + 1);
+  }
+
+  void after() {
+    for (size_t i = 0; i < kCapacity; ++i) TryReceive();
+    RL_ASSERT(received.Get() == sent.Get());
+  }
+
+  std::array<Resident::Address, 32> addresses;
+  internal::SpinLock sending;
+  internal::SpinLock receiving;
+  // It is on the heap, since Relacy would not align it as a member.
+  std::unique_ptr<Ring> ring = std::make_unique<Ring>();
+  Cell sent;      // Needs `sending`.
+  Cell received;  // Needs `receiving`.
+};
+
 void CheckAll() {
   using Blocks = LockFreeQueue<Cell, 2>;
   Check<Delivery<Blocks>>("LockFreeQueue delivery",
@@ -113,6 +180,13 @@ void CheckAll() {
                           {Fault::kRelax, "load", "TryPush"}});
   Check<Delivery<MutexQueue<Cell>>>("MutexQueue delivery",
                                     {{Fault::kSkip, "lock"}});
+  Check<ChannelRing>("ItemRing with two SpinLocks",
+                     {{Fault::kRelax, "store", "Push"},
+                      {Fault::kRelax, "load", "HasItem"},
+                      {Fault::kRelax, "store", "Pop"},
+                      {Fault::kRelax, "load", "HasRoom"},
+                      {Fault::kRelax, "rmw", "try_lock"},
+                      {Fault::kRelax, "store", "unlock"}});
 }
 
 }  // namespace
