@@ -22,9 +22,9 @@ struct PipelineReport {
     int64_t items = 0;    // How many it was called for, or the source gave.
     absl::Duration busy;  // The sum of its calls, with the futures they return.
 
-    // `busy` as a share of what the stage could have done in the time: one call
-    // at once if it is serial, and otherwise one for each thread, or for each
-    // item in flight if it returns futures.
+    // The share of the time that the stage would need even if no other held it
+    // up. A parallel one can spread its calls over the threads, and its futures
+    // over the items in flight.
     double utilization = 0;
   };
 

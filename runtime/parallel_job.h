@@ -54,7 +54,8 @@ class ParallelJob {
 
   // Submits `job`, which is destroyed before the future is ready, whether or
   // not it has run. The result is the first error given to Fail, or else
-  // kCancelled if the job was stopped. `parallelism` must be at least 1.
+  // kCancelled if the job was stopped. `parallelism` must be at least 1, and
+  // counts as at most 1,024.
   static Future<void> Submit(const Executor& executor,
                              std::unique_ptr<ParallelJob> job, int parallelism,
                              TaskOptions options);
@@ -97,8 +98,7 @@ class ParallelJob {
   // below parallelism(), and no two calls have the same one at once.
   virtual void Work(int lane) = 0;
 
-  // Called last, if Start was. It must not use Wake, nor Call a body that
-  // returns a future.
+  // Called last, if Start was. It must not Call a body that returns a future.
   virtual void Finish() {}
 
   // The rest may be called on any thread, from Start until Finish has returned.
@@ -106,6 +106,9 @@ class ParallelJob {
   // Makes sure that a call of Work starts after this call, at once if fewer
   // than parallelism() are under way. The work must have been published under a
   // lock that Work takes. A call of Work that leaves some should call this too.
+  //
+  // Hold no lock when you call it, since some executors call Work at once. It
+  // does not keep the job from ending, and does nothing once that has begun.
   void Wake() { core_->Wake(); }
 
   // Makes `error` the job's result. If it has one already, `error` goes to the

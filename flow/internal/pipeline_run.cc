@@ -35,8 +35,9 @@ Future<void> PipelineRun::Submit(const Executor& executor,
       options.max_in_flight.value_or(int64_t{4} * parallelism);
   if (parallelism < 1 || run->max_in_flight_ < 1) {
     return MakeFailedFuture<void>(absl::InvalidArgumentError(absl::StrCat(
-        "a pipeline's max_in_flight (", run->max_in_flight_,
-        ") and parallelism (", parallelism, ") must be at least 1")));
+        "a pipeline's ", parallelism < 1 ? "parallelism (" : "max_in_flight (",
+        parallelism < 1 ? parallelism : run->max_in_flight_,
+        ") must be at least 1")));
   }
   run->on_report_ = std::move(options.on_report);
   return ParallelJob::Submit(executor, std::move(run), parallelism,
@@ -81,8 +82,8 @@ void PipelineRun::Work(int /*lane*/) {
 bool PipelineRun::RunStages(Slot& slot) {
   for (;; ++slot.stage) {
     if (!slot.called && (slot.has_item || slot.stage == 0)) {
-      if (on_report_) slot.call_started_at = Now();
-      const std::optional<absl::Status> status = CallStage(slot);
+      const std::optional<absl::Status> status =
+          on_report_ ? TimeCall(slot) : CallStage(slot);
       if (!status) return false;
       EndCall(slot, *status);
     }
@@ -93,6 +94,20 @@ bool PipelineRun::RunStages(Slot& slot) {
       return true;
     }
   }
+}
+
+std::optional<absl::Status> PipelineRun::TimeCall(Slot& slot) {
+  const int64_t calling = ++calling_;
+  for (int64_t most = most_calling_;
+       most < calling && !most_calling_.compare_exchange_weak(most, calling);) {
+  }
+  // If the call returns a future, another thread may have the slot afterwards.
+  StageState& stage = stages_[slot.stage];
+  const int64_t start = slot.call_started_at = Now();
+  std::optional<absl::Status> status = CallStage(slot);
+  stage.on_thread.fetch_add(Now() - start, std::memory_order_relaxed);
+  --calling_;
+  return status;
 }
 
 void PipelineRun::EndCall(Slot& slot, const absl::Status& status) {
@@ -194,12 +209,11 @@ PipelineReport PipelineRun::MakeReport() const {
   report.elapsed = absl::Nanoseconds(Now() - started_at_);
   for (size_t i = 0; i < stages_.size(); ++i) {
     const StageState& stage = stages_[i];
-    int64_t width = 1;
-    if (!is_serial(i)) {
-      width = stage.info.returns_futures
-                  ? max_in_flight_
-                  : std::min<int64_t>(parallelism(), max_in_flight_);
-    }
+    // How long the stage would take if no other held it up.
+    const absl::Duration least = absl::Nanoseconds(
+        is_serial(i) ? stage.busy.load()
+                     : std::max(stage.busy / max_in_flight_,
+                                stage.on_thread / most_calling_));
     const absl::Duration busy = absl::Nanoseconds(stage.busy.load());
     report.stages.push_back({
         .name = stage.info.name.empty() ? DefaultName(i) : stage.info.name,
@@ -207,8 +221,8 @@ PipelineReport PipelineRun::MakeReport() const {
         .items =
             i == 0 ? static_cast<int64_t>(next_sequence_) : stage.items.load(),
         .busy = busy,
-        .utilization = busy > absl::ZeroDuration()
-                           ? absl::FDivDuration(busy / width, report.elapsed)
+        .utilization = least > absl::ZeroDuration()
+                           ? absl::FDivDuration(least, report.elapsed)
                            : 0,
     });
     if (report.stages[i].utilization >

@@ -36,7 +36,6 @@ enum class Order : uint8_t { kParallel, kInOrder, kSerial };
 struct StageInfo {
   Order order;
   std::string name;
-  bool returns_futures;
 };
 
 // TypedPipeline adds the item.
@@ -82,6 +81,7 @@ class PipelineRun : public extension::ParallelJob {
     // For the report.
     extension::Atomic<int64_t> items{0};
     extension::Atomic<int64_t> busy{0};
+    extension::Atomic<int64_t> on_thread{0};  // `busy`, less the futures' time.
   };
 
   // A serial stage's queue. Slots enter in the order of their turns.
@@ -105,6 +105,7 @@ class PipelineRun : public extension::ParallelJob {
   void Finish() override;
 
   bool RunStages(Slot& slot);
+  std::optional<absl::Status> TimeCall(Slot& slot);
   void EndCall(Slot& slot, const absl::Status& status);
   void OnEndedLater(Slot& slot, const absl::Status& status);
   bool is_serial(size_t stage) const;
@@ -124,6 +125,10 @@ class PipelineRun : public extension::ParallelJob {
   int64_t max_in_flight_ = 0;
   absl::AnyInvocable<void(const PipelineReport&)> on_report_;
   int64_t started_at_ = 0;
+  // For the report: how many threads are in a stage, and the most that have
+  // been.
+  extension::Atomic<int64_t> calling_{0};
+  extension::Atomic<int64_t> most_calling_{1};
 
   alignas(extension::kCacheLine) extension::SpinLock lock_;
   bool source_is_free_ = true;  // It stays false once the source has ended.

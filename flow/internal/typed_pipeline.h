@@ -128,7 +128,7 @@ class TypedPipeline final : public PipelineRun {
  public:
   explicit TypedPipeline(Source source, Stages... stages)
       : source_(std::move(source)), stages_(std::move(stages)...) {
-    AddStage({Order::kInOrder, {}, extension::AsyncBody<Source>});
+    AddStage({Order::kInOrder, {}});
     AddStages(std::make_index_sequence<kStages>());
   }
 
@@ -170,8 +170,8 @@ class TypedPipeline final : public PipelineRun {
 
   template <size_t... kIndex>
   void AddStages(std::index_sequence<kIndex...> /*indices*/) {
-    (AddStage({std::get<kIndex>(stages_).order, std::get<kIndex>(stages_).name,
-               extension::AsyncBody<BodyAt<kIndex>, ArgumentAt<kIndex>>}),
+    (AddStage(
+         {std::get<kIndex>(stages_).order, std::get<kIndex>(stages_).name}),
      ...);
   }
 

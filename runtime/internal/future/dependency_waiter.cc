@@ -70,6 +70,8 @@ class DependencyWaiter {
         Visit(PopLast(optional_));
       } else if (!spare_ && delegated_.empty() && !postponed_.empty()) {
         Visit(PopLast(postponed_));
+      } else if (!resumed_.empty()) {
+        if (!IsAlarmDue() || !TakeAlarm()) Visit(PopFirst(resumed_));
       } else if (!TakeAlarm()) {
         Sleep();
       }
@@ -108,6 +110,13 @@ class DependencyWaiter {
     return item;
   }
 
+  template <class T>
+  static T PopFirst(std::list<T>& items) {
+    T item = std::move(items.front());
+    items.pop_front();
+    return item;
+  }
+
   // For a thread that can run nothing, and so need not look below the root. It
   // allocates nothing, so its wait cannot fail.
   void WatchOnly(FutureCore& root) {
@@ -121,6 +130,10 @@ class DependencyWaiter {
   }
 
   void Schedule(Item item) {
+    if (!item.optional && item.future->word().Load().resumable() &&
+        item.future->IsQueuedOn(pool_)) {
+      return resumed_.push_back(std::move(item));
+    }
     (item.optional ? optional_ : required_).push_back(std::move(item));
   }
 
@@ -271,8 +284,7 @@ class DependencyWaiter {
   // Takes the next delegated task that still needs a thread.
   std::optional<Item> TakeDelegated() {
     while (!delegated_.empty()) {
-      Item item = std::move(delegated_.front());
-      delegated_.pop_front();
+      Item item = PopFirst(delegated_);
       const auto found = nodes_.find(item.future.get());
       if (item.needed() && item.future->IsQueuedOn(pool_) &&
           found != nodes_.end() && UpdateOuterJob(found->second, item)) {
@@ -315,6 +327,11 @@ class DependencyWaiter {
 
   Nanos next_alarm() const {
     return alarms_.empty() ? kNever : alarms_.begin()->first;
+  }
+
+  // Unlike TakeAlarm, this never moves a virtual clock.
+  bool IsAlarmDue() const {
+    return !alarms_.empty() && next_alarm() <= pool_->Clock();
   }
 
   bool TakeAlarm() {
@@ -388,6 +405,10 @@ class DependencyWaiter {
   // The futures to visit, the last first.
   std::vector<Item> required_;
   std::vector<Item> optional_;
+  // The jobs that are queued to go on. They come last, and take turns, since
+  // one that yields again and again may need another part of the tree to end
+  // it.
+  std::list<Item> resumed_;
   // Those with more optional dependencies to list. That is put off while there
   // is a task in hand, or each of n waits for one of n inputs would visit all.
   std::vector<Item> postponed_;

@@ -48,6 +48,11 @@ class Child : public JobPart, public Listener, public Recycled {
 // ParallelJob::Call describes `Keep` and `Done`.
 template <class T, class Keep, class Done>
 class TypedChild final : public Child {
+  static_assert(
+      std::is_trivially_destructible_v<Keep> &&
+          std::is_trivially_destructible_v<Done>,
+      "`keep` and `done` may outlive the job, so they must own nothing");
+
  public:
   TypedChild(Ref<FutureCore> returned, Keep keep, Done done)
       : Child(std::move(returned)), keep_(keep), done_(done) {}

@@ -1,5 +1,6 @@
 #include "drover/runtime/internal/parallel_job/parallel_job_core.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -18,6 +19,8 @@
 
 namespace drover::internal {
 namespace {
+
+constexpr int kMaxLanes = 1024;
 
 MetadataPtr InheritedFrom(const TaskMetadata& parent) {
   MetadataPtr metadata(new TaskMetadata);
@@ -49,8 +52,7 @@ class ParallelJobCore::Lane final : public FutureCore {
   }
 
   void RunAborted(const Outcome& reason) override {
-    job_.RecordError(reason.status);
-    job_.Stop();
+    job_.StopIfFailed(reason.status);
   }
 
   void Complete() override {
@@ -71,8 +73,9 @@ void Child::OnReady(FutureCore& /*input*/) {
 ParallelJobCore::ParallelJobCore(extension::ParallelJob& job,
                                  ExecutorCore& executor, int parallelism)
     : job_(job),
+      task_(*this_thread.running->future()),
       executor_(executor),
-      parallelism_(parallelism),
+      parallelism_(std::min(parallelism, kMaxLanes)),
       real_time_(executor.real_time()) {
   word().Claim();
   // The task that calls this was submitted with options, so it has metadata.
@@ -94,19 +97,21 @@ FutureCore* ParallelJobCore::Launch(extension::ParallelJob& job,
                                     ExecutorCore& executor, int parallelism) {
   auto* const core = new ParallelJobCore(job, executor, parallelism);
   absl::Status status = core->record_.Register(executor, /*counted=*/false);
-  if (status.ok()) status = CatchAsStatus([&job] { job.Start(); });
-  if (status.ok()) {
-    core->Wake();
-  } else {
-    const Hold hold(core->record_);
+  if (!status.ok()) {
     core->Fail({std::move(status), SinkFor(&executor, core->metadata())});
+    return core;
   }
+  core->StopIfFailed(CatchAsStatus([&job] { job.Start(); }));
+  Lock lock(core->lock_);
+  core->may_wake_ = true;
+  core->WakeLane(std::move(lock));
   return core;
 }
 
 // --- Lanes ---
 
 void ParallelJobCore::WakeLane(Lock lock) {
+  if (!may_wake_) return;
   const int active = active_lanes_.load(std::memory_order_relaxed);
   if (active == parallelism_) {
     return wake_pending_.store(true, std::memory_order_relaxed);
@@ -129,6 +134,9 @@ void ParallelJobCore::WakeLane(Lock lock) {
 }
 
 void ParallelJobCore::RunLane(int index) {
+  // Cancelling the task reaches this future only once the task has returned it,
+  // and lanes may run before that.
+  if (task_.word().Load().cancelled()) Stop();
   const TimeSlice slice = BeginTimeSlice();
   do {
     RunInContext([&] { job_.Work(index); });
@@ -165,6 +173,7 @@ void ParallelJobCore::OnLaneEnded(Lane& lane) {
   const int active = active_lanes_.load(std::memory_order_relaxed) - 1;
   active_lanes_.store(active, std::memory_order_relaxed);
   const bool last = active == 0 && children_.empty();
+  may_wake_ = !last;
   lock.unlock();
   if (last) End();
 }
@@ -175,11 +184,7 @@ void ParallelJobCore::RunInContext(absl::FunctionRef<void()> step) {
     return CatchAsStatus(step);
   };
   // The thread may be in the middle of a task that is waiting for this job.
-  absl::Status thrown =
-      RunWithoutContext([&] { return metadata()->context.Run(run); });
-  if (thrown.ok()) return;
-  RecordError(std::move(thrown));
-  Stop();
+  StopIfFailed(RunWithoutContext([&] { return metadata()->context.Run(run); }));
 }
 
 void ParallelJobCore::End() {
@@ -244,6 +249,12 @@ void ParallelJobCore::RecordError(absl::Status error) {
     if (error_.ok()) return std::swap(error_, error);
   }
   SinkFor(&executor_, metadata())->Report(error);
+}
+
+void ParallelJobCore::StopIfFailed(absl::Status status) {
+  if (status.ok()) return;
+  RecordError(std::move(status));
+  Stop();
 }
 
 // Cancel would set the flag too, but returns at once if another thread is in

@@ -96,10 +96,13 @@ class ParallelJobCore final : public FutureCore {
   bool AwaitWake();
   void OnLaneEnded(Lane& lane);
   void RunInContext(absl::FunctionRef<void()> step);
+  void StopIfFailed(absl::Status status);
   void End();
 
-  extension::ParallelJob& job_;  // Valid until this future is ready.
-  ExecutorCore& executor_;       // The hold of `record_` keeps it alive.
+  // These two are valid until this future is ready.
+  extension::ParallelJob& job_;
+  FutureCore& task_;
+  ExecutorCore& executor_;  // The hold of `record_` keeps it alive.
   const int parallelism_;
   const bool real_time_;
   std::stop_source stop_source_;
@@ -110,6 +113,8 @@ class ParallelJobCore final : public FutureCore {
   alignas(kCacheLine) Atomic<bool> wake_pending_{false};
 
   SpinLock lock_;
+  bool may_wake_ =
+      false;  // Set from the end of Start until the last lane is idle.
   IntrusiveList<JobPart> lanes_;
   IntrusiveList<JobPart> children_;
   uint64_t parts_added_ = 0;

@@ -130,6 +130,23 @@ TEST_P(EverySite, EndlessPipelineLetsOtherTasksAndTimersRun) {
   EXPECT_THAT(rig.Drain(), IsEmpty());
 }
 
+TEST_P(EveryParallelPool, WaiterGivesAnEndlessPipelinesSiblingsTheirTurn) {
+  for (const bool timer : {false, true}) {
+    Rig rig(GetParam(), 1, {.queue_capacity = 10});
+    const auto wait = [&] {
+      Future<void> endless = RunPipeline(
+          rig.executor, {}, [] { return std::optional(0); },
+          Serial([](int /*item*/) {}));
+      return Collect(std::move(endless),
+                     timer ? rig.timers.Schedule(100 * kMoment, FailWithDisk)
+                           : rig.executor.Submit(FailWithDisk))
+          .Get()
+          .status();
+    };
+    EXPECT_EQ(rig.executor.Submit(wait).Get(), FailWithDisk());
+  }
+}
+
 TEST_P(EveryParallelPool, NodesRunTogetherAndAnErrorStopsTheOther) {
   Gate gate;
   Rig rig(GetParam(), 2, {.queue_capacity = 10});
