@@ -43,7 +43,7 @@ abseil_package=libabseil=20260526.0 libstdcxx_package=libstdcxx=16.2.0
 # Their libstdc++ is the one that programs load, so it is as new as gcc_env's.
 libraries_env() {
   conda_env libraries "$abseil_package" libboost-headers=1.91.0 "$libstdcxx_package" \
-    gtest=1.17.0 gmock=1.17.0 benchmark=1.9.5 eigen=5.0.1 tbb-devel=2023.1.0 taskflow=4.0.0 "$@"
+    gtest=1.17.0 gmock=1.17.0 benchmark=1.9.5 eigen=5.0.1 tbb-devel=2023.1.0 taskflow=4.0.0 zlib=1.3.2 "$@"
 }
 
 # The build of folly without jemalloc, which would replace everyone's allocator.

@@ -11,7 +11,8 @@ abseil=$("$(dirname "$0")/abseil_source.sh") packaged=$(libraries_env) gtest=/us
 # shellcheck disable=SC2329 # provide calls it.
 build_libraries() (
   mkdir -p "$1"/{include,lib} && cd "$1/lib" || exit
-  ln -s "$abseil/absl" "$packaged"/include/{benchmark,boost,eigen3,oneapi,taskflow} $gtest/google*/include/* ../include
+  ln -s "$abseil/absl" "$packaged"/include/{benchmark,boost,eigen3,oneapi,taskflow,zconf.h,zlib.h} $gtest/google*/include/* ../include
+  ln -s "$packaged"/lib/libz.so* .
   shared=("$clang/bin/clang++" -std=c++20 -stdlib=libc++ -w -shared -fPIC -I../include -I"$gtest"/google{test,mock})
   "${shared[@]}" -o libabsl.so "$abseil"/unity_*.cc &&
     "${shared[@]}" -o libgmock.so $gtest/google*/src/*-all.cc &&

@@ -27,8 +27,8 @@ echo 'module(name = "consumer")' >MODULE.bazel
 export CC=gcc
 
 # With no stand-in and no registry, any other module that reached a user's graph
-# would not resolve.
-mapfile -t no_dev < <(sed -nE '/"(abseil-cpp|rules_cc)"/d; s/^bazel_dep[(]name = "([^"]+).*/--override_module=\1=/p' "$work/drover/MODULE.bazel")
+# would not resolve. Bazel itself depends on zlib, so that stand-in has to stay.
+mapfile -t no_dev < <(sed -nE '/"(abseil-cpp|rules_cc|zlib)"/d; s/^bazel_dep[(]name = "([^"]+).*/--override_module=\1=/p' "$work/drover/MODULE.bazel")
 
 # module OVERRIDE: with that line to say where Drover is.
 module() {
