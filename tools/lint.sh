@@ -39,7 +39,7 @@ tools/compile_commands.sh
 
 # Most of clang-tidy's time goes on the same headers, so it gets each of these
 # folders as one file.
-merged=(examples/gateway flow runtime scheduler sync tests/{flow,policies,random,runtime,sync} tests/scheduler/{parallel,timers})
+merged=(examples/{gateway,gzip,make} flow runtime scheduler sync tests/{flow,policies,random,runtime,sync} tests/scheduler/{parallel,timers})
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 for folder in "${merged[@]}"; do
