@@ -6,7 +6,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "drover/drover.h"
@@ -52,19 +51,29 @@ inline TaskOptions OptionsOf(const Capture& capture) {
           }};
 }
 
+// While it lives, a task that the code of `scope` submits gets a context of its
+// own. The exception is code that may be a coroutine with no executor, which
+// would keep that context for itself.
+class TaskContext {
+ public:
+  TaskContext(Oracle& oracle, const Scope& scope) {
+    if (scope.executor != kNoExecutor &&
+        !oracle.program().MayRunInCaller(scope.executor)) {
+      ThisThread().context = oracle.NewContext();
+    }
+  }
+  TaskContext(const TaskContext&) = delete;
+  TaskContext& operator=(const TaskContext&) = delete;
+  ~TaskContext() { ThisThread().context = own_context_; }
+
+ private:
+  const int own_context_ = ThisThread().context;
+};
+
 template <class... Arguments>
 auto Interpreter::WithCallable(const Node& node, Scope scope, int executor,
                                auto submit) {
-  // The task gets a context of its own, unless the caller may be a coroutine
-  // with no executor, which would keep that context for itself.
-  int& context = ThisThread().context;
-  const int own_context = context;
-  if (scope.executor != kNoExecutor &&
-      !oracle_.program().MayRunInCaller(scope.executor)) {
-    context = oracle_.NewContext();
-  }
-  const absl::Cleanup restore = [&] { context = own_context; };
-
+  const TaskContext context(oracle_, scope);
   scope.executor = executor;
   Capture capture(oracle_, node, scope);
   if (node.form == Form::kPlain)

@@ -33,6 +33,8 @@ AnyFuture Interpreter::Start(const Node& node, const Scope& scope) {
   if (node.kind == Kind::kPeriodic) return StartPeriodic(node, scope);
   if (node.kind == Kind::kWhenAll && node.variant == Variant::kDefault)
     return StartWhenAll(node, scope);
+  if (node.is_flow() && node.variant == Variant::kDefault)
+    return StartFlow(node, scope);
   return StartAsValue(node, scope);
 }
 
@@ -114,6 +116,9 @@ Future<Value> Interpreter::StartAsValue(const Node& node, const Scope& scope) {
       return StartReceive(node);
     case Kind::kHold:
       return Hold(node, Capture(oracle_, node, scope));
+    case Kind::kGraph:
+    case Kind::kPipeline:
+      return AwaitFlow(node, scope, Capture(oracle_, node, scope));
     default:
       Fail("interpreter", node, "gives no future");
   }

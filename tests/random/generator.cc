@@ -1,5 +1,6 @@
 #include "tests/random/generator.h"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -26,6 +27,7 @@ class Generator {
     cancel_odds_ = OneOf({3, 8, 1000});
     error_odds_ = OneOf({3, 8, 1000});
     usual_object_ = Below(kObjects);
+    graph_kinds_ = Between(1, kGraphKinds);
     program_.context_hooks = OneIn(2);
     AddExecutors();
 
@@ -53,6 +55,8 @@ class Generator {
   }
 
  private:
+  static constexpr int kMaxItems = 8;
+
   int Below(int limit) { return stress::Roll(random_, limit); }
   int Between(int low, int high) { return low + Below(high - low + 1); }
   bool OneIn(int odds) { return Below(odds) == 0; }
@@ -127,8 +131,9 @@ class Generator {
                    .use = Use::kGet,
                    .deferred = true};
       task.steps.push_back({.kind = Kind::kRendezvous, .count = workers});
-      const Kind kind =
-          OneIn(3) ? OneOf({Kind::kGroup, Kind::kLoop}) : PickKind(true, false);
+      const Kind kind = OneIn(2) ? OneOf({Kind::kGroup, Kind::kLoop,
+                                          Kind::kGraph, Kind::kPipeline})
+                                 : PickKind(true, false);
       task.steps.push_back(NewStep(kind, Form::kPlain, pool, Between(2, 8)));
       task.steps.back().use = Use::kGet;
       thread.steps.push_back(std::move(task));
@@ -169,6 +174,8 @@ class Generator {
     if (traits.has(Traits::kObject))
       node.count = OneIn(4) ? Below(kObjects) : usual_object_;
     if (kind == Kind::kLoop && budget < 4 && OneIn(2)) node.count = 12;
+    if (kind == Kind::kPipeline && OneIn(2)) node.count = kMaxItems;
+    node.flow = NewFlow(kind);
     if (traits.has(Traits::kOptions) && OneIn(3)) {
       node.options = Options{.priority = static_cast<Priority>(Below(3)),
                              .timeout_micros = OneIn(3) ? Micros() : 0,
@@ -186,11 +193,46 @@ class Generator {
     return node;
   }
 
+  // rules.cc removes the members of a set that do not exist.
+  int AnySet() { return Below(1 << kMaxItems); }
+  int SmallSet() {
+    const int set = AnySet();
+    return set & AnySet();
+  }
+
+  Flow NewFlow(Kind kind) {
+    switch (kind) {
+      case Kind::kGraph:
+        return {.parallelism = OneOf({0, 0, 1, 2, 5}),
+                .keep_going = OneIn(2),
+                .longest_path_first = OneIn(4),
+                .timed = OneIn(4)};
+      case Kind::kPipeline:
+        return {.parallelism = OneOf({0, 0, 1, 2, 5}),
+                .max_in_flight = Below(5),
+                .timed = OneIn(3)};
+      case Kind::kVertex:
+        return {.after = OneIn(2) ? AnySet() : SmallSet(),
+                .kind = OneIn(3) ? 0 : Below(graph_kinds_)};
+      case Kind::kStage:
+        // A body that fails does so at the first item that it does not skip.
+        return {.order = static_cast<Order>(Below(3)),
+                .skips = OneIn(4) ? 0 : ~SmallSet(),
+                .drops = OneIn(3) ? SmallSet() : 0};
+      default:
+        return {};
+    }
+  }
+
   void AddChildren(Node& node, int near, int budget) {
     const Traits& traits = TraitsOf(node.kind);
-    const int inputs =
-        budget > 0 ? Between(traits.min_inputs, traits.max_inputs) : 0;
-    const int share = budget / (inputs + 1);
+    const int inputs = budget > 0 || node.is_flow()
+                           ? Between(traits.min_inputs, traits.max_inputs)
+                           : 0;
+    // A graph or a pipeline has many parts, and no body of its own.
+    const int share = node.is_flow()
+                          ? (budget + inputs / 2) / std::max(inputs, 1)
+                          : budget / (inputs + 1);
     for (int i = 0; i < inputs; ++i) {
       const Kind kind =
           traits.input_kind ? *traits.input_kind : PickKind(true, false);
@@ -232,6 +274,7 @@ class Generator {
   std::array<int, kKinds> weights_ = {};
   int cancel_odds_ = 1;
   int error_odds_ = 1;
+  int graph_kinds_ = 1;
   int usual_object_ = 0;  // Most nodes use one channel or lock, so they meet.
 };
 

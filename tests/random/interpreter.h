@@ -3,6 +3,7 @@
 // the nodes that give a future, and statements.cc runs the others. foreign.cc
 // has those that involve callbacks and another library's coroutines, and
 // sync_nodes.cc those that use a channel or a lock, share a future or clean up.
+// flows.cc has graphs and pipelines.
 //
 // Every node's value is a Value: its own number, or an item that it received.
 // So the library's templates are instantiated only a few times, however the
@@ -11,6 +12,7 @@
 #ifndef DROVER_TESTS_RANDOM_INTERPRETER_H_
 #define DROVER_TESTS_RANDOM_INTERPRETER_H_
 
+#include <cstddef>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -26,6 +28,7 @@
 #include "drover/drover.h"
 #include "tests/random/arena.h"
 #include "tests/random/executors.h"
+#include "tests/random/flow_record.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
 #include "tests/random/sync_objects.h"
@@ -144,6 +147,12 @@ class Interpreter {
   Future<Value> StartFinally(const Node& node, Scope scope);
   Future<void> CleanUp(const Node& node, Scope scope);
 
+  // These are in flows.cc. The first two start a graph or a pipeline.
+  Future<void> StartFlow(const Node& node, const Scope& scope);
+  Future<Value> AwaitFlow(const Node& node, Scope scope, Capture capture);
+  FlowRecord& NewFlowRecord(const Node& node, const Scope& scope, size_t parts);
+  Future<void> StartPipeline(FlowRecord& run, const Scope& scope);
+
   // Calls and destroys `action` on a thread of its own, after `node`'s delay.
   void RunLater(const Node& node, absl::AnyInvocable<void()> action);
 
@@ -156,6 +165,8 @@ class Interpreter {
   Executors executors_;
   Channels channels_;
   Locks locks_;
+  Arena<FlowRecord> flows_;
+  Arena<FlowRecord*> current_runs_;  // For the graphs that nobody keeps.
   Relaxed<int> at_rendezvous_ = 0;
   std::mutex mutex_;
   std::vector<std::jthread> kept_threads_;  // Guarded by `mutex_`.

@@ -284,8 +284,9 @@ void Oracle::Finish() {
 }
 
 void Oracle::CheckLender(const Lifetime& borrower) const {
-  const Lifetime* const lender = borrower.lender;
-  if (lender != nullptr && lender->destroyed.load()) {
+  for (const Lifetime* lender = borrower.lender; lender != nullptr;
+       lender = lender->lender) {
+    if (!lender->destroyed.load()) continue;
     Fail("borrow", absl::StrCat("the ", borrower.what, " of ",
                                 NameOf(*borrower.node), " outlived the ",
                                 lender->what, " of ", NameOf(*lender->node)));
@@ -355,7 +356,8 @@ Scope Capture::OnRun() const {
   if (record_->posting_on.load() == std::this_thread::get_id())
     Fail("post", node(), "ran inside the call of Post");
   const Kind kind = node().kind;
-  if (kind != Kind::kPeriodic && kind != Kind::kRetry) {
+  if (kind != Kind::kPeriodic && kind != Kind::kRetry &&
+      kind != Kind::kVertex && kind != Kind::kStage) {
     if (record_->runs.Add(1) != 0) Fail("one outcome", node(), "ran twice");
     // RunOn shares the callable between its timer and its task.
     if (node().form == Form::kPlain && kind != Kind::kRunOn) {

@@ -97,6 +97,7 @@ class Oracle {
 
   const Program& program() const { return program_; }
   int steps() const { return steps_.load(); }
+  bool any_stopped() const { return any_stopped_.load(); }
   bool AllDestroyed() const { return alive_.load() == 0; }
 
   CancelScope* NewCancelScope(const CancelScope* parent, bool marked = false);

@@ -56,6 +56,22 @@ std::array<Traits, kKinds> MakeTraits() {
        8,
        kObject | kMicros | kSteps | kEnding | kCalled,
        {kTimed, kTimed, kTried, kRaced, kCancelled, kUnwaited, kOrphaned}},
+      {"Graph",
+       kFuture,
+       8,
+       kExecutor | kOptions,
+       {kAwaited, kRerun},
+       0,
+       6,
+       Kind::kVertex},
+      {"Pipeline",
+       kFuture,
+       6,
+       kExecutor | kOptions | kCount,
+       {kAwaited},
+       kStages,
+       kStages,
+       Kind::kStage},
 
       {"Execute", kStatement, 6, kExecutor | kOptions | kTask},
       {"TryExecute", kStatement, 2, kExecutor | kTask},
@@ -95,6 +111,8 @@ std::array<Traits, kKinds> MakeTraits() {
       {"Thread", kPart, 0, kSteps},
       {"Spawn", kPart, 0, kOptions | kTask},
       {"Branch", kPart, 0, kSteps},
+      {"Vertex", kPart, 0, kMicros | kTask, {kAwaited}},
+      {"Stage", kPart, 0, kTask},
   }};
 }
 
@@ -121,12 +139,15 @@ constexpr std::array kVariantNames = {"",
                                       " tried",
                                       " raced",
                                       " orphaned",
+                                      " awaited",
+                                      " rerun",
                                       " deadline",
                                       " scope_drained",
                                       " scope_timed",
                                       " scope_cancelled",
                                       " scope_left"};
 constexpr std::array kFormNames = {"", " returns_future", " coroutine"};
+constexpr std::array kOrderNames = {"", " in_order", " serial"};
 constexpr std::array kEndingNames = {"", " fails", " throws"};
 constexpr std::array kUseNames = {"drop ",  "detach ",     "get ",
                                   "await ", "bare await ", "return "};
@@ -181,6 +202,25 @@ std::string Describe(const ExecutorSpec& spec) {
                       Number("keep_alive_us", spec.keep_alive_micros));
 }
 
+std::string DescribeSet(const char* name, int set) {
+  std::string text;
+  for (int i = 0; set >> i != 0; ++i) {
+    if (Has(set, i)) absl::StrAppend(&text, text.empty() ? "" : ",", i);
+  }
+  return text.empty() ? "" : absl::StrCat(" ", name, "=", text);
+}
+
+std::string Describe(const Flow& flow) {
+  return absl::StrCat(
+      Number("parallelism", flow.parallelism),
+      Number("max_in_flight", flow.max_in_flight),
+      flow.keep_going ? " keep_going" : "",
+      flow.longest_path_first ? " longest_path_first" : "",
+      flow.timed ? " timed" : "", DescribeSet("after", flow.after),
+      Number("kind", flow.kind), Lookup(kOrderNames, flow.order),
+      DescribeSet("skips", flow.skips), DescribeSet("drops", flow.drops));
+}
+
 std::string Describe(const Node& node) {
   const Traits& traits = TraitsOf(node.kind);
   std::string text = NameOf(node) + Lookup(kVariantNames, node.variant);
@@ -188,8 +228,8 @@ std::string Describe(const Node& node) {
     absl::StrAppend(&text, " on=e", node.executor);
   if (traits.has(Traits::kTimers) || node.has_time_limit())
     absl::StrAppend(&text, " timers=e", node.timers);
-  absl::StrAppend(&text, Number("us", node.micros),
-                  Number("count", node.count));
+  absl::StrAppend(&text, Number("us", node.micros), Number("count", node.count),
+                  Describe(node.flow));
   if (node.options) {
     absl::StrAppend(
         &text, " priority=", Lookup(kPriorityNames, node.options->priority),

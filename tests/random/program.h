@@ -26,6 +26,14 @@ inline constexpr int kNoExecutor = -1;
 // How many channels, and how many locks, the threads of a program share.
 inline constexpr int kObjects = 4;
 
+// How many kinds of node a graph has. Kind `k` has the limit `k`, and kind 0
+// stands for none.
+inline constexpr int kGraphKinds = 3;
+
+// Every pipeline has a source and three stages, so that RunPipeline is
+// instantiated once. The first stage returns no future, and the others do.
+inline constexpr int kStages = 4;
+
 enum class Kind {
   // These give a future.
   kReady,
@@ -51,7 +59,9 @@ enum class Kind {
   // have one of their own, which serves the wait first if `count` is odd.
   kSend,
   kReceive,
-  kHold,  // A coroutine holds a permit while it runs the body.
+  kHold,      // A coroutine holds a permit while it runs the body.
+  kGraph,     // Runs a TaskGraph whose nodes are its inputs.
+  kPipeline,  // Has `count` items. Its first input is the source.
 
   // These are statements.
   kExecute,
@@ -73,12 +83,14 @@ enum class Kind {
   kClose,
   kResize,  // Gives the first semaphore `count` permits.
 
-  // These are parts of a program, a group and a join.
+  // These are parts of a program, a group, a join, a graph and a pipeline.
   kThread,
   kSpawn,
   kBranch,
+  kVertex,  // A node of a TaskGraph. Its cost is `micros`, unless that is 0.
+  kStage,
 };
-inline constexpr int kKinds = static_cast<int>(Kind::kBranch) + 1;
+inline constexpr int kKinds = static_cast<int>(Kind::kStage) + 1;
 
 // Another form of a kind. Its row says which ones a kind has.
 enum class Variant {
@@ -104,6 +116,8 @@ enum class Variant {
   kTried,          // TryAcquire takes the place of Acquire.
   kRaced,          // Two waits for a permit are the inputs of WhenAny.
   kOrphaned,  // A thread destroys the channel or the semaphore after `micros`.
+  kAwaited,  // A coroutine awaits the run or the vertex, and checks its result.
+  kRerun,    // The same for three runs. The last vertex is added in the first.
   kDeadline,  // The group gets a deadline from CancelAfter.
   // With these, an AsyncScope takes the place of the group.
   kScopeDrained,
@@ -132,7 +146,34 @@ struct Options {
   int max_wait_micros = 0;  // Zero means no limit.
 };
 
+enum class Order { kParallel, kInOrder, kSerial };
+
+// The settings of a graph, a pipeline or a part of one. A set of items or
+// vertices has a bit for each.
+struct Flow {
+  // For a graph or a pipeline. Zero means the default.
+  int parallelism = 0;
+  int max_in_flight = 0;
+  bool keep_going = false;
+  bool longest_path_first = false;
+  bool timed = false;  // Whether it has record_times or on_report.
+
+  // For a vertex.
+  int after = 0;  // The earlier vertices that it waits for.
+  int kind = 0;
+
+  // For a stage.
+  Order order = Order::kParallel;
+  int skips = 0;  // The items for which it does not run its body.
+  int drops = 0;
+};
+
+inline bool Has(int set, int member) { return (set >> member & 1) != 0; }
+
 struct Node {
+  bool is_flow() const {
+    return kind == Kind::kGraph || kind == Kind::kPipeline;
+  }
   bool is_scope() const { return variant >= Variant::kScopeDrained; }
 
   bool has_deadline() const {
@@ -158,6 +199,7 @@ struct Node {
   int micros = 0;
   int count = 0;
   std::optional<Options> options = {};
+  Flow flow = {};
   std::vector<Node> inputs = {};
 
   // The body.

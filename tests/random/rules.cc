@@ -76,6 +76,25 @@ bool FindTimers(const Program& program, Node& node) {
   return false;
 }
 
+void FixParts(Node& flow) {
+  const int items = (1 << flow.count) - 1;
+  for (int i = 0; Node& part : flow.inputs) {
+    part.flow.after &= (1 << i) - 1;
+    part.flow.skips &= 2 * items + 1;  // The source has one more call.
+    part.flow.drops &= i == 0 || i == kStages - 1 ? 0 : items;
+    if (part.kind == Kind::kStage && i == 0) part.flow.order = Order::kInOrder;
+    if (part.kind == Kind::kStage && i == 1) part.form = Form::kPlain;
+    ++i;
+  }
+}
+
+// The future of a graph or a pipeline has no value, so a coroutine must stand
+// between it and whatever needs one.
+void GiveValue(Node& node) {
+  if (node.is_flow() && node.variant == Variant::kDefault)
+    node.variant = Variant::kAwaited;
+}
+
 void FixForm(const Program& program, Node& node) {
   if (TraitsOf(node.kind).has(Traits::kTimers) && !FindTimers(program, node))
     node = Node();
@@ -90,7 +109,11 @@ void FixForm(const Program& program, Node& node) {
   while (std::ssize(node.inputs) < traits.min_inputs) {
     node.inputs.push_back({.kind = traits.input_kind.value_or(Kind::kReady)});
   }
-  for (Node& input : node.inputs) input.borrows = false;
+  for (Node& input : node.inputs) {
+    input.borrows = false;
+    GiveValue(input);
+  }
+  if (node.is_flow()) FixParts(node);
 
   if (traits.has(Traits::kCalled)) node.form = Form::kCoroutine;
   if (node.is_scope()) node.count = 0;
@@ -118,6 +141,7 @@ void FixUse(const Node& body, Node& step) {
   const bool awaits = step.use == Use::kAwait || step.use == Use::kAwaitBare;
   if (body.form == Form::kReturnsFuture && &step == &body.steps.back()) {
     step.use = Use::kReturn;
+    GiveValue(step);
     step.deferred = false;
   } else if (step.use == Use::kReturn ||
              (awaits && body.form != Form::kCoroutine)) {
@@ -255,7 +279,15 @@ class WaitRules {
             .may_block = place.may_block && TaskOf(node.executor).may_block};
         return needs | CheckBody(node, inner, false);
       case Kind::kSpawn:
+      case Kind::kVertex:
+      case Kind::kStage:
         return CheckBody(node, place, doomed);
+      case Kind::kGraph:
+      case Kind::kPipeline:
+        inner = TaskOf(node.executor);
+        // The coroutine that awaits the run goes on where it was called.
+        if (node.variant != Variant::kDefault) needs |= place.holds;
+        break;
       case Kind::kGroup:
         inner = TaskOf(node.executor);
         inputs_doomed =
@@ -350,7 +382,8 @@ class WaitRules {
     };
     return place.may_block && step.executor == place.executor &&
            (step.kind == Kind::kSubmit || step.kind == Kind::kGroup ||
-            step.kind == Kind::kLoop) &&
+            step.kind == Kind::kLoop ||
+            (step.is_flow() && step.variant == Variant::kDefault)) &&
            is_simple(step) &&
            std::all_of(step.inputs.begin(), step.inputs.end(), is_simple);
   }
@@ -384,7 +417,7 @@ void NumberNodes(std::vector<Node>& nodes, int& next) {
 
 bool OutlastsItsTasks(const Node& node) {
   return node.kind == Kind::kFinally ? OutlastsItsTasks(node.inputs[0])
-                                     : node.inputs.empty();
+                                     : node.inputs.empty() || node.is_flow();
 }
 
 void MakeLegal(Program& program) {

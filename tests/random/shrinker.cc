@@ -55,6 +55,7 @@ constexpr auto kNodeEdits = std::to_array<NodeEdit>({
     [](std::vector<Node>& nodes, size_t i) { nodes[i].borrows = false; },
     [](std::vector<Node>& nodes, size_t i) { nodes[i].micros = 0; },
     [](std::vector<Node>& nodes, size_t i) { nodes[i].count = 0; },
+    [](std::vector<Node>& nodes, size_t i) { nodes[i].flow = {}; },
 });
 
 constexpr auto kExecutorEdits = std::to_array<void (*)(ExecutorSpec&)>({
