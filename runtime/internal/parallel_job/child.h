@@ -14,6 +14,7 @@
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/task/outcome.h"
 
 namespace drover::internal {
 
@@ -59,7 +60,7 @@ class TypedChild final : public Child {
 
   static absl::Status TakeResult(FutureCore& ready,
                                  [[maybe_unused]] Keep& keep) {
-    if (!ready.status().ok()) return ready.TakeOutcome().status;
+    if (!ready.status().ok()) return ToNamedStatus(ready.TakeOutcome());
     if constexpr (std::is_void_v<T> || std::is_same_v<Keep, DiscardValue>) {
       ready.DiscardResult();
       return absl::OkStatus();

@@ -192,7 +192,7 @@ void ParallelJobCore::End() {
   RunInContext([this] { job_.Finish(); });
   Outcome outcome;
   if (!error_.ok()) {
-    outcome = {error_, SinkFor(&executor_, metadata())};
+    outcome = FromNamedStatus(error_, &executor_, metadata());
   } else if (stopped()) {
     outcome = {absl::CancelledError()};
   }
@@ -248,7 +248,7 @@ void ParallelJobCore::RecordError(absl::Status error) {
     const Lock lock(lock_);
     if (error_.ok()) return std::swap(error_, error);
   }
-  SinkFor(&executor_, metadata())->Report(error);
+  FromNamedStatus(std::move(error), &executor_, metadata()).ReportUnread();
 }
 
 void ParallelJobCore::StopIfFailed(absl::Status status) {

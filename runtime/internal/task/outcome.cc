@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
+#include "absl/strings/string_view.h"
 #include "drover/runtime/internal/base/error_log.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/ref.h"
@@ -37,7 +38,7 @@ class NamingSink final : public ErrorSink {
     TryAllocate([&] { named.SetPayload(kTaskNameUrl, absl::Cord(name_)); });
     next_->Report(named);
   }
-  bool has_name() const override { return true; }
+  absl::string_view name() const override { return name_; }
 
  private:
   const Ref<ErrorSink> next_;
@@ -68,6 +69,28 @@ void Attribute(Outcome& outcome, ExecutorCore* host,
   outcome.sink = outcome.sink->has_executor()
                      ? WithName(std::move(outcome.sink), metadata)
                      : SinkFor(host, metadata);
+}
+
+absl::Status ToNamedStatus(Outcome outcome) {
+  if (outcome.sink && outcome.sink->has_name()) {
+    TryAllocate([&] {
+      outcome.status.SetPayload(kTaskNameUrl, absl::Cord(outcome.sink->name()));
+    });
+  }
+  return std::move(outcome.status);
+}
+
+Outcome FromNamedStatus(absl::Status error, ExecutorCore* host,
+                        const TaskMetadata* metadata) {
+  const auto name = error.GetPayload(kTaskNameUrl);
+  Ref<ErrorSink> sink = SinkFor(host, name ? nullptr : metadata);
+  if (name) {
+    TryAllocate([&] {
+      sink = Ref<ErrorSink>::Adopt(new NamingSink(sink, std::string(*name)));
+      error.ErasePayload(kTaskNameUrl);
+    });
+  }
+  return {std::move(error), std::move(sink)};
 }
 
 class InnerOutcomes::Sink final : public ErrorSink {

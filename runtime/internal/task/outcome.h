@@ -33,10 +33,12 @@ class ErrorSink : public RefCounted<ErrorSink> {
   virtual bool has_errors() const { return true; }
   virtual bool takes_back() const { return false; }
 
-  // These say whether reports reach an executor's error handler, and whether
-  // the sink adds a task's name to them.
+  // Whether reports reach an executor's error handler.
   virtual bool has_executor() const { return true; }
-  virtual bool has_name() const { return false; }
+
+  // The task's name that the sink adds to reports, if any.
+  virtual absl::string_view name() const { return {}; }
+  bool has_name() const { return !name().empty(); }
 };
 
 struct Outcome {
@@ -62,6 +64,13 @@ Ref<ErrorSink> SinkFor(ExecutorCore* host,
 // the task's name and the executor `host`, unless it already has its own.
 void Attribute(Outcome& outcome, ExecutorCore* host,
                const TaskMetadata* metadata);
+
+// These two keep the name of the task that failed while its error passes
+// through code that handles only a Status. The first moves the name from the
+// sink to a payload. The second moves it back, or else uses SinkFor.
+absl::Status ToNamedStatus(Outcome outcome);
+Outcome FromNamedStatus(absl::Status error, ExecutorCore* host,
+                        const TaskMetadata* metadata);
 
 // Returns a sink that reports what `sink` does, and takes back nothing. So it
 // may travel with a value of any type.
