@@ -150,7 +150,7 @@ void FlowRecord::CheckResult(const absl::Status& status) const {
       !absl::StartsWith(status.message(), "source")) {
     Fail("error unnamed", node_, "gave " + status.ToString());
   }
-  if (!status.ok()) return;
+  if (!status.ok()) return CheckCause(status);
   for (int item = 0; item <= node_.count; ++item) {
     for (int index = 0; index < parts_; ++index) {
       const State state = StateOf(index, item);
@@ -158,6 +158,21 @@ void FlowRecord::CheckResult(const absl::Status& status) const {
         Fail("result", part(index), "did not succeed, but its run did");
     }
   }
+}
+
+void FlowRecord::CheckCause(const absl::Status& error) const {
+  if (oracle_.any_stopped()) return;
+  for (const Call& call : calls_) {
+    const State state = call.state.load();
+    if (state == kFailed || state == kHandedOver) return;
+  }
+  // With no failed call, the run can only have been cancelled or not admitted.
+  const bool possible =
+      started_.load()
+          ? absl::IsCancelled(error) && cancel_.MayBeCancelled()
+          : !absl::IsUnknown(error) && !absl::IsInvalidArgument(error) &&
+                !absl::StrContains(error.message(), "previous run");
+  if (!possible) Fail("result", node_, "had no cause for " + error.ToString());
 }
 
 void FlowRecord::CheckStates(const TaskGraph& graph,

@@ -101,6 +101,7 @@ class FlowRecord {
   Call& BeginCall(int index, int item);
   void CheckOrder(int index, int item);
   void CheckInFlight() const;
+  void CheckCause(const absl::Status& error) const;
 
   // Fails `check` for part `caller` unless that call has succeeded.
   void Require(int index, int item, const char* check, int caller);

@@ -190,6 +190,10 @@ class Generator {
       node.ending = OneOf({Ending::kError, Ending::kError, Ending::kThrow});
     }
     AddChildren(node, near, budget - 1);
+    if ((kind == Kind::kVertex || kind == Kind::kStage) &&
+        node.form != Form::kPlain && OneIn(4)) {
+      AddEndlessTail(node, near);
+    }
     return node;
   }
 
@@ -222,6 +226,17 @@ class Generator {
       default:
         return {};
     }
+  }
+
+  // Makes `part` give its run a future that only cancelling ends, and take long
+  // enough over it that the run may be cancelled first.
+  void AddEndlessTail(Node& part, int near) {
+    part.steps.push_back({.kind = Kind::kPause, .micros = Micros()});
+    part.steps.push_back({.kind = Kind::kSchedule,
+                          .variant = Variant::kEndless,
+                          .timers = near,
+                          .use = Use::kAwait,
+                          .borrows = true});
   }
 
   void AddChildren(Node& node, int near, int budget) {
@@ -260,7 +275,7 @@ class Generator {
     } else {
       step.use = Use::kGet;
     }
-    if (OneIn(cancel_odds_)) {
+    if (OneIn(cancel_odds_) || (step.is_flow() && OneIn(8))) {
       step.cancel = OneOf({Cancel::kOnce, Cancel::kTwice, Cancel::kRaced});
       step.cancel_micros = Micros();
     }
