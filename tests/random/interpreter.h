@@ -143,7 +143,8 @@ class Interpreter {
   static Future<Value> PassOn(Future<Value> input);
   Future<Value> Share(const Node& node, Future<Value> input);
   Future<SharedItem> ConvertToItem(const Node& source, Future<Value> future);
-  static Future<Value> ReadShared(SharedFuture<SharedItem> shared);
+  Future<Value> ReadShared(const Node& source, SharedFuture<SharedItem> shared,
+                           bool passes_error_on);
   Future<Value> StartFinally(const Node& node, Scope scope);
   Future<void> CleanUp(const Node& node, Scope scope);
 

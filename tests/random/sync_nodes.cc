@@ -162,10 +162,14 @@ Future<SharedItem> Interpreter::ConvertToItem(const Node& source,
   co_return co_await item;
 }
 
-Future<Value> Interpreter::ReadShared(SharedFuture<SharedItem> shared) {
+Future<Value> Interpreter::ReadShared(const Node& source,
+                                      SharedFuture<SharedItem> shared,
+                                      bool passes_error_on) {
   const absl::StatusOr<SharedItem> item = co_await shared;
-  if (!item.ok()) co_return item.status();
-  co_return ReadCopy(*item);
+  if (item.ok()) co_return ReadCopy(*item);
+  if (passes_error_on) co_return item.status();
+  Read(source, item.status());
+  co_return source.id;
 }
 
 Future<Value> Interpreter::Share(const Node& node, Future<Value> input) {
@@ -181,7 +185,10 @@ Future<Value> Interpreter::Share(const Node& node, Future<Value> input) {
     // up.
     std::optional<SharedFuture<SharedItem>> copy = weak.Lock();
     if (!copy) Fail("shared", node, "was cancelled while it had a reader");
-    readers.push_back(ReadShared(*std::move(copy)));
+    // A reader that returns the error fails with a copy of its own, which is
+    // reported if nobody reads it. So only one may, or the error would repeat.
+    readers.push_back(
+        ReadShared(source, *std::move(copy), /*passes_error_on=*/i == 0));
   }
   // These readers leave early, which must not disturb the others.
   if (node.variant == Variant::kCancelled) {
