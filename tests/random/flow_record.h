@@ -85,7 +85,8 @@ class FlowRecord {
 
   bool is_graph() const { return node_.kind == Kind::kGraph; }
   size_t IndexOf(int index, int item) const {
-    return static_cast<size_t>(item * parts_ + index);
+    const int position = item * parts_ + index;
+    return static_cast<size_t>(position);
   }
   State StateOf(int index, int item) const {
     return calls_[IndexOf(index, item)].state.load();
