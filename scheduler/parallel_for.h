@@ -69,8 +69,11 @@ absl::Status ParallelFor(const Executor& executor, int64_t begin, int64_t end,
       }
     });
   };
+  // Each lambda has a type of its own, so this is nearly always one call
+  // site's.
+  static constinit internal::ItemCost cost;
   return internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {
-    loop.ForChunks(internal::CountOf(begin, end), chunk);
+    loop.ForChunks(internal::CountOf(begin, end), chunk, &cost);
   });
 }
 

@@ -47,11 +47,14 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
   const uint64_t count = internal::CountOf(begin, end);
   if (count == 0) return init;
 
-  constexpr uint64_t kMaxBlocks = 1024;
-  const uint64_t blocks = std::min(count, kMaxBlocks);
-  const auto start_of = [=](uint64_t block) {
-    return internal::IndexAt(
-        begin, block * (count / blocks) + std::min(block, count % blocks));
+  // There are enough blocks to share out dear items, and few enough that cheap
+  // ones are not outweighed by them.
+  const uint64_t blocks =
+      std::min(count, std::clamp<uint64_t>(count / 256, 128, 1024));
+  const uint64_t block_size = count / blocks;
+  const auto start_of = [=, longer = count % blocks](uint64_t block) {
+    return internal::IndexAt(begin,
+                             block * block_size + std::min(block, longer));
   };
   const auto visit = [&map](int64_t i, auto keep) {
     return internal::CallAndKeep(
@@ -62,43 +65,56 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
         int64_t{i});
   };
 
-  // Folds a block from the left, pausing now and then to see whether to stop.
-  const auto fold = [&](internal::Loop& loop, internal::ChunkSizer& sizer,
-                        uint64_t block, std::optional<T>& result) {
-    int64_t i = start_of(block);
-    absl::Status first =
-        visit(i++, [&](T&& value) { result.emplace(std::move(value)); });
-    if (!first.ok()) return first;
-    T sum = std::move(*result);
-    for (const int64_t last = start_of(block + 1);
-         i < last && !loop.ShouldStop();) {
-      const uint64_t items = std::min(sizer.size(), internal::CountOf(i, last));
-      for (const int64_t pause = internal::IndexAt(i, items); i < pause; ++i) {
-        absl::Status status = visit(i, [&](T&& value) {
-          sum = combine(std::move(sum), std::move(value));
-        });
-        if (!status.ok()) return status;
-      }
-      sizer.Record(items);
+  const auto fold = [&](T& sum, int64_t from, int64_t to) {
+    // In a local variable, the sum can stay in a register.
+    T local = std::move(sum);
+    for (int64_t i = from; i < to; ++i) {
+      absl::Status status = visit(i, [&](T&& value) {
+        local = combine(std::move(local), std::move(value));
+      });
+      if (!status.ok()) return status;
     }
-    result.emplace(std::move(sum));
+    sum = std::move(local);
     return absl::OkStatus();
   };
 
+  // Folds a block from the left. If it `may_be_long`, this pauses now and then
+  // to see whether to stop.
+  const auto fold_block = [&](internal::Loop& loop, uint64_t block,
+                              bool may_be_long, std::optional<T>& sum) {
+    int64_t i = start_of(block);
+    const int64_t last = start_of(block + 1);
+    absl::Status status =
+        visit(i++, [&](T&& value) { sum.emplace(std::move(value)); });
+    if (!status.ok()) return status;
+    if (!may_be_long) return fold(*sum, i, last);
+    for (internal::ChunkSizer sizer;
+         i < last && status.ok() && !loop.ShouldStop();) {
+      const uint64_t items = std::min(sizer.size(), internal::CountOf(i, last));
+      const int64_t pause = internal::IndexAt(i, items);
+      status = fold(*sum, std::exchange(i, pause), pause);
+      sizer.Record(items);
+    }
+    return status;
+  };
+
+  static constinit internal::ItemCost cost;
   absl::Status status =
       internal::Loop::Run(executor, stop, [&](internal::Loop& loop) {
         std::vector<std::optional<T>> results(static_cast<size_t>(blocks));
-        loop.ForChunks(blocks, [&](uint64_t from, uint64_t to) {
+        const auto chunk = [&](uint64_t from, uint64_t to) {
+          // The loop gives several blocks at once only if they are short.
+          const bool may_be_long = to - from == 1;
           return internal::CatchAsStatus([&] {
-            internal::ChunkSizer sizer;
             absl::Status folded;
             for (; from < to && folded.ok(); ++from) {
-              folded =
-                  fold(loop, sizer, from, results[static_cast<size_t>(from)]);
+              folded = fold_block(loop, from, may_be_long,
+                                  results[static_cast<size_t>(from)]);
             }
             return folded;
           });
-        });
+        };
+        loop.ForChunks(blocks, chunk, &cost, block_size);
         if (loop.failed()) return;
         for (std::optional<T>& result : results) {
           init = combine(std::move(init), *std::move(result));

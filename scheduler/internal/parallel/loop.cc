@@ -13,6 +13,7 @@
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
+#include "drover/runtime/internal/sync/spinner.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/pool/worker.h"
@@ -21,6 +22,25 @@
 namespace drover::internal {
 
 namespace {
+
+// A loop that should take less than this is not worth small chunks.
+constexpr Nanos kShortLoop = 200'000;
+
+// Roughly what it costs to bring in a worker that is spinning, and one that
+// sleeps.
+constexpr Nanos kHelpFromSpinner = 3'000;
+constexpr Nanos kHelpFromSleeper = 15'000;
+
+// Whether a loop of that length is quicker on the calling thread alone. Workers
+// spin between loops that follow each other closely, so those are worth sharing
+// even if the first has to wake them.
+bool IsQuickerAlone(Nanos predicted) {
+  if (predicted < kHelpFromSpinner) return true;
+  if (predicted >= kHelpFromSleeper) return false;
+  static constinit thread_local Nanos previous_start = 0;
+  const Nanos now = Now();
+  return now - std::exchange(previous_start, now) > Spinner::kLimit;
+}
 
 // Where to end a piece that should have about `size` items from `begin` on.
 // Large pieces end on round numbers, which keeps arrays aligned for vector
@@ -32,6 +52,24 @@ uint64_t CutAfter(uint64_t begin, uint64_t size) {
 
 }  // namespace
 
+Nanos ItemCost::Predict(uint64_t items) const {
+  const uint64_t each = picoseconds_.load(std::memory_order_relaxed);
+  return each == 0 || items > UINT32_MAX
+             ? kNever
+             : static_cast<Nanos>(each * items / 1000);
+}
+
+void ItemCost::Record(Nanos time, uint64_t items) {
+  const uint64_t each = static_cast<uint64_t>(time) * 1000 / items + 1;
+  const uint32_t now = each > UINT32_MAX ? 0 : static_cast<uint32_t>(each);
+  // Small changes are ignored, so that threads which call one site can all keep
+  // the cache line.
+  const uint32_t before = picoseconds_.load(std::memory_order_relaxed);
+  if (std::max(now, before) - std::min(now, before) > before / 4) {
+    picoseconds_.store(now, std::memory_order_relaxed);
+  }
+}
+
 void ChunkSizer::Record(uint64_t items) {
   // A chunk should take long enough to hide its overhead, but not so long that
   // threads wait for the last chunk or are slow to notice an error.
@@ -39,13 +77,24 @@ void ChunkSizer::Record(uint64_t items) {
   const Nanos now = Now();
   const auto took = static_cast<uint64_t>(now - std::exchange(last_, now));
   size_ = std::clamp<uint64_t>(items * kTargetNanos / (took + 1), 1,
-                               std::min(4 * size_, limit_));
+                               std::min(growth_ * size_, limit_));
+  if (items_ == 0) first_end_ = now;
+  items_ += items;
 }
 
 struct Loop::Pass {
+  ChunkSizer NewSizer() const { return ChunkSizer(chunk_limit, growth); }
+
+  void RecordCost(const ChunkSizer& sizer) const {
+    if (cost != nullptr) sizer.AddTo(*cost, weight);
+  }
+
   uint64_t count;
-  uint64_t chunk_limit;
   Chunk chunk;
+  ItemCost* cost;
+  uint64_t weight;
+  uint64_t chunk_limit = 1;
+  uint64_t growth = 4;
 };
 
 struct alignas(kFalseSharingRange) Loop::Stripe {
@@ -82,19 +131,49 @@ absl::Status Loop::Run(const Executor& executor, const std::stop_token& stop,
   return done.Get();
 }
 
-void Loop::ForChunks(uint64_t count, Chunk chunk) {
+void Loop::ForChunks(uint64_t count, Chunk chunk, ItemCost* cost,
+                     uint64_t weight) {
   if (count == 0) return;
-  // Later items may cost far more than those timed so far, so a chunk is
-  // limited to a small share of the range.
-  const uint64_t share = count / (32 * static_cast<uint64_t>(parallelism_));
-  const Pass pass = {
-      count, std::clamp<uint64_t>(share, 1, ChunkSizer::kLargest), chunk};
-  if (this_fork_join_worker != nullptr && this_thread.executor == &executor_) {
-    ChunkSizer sizer(pass.chunk_limit);
-    SplitWithJoin(pass, 0, count, sizer);
-  } else {
-    SplitIntoStripes(pass);
+  const auto threads = static_cast<uint64_t>(parallelism_);
+  Pass pass = {count, chunk, cost, weight};
+  const Nanos predicted =
+      cost != nullptr ? cost->Predict(count * weight) : kNever;
+  uint64_t begin = 0;
+  // Were a few items to run alone and prove long, much of the speed-up would be
+  // lost. So a loop of few items always calls for help first.
+  if (count * weight >= 64 * threads && IsQuickerAlone(predicted)) {
+    begin = RunAlone(pass, /*limit=*/2 * (predicted + kHelpFromSpinner));
+    if (begin == count) return;
   }
+  // Later items may cost far more than those timed so far, so a chunk is
+  // limited to a small share of the range, unless the whole loop should be
+  // short.
+  const bool is_short = begin == 0 && predicted < kShortLoop;
+  pass.chunk_limit = std::clamp<uint64_t>(
+      count / ((is_short ? 2 : 32) * threads), 1, ChunkSizer::kLargest);
+  if (is_short) pass.growth = 32;
+  if (this_fork_join_worker != nullptr && this_thread.executor == &executor_) {
+    ChunkSizer sizer = pass.NewSizer();
+    SplitWithJoin(pass, begin, count, sizer);
+    pass.RecordCost(sizer);
+  } else {
+    SplitIntoStripes(pass, begin);
+  }
+}
+
+// Runs items on this thread until they have taken `limit`. Returns how many it
+// has run.
+uint64_t Loop::RunAlone(const Pass& pass, Nanos limit) {
+  ChunkSizer sizer(std::max<uint64_t>(pass.count / 2, 1), /*growth=*/32);
+  uint64_t begin = 0;
+  while (begin < pass.count && sizer.elapsed() < limit && !ShouldStop()) {
+    const uint64_t end = begin + std::min(sizer.size(), pass.count - begin);
+    Update(pass.chunk(begin, end));
+    sizer.Record(end - begin);
+    begin = end;
+  }
+  pass.RecordCost(sizer);
+  return begin;
 }
 
 void Loop::SplitWithJoin(const Pass& pass, uint64_t begin, uint64_t end,
@@ -111,17 +190,19 @@ void Loop::SplitWithJoin(const Pass& pass, uint64_t begin, uint64_t end,
          if (this_fork_join_worker == owner) {
            return SplitWithJoin(pass, middle, end, sizer);
          }
-         ChunkSizer thiefs_sizer(pass.chunk_limit);
+         ChunkSizer thiefs_sizer = pass.NewSizer();
          SplitWithJoin(pass, middle, end, thiefs_sizer);
        });
 }
 
-void Loop::SplitIntoStripes(const Pass& pass) {
-  const auto threads = static_cast<size_t>(
-      std::min(pass.count, static_cast<uint64_t>(parallelism_)));
+void Loop::SplitIntoStripes(const Pass& pass, uint64_t begin) {
+  const uint64_t count = pass.count - begin;
+  const auto threads =
+      static_cast<size_t>(std::min(count, static_cast<uint64_t>(parallelism_)));
   std::vector<Stripe> stripes(threads);
+  stripes.front().next.store(begin, std::memory_order_relaxed);
   for (size_t i = 1; i < threads; ++i) {
-    stripes[i - 1].end = CutAfter(0, pass.count / threads * i);
+    stripes[i - 1].end = CutAfter(begin, count / threads * i);
     stripes[i].next.store(stripes[i - 1].end, std::memory_order_relaxed);
   }
   stripes.back().end = pass.count;
@@ -134,7 +215,7 @@ void Loop::SplitIntoStripes(const Pass& pass) {
             ? static_cast<size_t>(this_worker->index)
             : threads - 1;
     for (size_t i = 0; i < threads; ++i) {
-      Drain(pass, stripes[(own + i) % threads]);
+      Drain(pass, stripes[(own + i) % threads], /*record_cost=*/i == 0);
     }
   };
 
@@ -147,6 +228,11 @@ void Loop::SplitIntoStripes(const Pass& pass) {
   const absl::Cleanup await_helpers = [&] {
     for (const Ref<FutureCore>& helper : helpers) {
       if (this_thread.executor == &executor_) executor_.RunAwaited(*helper);
+      // A helper that has started is nearly always in its last chunk.
+      const auto ended = [&] { return helper->IsReady(); };
+      if (helper->word().Load().claimed() &&
+          this_thread.spinner.SpinUntil(ended))
+        continue;
       helper->Cancel();
       WaitUntilReady(*helper, OnSerialOrder::kOvertake).IgnoreError();
     }
@@ -162,12 +248,12 @@ void Loop::SplitIntoStripes(const Pass& pass) {
   work();
 }
 
-void Loop::Drain(const Pass& pass, Stripe& stripe) {
+void Loop::Drain(const Pass& pass, Stripe& stripe, bool record_cost) {
   uint64_t begin = stripe.next.load(std::memory_order_relaxed);
   if (begin == stripe.end) return;
   // Each stripe gets a new sizer, since the cost of items may differ widely
   // between stripes.
-  ChunkSizer sizer(pass.chunk_limit);
+  ChunkSizer sizer = pass.NewSizer();
   while (begin < stripe.end && !ShouldStop()) {
     const uint64_t end =
         CutAfter(begin, std::min(sizer.size(), stripe.end - begin));
@@ -178,6 +264,7 @@ void Loop::Drain(const Pass& pass, Stripe& stripe) {
       begin = stripe.next.load(std::memory_order_relaxed);
     }
   }
+  if (record_cost) pass.RecordCost(sizer);
 }
 
 void Loop::Update(absl::Status status) {

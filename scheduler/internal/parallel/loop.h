@@ -7,6 +7,11 @@
 //
 // The user gives no grain size. Each thread starts with chunks of one item and
 // times them, and sizes the next so that it takes some microseconds.
+//
+// Each call site remembers what its items cost last time. If by that the whole
+// loop is short, it takes a few large chunks. If it is shorter than it takes to
+// bring in another thread, the caller starts alone. The first chunks are still
+// small and timed, so a wrong guess is noticed after a few items.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_LOOP_H_
 #define DROVER_SCHEDULER_INTERNAL_PARALLEL_LOOP_H_
@@ -91,12 +96,25 @@ absl::Status CallBody(F& f, Index... index) {
   }
 }
 
+// What an item cost in the latest loop of one call site. Thread-safe.
+class ItemCost {
+ public:
+  // Returns how long that many items should take, or kNever if that is unknown.
+  Nanos Predict(uint64_t items) const;
+  void Record(Nanos time, uint64_t items);
+
+ private:
+  Atomic<uint32_t> picoseconds_{0};  // Zero if unknown, or too many.
+};
+
 // Chooses one thread's chunk size.
 class ChunkSizer {
  public:
   static constexpr uint64_t kLargest = 1 << 16;
 
-  explicit ChunkSizer(uint64_t limit = kLargest) : limit_(limit) {}
+  // Each chunk is at most `growth` times the size of the one before.
+  explicit ChunkSizer(uint64_t limit = kLargest, uint64_t growth = 4)
+      : limit_(limit), growth_(growth) {}
 
   uint64_t size() const { return size_; }
 
@@ -104,10 +122,22 @@ class ChunkSizer {
   // the time that this one took.
   void Record(uint64_t items);
 
+  Nanos elapsed() const { return last_ - start_; }
+
+  // Tells `cost` about the chunks so far. The first is left out, since its time
+  // may include waking other threads.
+  void AddTo(ItemCost& cost, uint64_t weight) const {
+    if (items_ > 1) cost.Record(last_ - first_end_, (items_ - 1) * weight);
+  }
+
  private:
   const uint64_t limit_;
+  const uint64_t growth_;
   uint64_t size_ = 1;
-  Nanos last_ = Now();
+  uint64_t items_ = 0;
+  const Nanos start_ = Now();
+  Nanos first_end_ = start_;
+  Nanos last_ = start_;
 };
 
 // One call of a parallel algorithm.
@@ -121,8 +151,11 @@ class Loop {
                           absl::FunctionRef<void(Loop&)> algorithm);
 
   // Calls `chunk` on disjoint pieces of [0, count), in parallel, until they
-  // cover it or the loop stops. `chunk` must not throw.
-  void ForChunks(uint64_t count, Chunk chunk);
+  // cover it or the loop stops. `chunk` must not throw. `cost`, unless it is
+  // null, is that of the call site, and each index stands for `weight` of its
+  // items.
+  void ForChunks(uint64_t count, Chunk chunk, ItemCost* cost = nullptr,
+                 uint64_t weight = 1);
 
   // Stops the loop if `status` is an error.
   void Update(absl::Status status);
@@ -139,10 +172,11 @@ class Loop {
 
   Loop(ExecutorCore& executor, const std::stop_token& stop);
 
+  uint64_t RunAlone(const Pass& pass, Nanos limit);
   void SplitWithJoin(const Pass& pass, uint64_t begin, uint64_t end,
                      ChunkSizer& sizer);
-  void SplitIntoStripes(const Pass& pass);
-  void Drain(const Pass& pass, Stripe& stripe);
+  void SplitIntoStripes(const Pass& pass, uint64_t begin);
+  void Drain(const Pass& pass, Stripe& stripe, bool record_cost);
 
   ExecutorCore& executor_;
   const int parallelism_;

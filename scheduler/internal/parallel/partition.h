@@ -38,12 +38,19 @@ Iterator PartitionBy(Iterator begin, Iterator end, Predicate goes_left) {
   }
 }
 
+inline constexpr auto kPartitionAlone = [](auto begin, auto end,
+                                           auto goes_left) {
+  return PartitionBy(begin, end, goes_left);
+};
+
 inline constexpr std::ptrdiff_t kPivotSamples = 31;
 
 // Returns the two parts of `piece` that are left to sort; what lies between
 // them is in its final place. `piece` has at least kPivotSamples items.
-template <class Iterator, class Less>
-std::array<Piece<Iterator>, 2> Partition(Piece<Iterator> piece, Less& less) {
+// `partition_by` has the signature of PartitionBy.
+template <class Iterator, class Less, class Partitioner>
+std::array<Piece<Iterator>, 2> Partition(Piece<Iterator> piece, Less& less,
+                                         Partitioner partition_by) {
   const Iterator begin = piece.begin;
   const Iterator end = piece.end;
   const auto stride = piece.size() / kPivotSamples;
@@ -57,15 +64,15 @@ std::array<Piece<Iterator>, 2> Partition(Piece<Iterator> piece, Less& less) {
   std::iter_swap(begin, median);
 
   const Iterator pivot =
-      PartitionBy(begin + 1, end,
-                  [&](auto& item) { return less(item, *begin); }) -
+      partition_by(begin + 1, end,
+                   [&](auto& item) { return less(item, *begin); }) -
       1;
   if (pivot != begin) std::iter_swap(begin, pivot);
   // If the pivot's value is common, gather all the items equal to it beside it,
   // so that they are not partitioned again.
   const Iterator greater =
-      repeats ? PartitionBy(pivot + 1, end,
-                            [&](auto& item) { return !less(*pivot, item); })
+      repeats ? partition_by(pivot + 1, end,
+                             [&](auto& item) { return !less(*pivot, item); })
               : pivot + 1;
   return {{{begin, pivot}, {greater, end}}};
 }

@@ -96,6 +96,16 @@ EXECUTOR_TEST(SortMatchesStdSort) {
   });
 }
 
+EXECUTOR_TEST(StableSortMatchesStdStableSort) {
+  ForSeededKeys(subject, [](Pool& pool, std::vector<int> keys) {
+    const auto by_tens = [](int a, int b) { return a / 10 < b / 10; };
+    std::vector<int> expected = keys;
+    std::stable_sort(expected.begin(), expected.end(), by_tens);
+    EXPECT_OK(ParallelStableSort(pool, keys, by_tens));
+    EXPECT_EQ(keys, expected);
+  });
+}
+
 EXECUTOR_TEST(FloatingPointSumIsTheSameToTheBit) {
   const auto sum = [](const Executor& executor) {
     return std::bit_cast<uint64_t>(
@@ -213,6 +223,54 @@ EXECUTOR_TEST(LoopsNestInAPoolThatRefusesEverythingElse) {
   }));
   EXPECT_EQ(cells, 2'000);
   EXPECT_EQ(pool->Stats().unhandled_errors, 0);
+}
+
+TEST(ParallelFor, CallSiteThatWasTinyStillSharesLongItems) {
+  const FixedPool<> pool(2);
+  constexpr int64_t kItems = 256;
+  std::latch both_in(2);
+  bool is_long = false;
+  const auto body = [&](int64_t i) {
+    if (!is_long) return;
+    if (i == 0) SpinFor(100'000);
+    // These two are in different stripes, and so need two threads.
+    if (i == 1 || i == kItems - 1) both_in.arrive_and_wait();
+  };
+  for (int call = 0; call < 100; ++call)
+    EXPECT_OK(ParallelFor(pool, 0, kItems, body));
+  is_long = true;
+  EXPECT_OK(ParallelFor(pool, 0, kItems, body));
+}
+
+TEST(ParallelSort, PartitionsALargeRangeOnAllThreads) {
+  const FixedPool<> pool(3);
+  for (const uint32_t values : {1U, 2U, 1'000U, 1U << 30}) {
+    std::mt19937 random(values);
+    std::vector<uint64_t> keys(70'001);
+    for (uint64_t& key : keys) key = random() % values;
+    keys.front() = values;
+    const uint64_t sum = std::reduce(keys.begin(), keys.end());
+    EXPECT_OK(ParallelSort(pool, keys));
+    EXPECT_TRUE(std::ranges::is_sorted(keys));
+    EXPECT_EQ(std::reduce(keys.begin(), keys.end()), sum);
+  }
+}
+
+TEST(ParallelSort, OnlyChecksASortedRangeButMissesNoPair) {
+  const FixedPool<> pool(2);
+  std::vector<int> keys(8'200);
+  std::iota(keys.begin(), keys.end(), 0);
+  std::atomic<size_t> comparisons = 0;
+  EXPECT_OK(ParallelSort(pool, keys,
+                         [&](int a, int b) { return ++comparisons, a < b; }));
+  EXPECT_EQ(comparisons, keys.size() - 1);
+  // The first two of these pairs lie across the ends of the parts that are
+  // checked.
+  for (const size_t second : {512U, 4'356U, 8'199U}) {
+    std::swap(keys[second - 1], keys[second]);
+    EXPECT_OK(ParallelSort(pool, keys));
+    EXPECT_TRUE(std::ranges::is_sorted(keys));
+  }
 }
 
 TEST(ParallelTransform, MayReturnAReferenceToAComputedItem) {
