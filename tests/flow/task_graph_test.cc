@@ -82,6 +82,21 @@ TEST_F(TaskGraphTest, KeepGoingSkipsOnlyDependentsAndReportsLaterErrors) {
   EXPECT_THAT(errors_.items(), ElementsAre("node #2: b"));
 }
 
+TEST(TaskGraphError, KeepsTheNameOfTheTaskThatANodeReturned) {
+  std::string name;
+  ManualExecutor executor({.on_error = [&](const absl::Status& error) {
+    name = TaskNameOf(error);
+  }});
+  TaskGraph graph;
+  graph.Add("node", [&] {
+    return executor.Submit([] { return absl::InternalError("no"); },
+                           {.name = "inner"});
+  });
+  graph.Run(executor, {.task = {.name = "run"}});
+  executor.RunUntilIdle();
+  EXPECT_EQ(name, "inner");
+}
+
 TEST_F(TaskGraphTest, ExceptionCanBeRecovered) {
   graph_.Add("throws", [] { throw std::out_of_range("far"); });
   EXPECT_THROW(std::rethrow_exception(ExceptionOf(Run())), std::out_of_range);
