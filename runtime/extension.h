@@ -129,9 +129,11 @@ class Holder {
 // deletes itself once its future is ready and gone, which may be after the
 // primitive's destructor, so it must share ownership of the primitive's state.
 template <class T>
-class Waiter : private internal::WithValueStorage<internal::WaiterCore, T>,
-               public internal::Recycled {
+class Waiter : private internal::WithValueStorage<internal::WaiterCore, T> {
  public:
+  using internal::FutureCore::operator new;
+  using internal::FutureCore::operator delete;
+
   // Must be called exactly once, after the waiter is queued and the mutex is
   // unlocked.
   Future<T> GetFuture() {

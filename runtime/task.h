@@ -25,6 +25,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/future/future_state.h"
@@ -58,7 +59,8 @@ class Task {
       if constexpr (kFitsInline<Callable>) {
         ::new (storage_) Callable(std::forward<F>(f));
       } else {
-        ::new (storage_) Callable*(new Callable(std::forward<F>(f)));
+        ::new (storage_) Box<Callable>*(
+            new Box<Callable>(std::in_place, std::forward<F>(f)));
       }
       ops_ = reinterpret_cast<uintptr_t>(&kOps<Callable>);
     }
@@ -111,12 +113,22 @@ class Task {
       sizeof(F) <= kInlineBytes && alignof(F) <= alignof(void*) &&
       std::is_nothrow_move_constructible_v<F>;
 
+  // Holds a callable that does not fit inline.
+  template <class F>
+  struct Box : internal::Recycled {
+    template <class Source>
+    Box(std::in_place_t /*tag*/, Source&& f)
+        : callable(std::forward<Source>(f)) {}
+
+    F callable;
+  };
+
   template <class F>
   static F& Stored(void* storage) {
     if constexpr (kFitsInline<F>) {
       return *std::launder(static_cast<F*>(storage));
     } else {
-      return *Stored<F*>(storage);
+      return Stored<Box<F>*>(storage)->callable;
     }
   }
 
@@ -144,7 +156,7 @@ class Task {
     if constexpr (kFitsInline<F>) {
       Stored<F>(storage).~F();
     } else {
-      delete &Stored<F>(storage);
+      delete Stored<Box<F>*>(storage);
     }
   }
 

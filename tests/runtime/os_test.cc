@@ -129,7 +129,7 @@ TEST(OsThread, KnowsWhenHalfOfAStackOfAnOddSizeIsUsed) {
   });
 }
 
-TEST(OsThread, RunsOnlyItsLatestExitHook) {
+TEST(OsThread, RunsEachOfItsExitHooks) {
   struct Counter : internal::ThreadExitHook {
     Counter()
         : ThreadExitHook{[](ThreadExitHook& hook) {
@@ -137,14 +137,14 @@ TEST(OsThread, RunsOnlyItsLatestExitHook) {
           }} {}
     int runs = 0;
   };
-  Counter replaced;
+  Counter earlier;
   Counter latest;
   RunOnThread({}, [&] {
-    internal::SetThreadExitHook(replaced);
-    internal::SetThreadExitHook(latest);
+    internal::AddThreadExitHook(earlier);
+    internal::AddThreadExitHook(latest);
     EXPECT_EQ(latest.runs, 0);
   });
-  EXPECT_EQ(replaced.runs, 0);
+  EXPECT_EQ(earlier.runs, 1);
   EXPECT_EQ(latest.runs, 1);
 }
 

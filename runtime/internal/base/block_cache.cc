@@ -1,27 +1,120 @@
 #include "drover/runtime/internal/base/block_cache.h"
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <mutex>
 #include <new>
-#include <utility>
 
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/process.h"
+#include "drover/runtime/internal/sync/spin_lock.h"
+#include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
 
-// A sanitizer could not see the use of a block that is free but cached.
-BlockCache::BlockCache() {
-  if (!DROVER_HAS_SANITIZER) this_block_cache = this;
+// The blocks of one class that are between threads. A thread that finds it
+// locked goes to the global allocator instead. So nobody ever waits here, not
+// even in the child of a fork().
+class alignas(kCacheLine) BlockCache::Depot {
+ public:
+  bool TryPut(void* const* batch) {
+    if (count_.load(std::memory_order_relaxed) == kCapacity) return false;
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    const size_t count = count_.load(std::memory_order_relaxed);
+    if (!lock || count == kCapacity) return false;
+    std::copy_n(batch, kBatch, &blocks_[count]);
+    count_.store(count + kBatch, std::memory_order_relaxed);
+    return true;
+  }
+
+  bool TryTake(void** batch) {
+    if (count_.load(std::memory_order_relaxed) == 0) return false;
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    const size_t count = count_.load(std::memory_order_relaxed);
+    if (!lock || count == 0) return false;
+    std::copy_n(&blocks_[count - kBatch], kBatch, batch);
+    count_.store(count - kBatch, std::memory_order_relaxed);
+    return true;
+  }
+
+ private:
+  static constexpr size_t kCapacity = size_t{32} * kBatch;
+
+  SpinLock lock_;
+  Atomic<size_t> count_{0};  // Written under the lock.
+  std::array<void*, kCapacity> blocks_ = {};
+};
+
+constinit std::array<BlockCache::Depot, BlockCache::kClasses>
+    BlockCache::depots_;
+
+namespace {
+
+// Whether any depot may have blocks. It spares a worker that sleeps often a
+// look at each.
+constinit Atomic<bool> depots_in_use{false};
+
+}  // namespace
+
+BlockCache::BlockCache()
+    : ThreadExitHook{[](ThreadExitHook& hook) {
+        delete &static_cast<BlockCache&>(hook);
+      }} {
+  AddThreadExitHook(*this);
 }
 
 BlockCache::~BlockCache() {
-  this_block_cache = nullptr;
+  if (shares_surplus_) ReleaseAll();
   Clear();
+  this_block_cache = nullptr;
+}
+
+BlockCache* BlockCache::OfThisThread() {
+  // A sanitizer could not see the use of a block that is free but cached.
+  if (DROVER_HAS_SANITIZER) return nullptr;
+  if (this_block_cache == nullptr)
+    this_block_cache = new (std::nothrow) BlockCache;
+  return this_block_cache;
+}
+
+void* BlockCache::AllocateSlowly(size_t index) {
+  BlockCache* const cache = OfThisThread();
+  if (cache == nullptr ||
+      !depots_[index].TryTake(cache->blocks_[index].data())) {
+    return ::operator new(SizeOf(index));
+  }
+  cache->counts_[index] = kBatch - 1;
+  return cache->blocks_[index][kBatch - 1];
+}
+
+bool BlockCache::TryMakeRoom(size_t index) {
+  if (!shares_surplus_ || !depots_[index].TryPut(&blocks_[index][kBatch]))
+    return false;
+  if (!depots_in_use) depots_in_use = true;
+  counts_[index] = kBatch;
+  return true;
+}
+
+void BlockCache::ShareSurplus() {
+  if (BlockCache* const cache = OfThisThread()) cache->shares_surplus_ = true;
+}
+
+void BlockCache::ReleaseAll() {
+  if (this_block_cache != nullptr) this_block_cache->Clear();
+  if (!depots_in_use || !depots_in_use.exchange(false)) return;
+  for (Depot& depot : depots_) {
+    for (std::array<void*, kBatch> batch; depot.TryTake(batch.data());) {
+      for (void* const block : batch) ::operator delete(block);
+    }
+  }
 }
 
 void BlockCache::Clear() {
-  for (FreeList& list : lists_) {
-    for (; list.length > 0; --list.length) {
-      ::operator delete(std::exchange(list.first, list.first->next));
-    }
+  for (size_t index = 0; index < kClasses; ++index) {
+    while (counts_[index] > 0)
+      ::operator delete(blocks_[index][--counts_[index]]);
   }
 }
 

@@ -1,81 +1,91 @@
-// Keeps a few of the small blocks that a worker frees, for its next
-// allocations. That takes a fifth of the time of the global allocator.
+// Recycles small blocks, such as futures and large closures.
 //
-// Invariant: every block comes from the global operator new, with its size
-// rounded up to its class. So any thread may free it, with or without a cache.
+// Each thread keeps some of the blocks that it frees, for its next allocations.
+// But a task is usually allocated by its submitter and freed by a worker, which
+// is the slowest case for most allocators. So a worker passes what it cannot
+// keep to a depot, in batches, and other threads refill from there.
+//
+// A worker frees its own blocks and the depot's before it sleeps, and any
+// thread frees its own when it ends. Under a sanitizer nothing is kept.
+//
+// Invariant: every block comes from the global operator new, with the size of
+// its class. So any thread may free it, with or without a cache.
 
 #ifndef DROVER_RUNTIME_INTERNAL_BASE_BLOCK_CACHE_H_
 #define DROVER_RUNTIME_INTERNAL_BASE_BLOCK_CACHE_H_
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <new>
-#include <utility>
 
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/process.h"
 
 namespace drover::internal {
 
 class BlockCache;
 
-// Null unless the thread is a worker.
+// Null until the thread first allocates or becomes a worker.
 DROVER_VISIBLE inline constinit thread_local BlockCache* this_block_cache =
     nullptr;
 
-// The cache of the thread that constructs it, until it is destroyed.
-class BlockCache {
+class BlockCache : private ThreadExitHook {
  public:
-  BlockCache();
-  BlockCache(const BlockCache&) = delete;
-  BlockCache& operator=(const BlockCache&) = delete;
-  ~BlockCache();
-
   static void* Allocate(size_t size) {
     if (size > kLargest) return ::operator new(size);
-    FreeList* const list = ListFor(size);
-    if (list == nullptr || list->first == nullptr) {
-      return ::operator new((ClassOf(size) + 1) * kGranule);
-    }
-    --list->length;
-    return std::exchange(list->first, list->first->next);
+    BlockCache* const cache = this_block_cache;
+    const size_t index = ClassOf(size);
+    if (cache == nullptr || cache->counts_[index] == 0)
+      return AllocateSlowly(index);
+    return cache->blocks_[index][--cache->counts_[index]];
   }
 
   // `size` must be what was given to Allocate.
   static void Free(void* block, size_t size) {
-    FreeList* const list = size > kLargest ? nullptr : ListFor(size);
-    if (list == nullptr || list->length == kMaxLength) {
+    BlockCache* const cache = this_block_cache;
+    const size_t index = ClassOf(size);
+    if (size > kLargest || cache == nullptr ||
+        (cache->counts_[index] == kMostKept && !cache->TryMakeRoom(index))) {
       return ::operator delete(block);
     }
-    ++list->length;
-    list->first = ::new (block) Block{list->first};
+    cache->blocks_[index][cache->counts_[index]++] = block;
   }
 
-  // Returns all blocks to the global allocator.
-  void Clear();
+  // A worker calls the first as it starts, and the second before it sleeps.
+  static void ShareSurplus();
+  static void ReleaseAll();
 
  private:
-  // With these, a full cache holds 34 KiB.
-  static constexpr size_t kGranule = 16;
-  static constexpr size_t kLargest = 256;
-  static constexpr int kMaxLength = 16;
+  class Depot;
 
-  struct Block {
-    Block* next;
-  };
+  // A class's size is 8 more than a multiple of 16, which wastes nothing with
+  // an allocator that puts one word before each block.
+  static constexpr size_t kClasses = 32;
+  static constexpr size_t ClassOf(size_t size) { return (size + 7) / 16; }
+  static constexpr size_t SizeOf(size_t index) { return 16 * index + 8; }
+  static constexpr size_t kLargest = 16 * (kClasses - 1) + 8;
 
-  struct FreeList {
-    Block* first = nullptr;
-    int length = 0;
-  };
+  // In blocks of one class.
+  static constexpr uint8_t kBatch = 32;
+  static constexpr uint8_t kMostKept = 2 * kBatch;
 
-  static constexpr size_t ClassOf(size_t size) { return (size - 1) / kGranule; }
+  BlockCache();
+  ~BlockCache();
 
-  static FreeList* ListFor(size_t size) {
-    BlockCache* const cache = this_block_cache;
-    return cache != nullptr ? &cache->lists_[ClassOf(size)] : nullptr;
-  }
+  // Returns null if the thread is to have no cache.
+  static BlockCache* OfThisThread();
 
-  std::array<FreeList, kLargest / kGranule> lists_;
+  static void* AllocateSlowly(size_t index);
+  bool TryMakeRoom(size_t index);
+  void Clear();
+
+  static std::array<Depot, kClasses> depots_;
+
+  bool shares_surplus_ = false;
+  std::array<uint8_t, kClasses> counts_ = {};
+  // Left uninitialised, so that only the classes in use take memory.
+  std::array<std::array<void*, kMostKept>, kClasses> blocks_;
 };
 
 // A base for objects that are made and deleted very often. An object must be

@@ -27,6 +27,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/base/source_line.h"
 #include "drover/runtime/internal/future/future_word.h"
@@ -89,7 +90,7 @@ struct Description {
   bool settling = false;
 };
 
-class FutureCore {
+class FutureCore : public Recycled {
  public:
   using Inputs = std::vector<Ref<FutureCore>>;
   using Dependencies = std::vector<Dependency>;

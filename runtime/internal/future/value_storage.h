@@ -10,7 +10,6 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/compiler.h"
@@ -127,7 +126,7 @@ void SettleWith(FutureCore& future, ResultOf<T>&& result) {
 }
 
 template <class T>
-struct ReadyState final : WithValueStorage<FutureCore, T>, Recycled {};
+struct ReadyState final : WithValueStorage<FutureCore, T> {};
 
 // Makes a future that is ready with `result`, and returns the reader's
 // reference to it.

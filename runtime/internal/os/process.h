@@ -18,12 +18,23 @@ bool CallInForkedChildren(void (*hook)());
 bool OtherThreadsWereKilled();
 
 struct ThreadExitHook {
+  // Runs this hook and the ones that were added before it. Each may destroy
+  // itself.
+  void RunAll() {
+    for (ThreadExitHook* hook = this; hook != nullptr;) {
+      ThreadExitHook& due = *hook;
+      hook = due.earlier;
+      due.run(due);
+    }
+  }
+
   void (*run)(ThreadExitHook&);
+  ThreadExitHook* earlier = nullptr;
 };
 
-// Has `hook` run as the calling thread ends, in place of any earlier one. On
-// Windows, one that the destructor of a thread_local object sets never runs.
-void SetThreadExitHook(ThreadExitHook& hook);
+// Has `hook` run as the calling thread ends. On Windows, one that the
+// destructor of a thread_local object adds never runs.
+void AddThreadExitHook(ThreadExitHook& hook);
 
 }  // namespace drover::internal
 

@@ -3,6 +3,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/task/context.h"
@@ -15,7 +16,7 @@ namespace drover::internal {
 // What travels with a task besides its callable. Only a task that has options,
 // or whose pool needs something for each task, has any. The task's future owns
 // it, so such a task is given a future if it has none.
-struct TaskMetadata {
+struct TaskMetadata : Recycled {
   TaskInfo info() const {
     return {options.name, options.deadline, options.priority, options.tag};
   }

@@ -2,11 +2,12 @@
 #define DROVER_SCHEDULER_INTERNAL_MONITOR_CURRENT_TASK_H_
 
 #include <cstdint>
+#include <mutex>
 #include <string>
 #include <utility>
 
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/sync/spin_lock.h"
 #include "drover/scheduler/snapshot.h"
 
 namespace drover::internal {
@@ -21,20 +22,20 @@ class CurrentTask {
   };
 
   void SetThread(int worker, int thread_id) {
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(lock_);
     worker_ = worker;
     thread_id_ = thread_id;
   }
 
   void Set(Timed task) {
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(lock_);
     timed_ = task;
   }
 
   // Describes the task of a busy worker. `step` is its Worker::steps, which
   // shows whether this is still the task that the previous call saw.
   RunningTask Look(int64_t step) {
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(lock_);
     const Nanos now = Now();
     if (std::exchange(seen_step_, step) != step) first_seen_ = now;
     const bool exact = timed_.start != kNever;
@@ -48,7 +49,7 @@ class CurrentTask {
   }
 
  private:
-  Mutex mutex_;
+  SpinLock lock_;
   int worker_ = 0;
   int thread_id_ = 0;
   Timed timed_;

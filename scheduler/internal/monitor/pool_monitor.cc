@@ -37,11 +37,12 @@ RunResult PoolMonitor::RunTimed(Worker& worker, Sample sample,
   const Nanos outer_start = std::exchange(worker.timed_since, start);
   const RunResult result = run();
   worker.timed_since = outer_start;
-  const Nanos end = Now();
   if (outermost) worker.current_task.Set({});
+  const PoolOptions& options = pool_.options.initial();
+  if (sample.weight == 0 && options.trace == nullptr) return result;
+  const Nanos end = Now();
   if (sample.weight > 0) worker.run_time.Add(end - start, sample.weight);
-  if (const PoolOptions& options = pool_.options.initial();
-      options.trace != nullptr) {
+  if (options.trace != nullptr) {
     TryAllocate([&] {
       options.trace->Add(options.name,
                          name != nullptr ? absl::string_view(*name) : "",

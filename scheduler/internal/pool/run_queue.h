@@ -9,6 +9,9 @@
 // it left in the queue.
 //
 // The list is nearly always empty, and then a pop takes no lock.
+//
+// A stealing worker's own run queue also keeps the tasks that coroutines fork,
+// in an order of their own.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_RUN_QUEUE_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_RUN_QUEUE_H_
@@ -27,6 +30,7 @@
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/monitor/sampler.h"
+#include "drover/scheduler/internal/pool/fork_stack.h"
 #include "drover/scheduler/internal/pool/task_queue.h"
 
 namespace drover::internal {
@@ -52,6 +56,12 @@ class RunQueue {
     return pushed;
   }
 
+  // Push for a task that a coroutine forks. Only PopFork and TakeIf find it,
+  // unless the queue has an order of its own or there are too many forks.
+  bool PushFork(Task& task);
+  bool has_forks() const { return !forks_.empty(); }
+  std::optional<Task> PopFork(ForkStack::End end) { return forks_.Pop(end); }
+
   // Push for an entry that must not be refused, even by a closed queue.
   void PushResumption(Task& entry);
 
@@ -75,7 +85,7 @@ class RunQueue {
   // from there to a list.
   DROVER_ALWAYS_INLINE bool empty() const {
     return (default_ != nullptr ? default_->empty() : queue_->empty()) &&
-           !listed_.load(std::memory_order_seq_cst);
+           !listed_.load(std::memory_order_seq_cst) && forks_.empty();
   }
 
   // Drops the stale entries in the list and among the first `limit` of the
@@ -108,6 +118,7 @@ class RunQueue {
   const bool strict_;
   // Set while either list has tasks, or tasks are on their way to one.
   Atomic<bool> listed_{false};
+  ForkStack forks_;
 
   alignas(kFalseSharingRange) Mutex mutex_;
   std::list<Task> list_;

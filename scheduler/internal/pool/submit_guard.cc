@@ -36,7 +36,7 @@ SubmitGuard::Record& SubmitGuard::Register() {
                                            std::memory_order_acq_rel)) {
     }
   }
-  SetThreadExitHook(*record);
+  AddThreadExitHook(*record);
   return *(own_record_ = record);
 }
 

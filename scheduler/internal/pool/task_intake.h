@@ -50,7 +50,7 @@ class TaskIntake final : private CapacityLimit {
 
   // Puts `task` in `run_queue`, or leaves it and fails. Its room is the
   // caller's to take before, and to free after a failure.
-  bool Enqueue(Task& task, RunQueue& run_queue);
+  bool Enqueue(Task& task, RunQueue& run_queue, bool is_fork = false);
 
   // Counts an eviction and settles the future, which the caller has claimed.
   void Evict(FutureCore& future);
@@ -125,7 +125,7 @@ inline bool TaskIntake::AdmitPlainly() {
   }) || TryAdmit(limits) == AdmitDecision::kAdmit;
 }
 
-inline bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue) {
+inline bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue, bool is_fork) {
   FutureCore* const future = TaskAccess::FutureOf(task);
   if (future != nullptr) {
     const bool takes_room = &run_queue == &pool_.run_queue;
@@ -136,7 +136,7 @@ inline bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue) {
       pool_.room_freed.NotifyLine();
     }
   }
-  if (run_queue.Push(task)) [[likely]] {
+  if (is_fork ? run_queue.PushFork(task) : run_queue.Push(task)) [[likely]] {
     return true;
   }
   if (future == nullptr ||
@@ -159,7 +159,12 @@ inline absl::Status TaskIntake::EnqueueAdmitted(Task& task) {
 
 inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
   if (pool_.threads.halted()) return pool_.closed_error;
-  if (!Enqueue(task, *worker.local)) return PushError(*worker.local);
+  // A coroutine that has resumed may be a server's loop, whose tasks must keep
+  // their order. One that is in its first run is more likely to be part of a
+  // recursion.
+  const bool is_fork = RunScope::InnermostIs(RunScope::Kind::kCoroutine) &&
+                       worker.resumed.value() == 0;
+  if (!Enqueue(task, *worker.local, is_fork)) return PushError(*worker.local);
   worker.local_balance.Add(1);
   worker.has_pushed = true;
   pool_.Announce();

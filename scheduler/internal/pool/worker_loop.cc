@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/sync/backoff.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -62,6 +63,7 @@ void WorkerLoop::Run() {
 void WorkerLoop::Start() {
   this_thread.executor = &pool_.executor;
   this_worker = &worker_;
+  BlockCache::ShareSurplus();
   worker_.pool = &pool_;
   worker_.thread_id = ThisThreadId();
   worker_.current_task.SetThread(worker_.index, worker_.thread_id);
@@ -142,16 +144,17 @@ bool WorkerLoop::Park() {
     pool_.run_queue.sampler().Restart();
     if (worker_.local != nullptr) worker_.local->sampler().Restart();
     if (!draining && !pool_.running()) return std::nullopt;
+    const Nanos chores = std::min(drain_check, ReleaseSpareMemory(now));
     const Nanos alarm = SetAlarm();
-    if (alarm != kNever) return std::min(alarm, drain_check);
+    if (alarm != kNever) return std::min(alarm, chores);
     if (draining || NextExpiry() <= now) {
-      retired = Expire();
+      retired = TryRetireIdle(/*first_source=*/0);
       if (retired) return std::nullopt;
       idle_since_ = now;
     }
-    return std::min(NextExpiry(), drain_check);
+    return std::min(NextExpiry(), chores);
   };
-  blocks_.Clear();
+  BlockCache::ReleaseAll();
   worker_.cpu_meter.Sleep(now);
   pool_.quiescence.OnSleep();
   pool_.idle.Park(worker_.member, has_work, plan_sleep);
@@ -171,18 +174,27 @@ Nanos WorkerLoop::SetAlarm() {
 
 Nanos WorkerLoop::NextExpiry() const {
   const int threads = pool_.threads.count();
-  const bool surplus =
-      (threads > pool_.options.threads_to_keep() &&
-       (threads > 1 || jobs_.CountHolds() == 0)) ||
-      pool_.run_queue.queue().has_extra_spare() ||
-      (worker_.local != nullptr && worker_.local->queue().has_extra_spare());
+  const bool surplus = threads > pool_.options.threads_to_keep() &&
+                       (threads > 1 || jobs_.CountHolds() == 0);
   return surplus ? After(idle_since_, pool_.options.keep_alive()) : kNever;
 }
 
-bool WorkerLoop::Expire() {
-  pool_.run_queue.queue().ReleaseSpare();
-  if (worker_.local != nullptr) worker_.local->queue().ReleaseSpare();
-  return TryRetireIdle(/*first_source=*/0);
+// The queues keep the memory of a burst for a while, in case another follows.
+// Frees it if that time is over, and otherwise returns when it will be.
+Nanos WorkerLoop::ReleaseSpareMemory(Nanos now) {
+  constexpr Nanos kLongestKept = 1'000'000'000;
+  const Nanos due =
+      After(idle_since_, std::min(kLongestKept, pool_.options.keep_alive()));
+  Nanos next = kNever;
+  for (RunQueue* const run_queue : {&pool_.run_queue, worker_.local}) {
+    if (run_queue == nullptr || !run_queue->queue().has_extra_spare()) continue;
+    if (due <= now || !pool_.running()) {
+      run_queue->queue().ReleaseSpare();
+    } else {
+      next = due;
+    }
+  }
+  return next;
 }
 
 // Retires the worker if the sources from `first_source` on can spare it, and

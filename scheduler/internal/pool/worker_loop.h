@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync/spinner.h"
 #include "drover/runtime/internal/task/worker_indices.h"
@@ -49,8 +48,9 @@ class WorkerLoop {
   // When the worker will have something to give up: its thread, or memory.
   Nanos NextExpiry() const;
 
-  // These return whether the worker has retired.
-  bool Expire();
+  Nanos ReleaseSpareMemory(Nanos now);
+
+  // Returns whether the worker has retired.
   bool TryRetireIdle(size_t first_source);
 
   Worker& worker_;
@@ -60,7 +60,6 @@ class WorkerLoop {
   PoolMonitor& monitor_;
   WorkerIndices::Lease index_;
   Spinner spinner_;
-  BlockCache blocks_;
   // This is kNever unless the worker has slept since its last task.
   Nanos idle_since_ = kNever;
 };

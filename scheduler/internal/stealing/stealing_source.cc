@@ -31,6 +31,7 @@ struct StealingSource::StealingWorker final : Worker {
   // The worker that it last looked in on, and how far that one had got.
   StealingWorker* watched = this;
   int64_t watched_steps = 0;
+  Nanos oldest_fork_at = 0;  // When it last ran its oldest fork.
   RunQueue run_queue;
   ForkJoinWorker fork_join;
 };
@@ -66,10 +67,37 @@ bool StealingSource::RunNext(Worker& worker) {
   }
   if (step % (kRound * kRound) == 1 && StealFromStuck(self)) return true;
   if (self.has_pushed) {
-    if (runner_.RunFrom(self, self.run_queue)) return true;
+    if (self.run_queue.has_forks() ? RunOwnWithForks(self, step)
+                                   : runner_.RunFrom(self, self.run_queue)) {
+      return true;
+    }
     self.has_pushed = !self.run_queue.empty();
   }
   return runner_.RunFrom(self, pool_.run_queue) || StealFromAny(self);
+}
+
+// The queue mostly goes first, since it has the resumptions that free a
+// recursion's memory. The oldest fork gets a turn at each tick of the coarse
+// clock, so that an endless chain of forks cannot starve it.
+bool StealingSource::RunOwnWithForks(StealingWorker& self, int64_t step) {
+  if (step % 8 != 7 && runner_.RunFrom(self, self.run_queue)) return true;
+  const Nanos now = CoarseNow();
+  const bool ticked = now - self.oldest_fork_at >= 1'000'000;
+  if (ticked) self.oldest_fork_at = now;
+  return RunFork(self, self,
+                 ticked ? ForkStack::End::kOldest : ForkStack::End::kNewest) ||
+         runner_.RunFrom(self, self.run_queue);
+}
+
+bool StealingSource::RunFork(StealingWorker& self, StealingWorker& owner,
+                             ForkStack::End end) {
+  std::optional<Task> task = owner.run_queue.PopFork(end);
+  if (!task) return false;
+  pool_.StopSearching(self);
+  if (&owner != &self) self.steals.Add(1);
+  runner_.Run(self, *task, /*room=*/false,
+              owner.run_queue.sampler().Take(*task));
+  return true;
 }
 
 // Only with lanes can the two queues be compared, and then the less urgent
@@ -135,6 +163,10 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
   constexpr int64_t kMost = 2'048;
   if (victim.run_queue.empty()) return false;
   pool_.room_freed.NotifyLine();  // The victim may be waiting for this.
+  if (victim.run_queue.has_forks() &&
+      RunFork(self, victim, ForkStack::End::kOldest)) {
+    return true;
+  }
   // A queue with an order of its own is stolen from one task at a time.
   const LockFreeQueue<Task>* const from = victim.run_queue.queue().as_default();
   const int64_t batch = from ? std::min(from->size() / 2, kMost) : 0;

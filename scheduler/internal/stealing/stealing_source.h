@@ -30,6 +30,8 @@ class StealingSource final : public WorkSource {
   struct StealingWorker;
 
   bool SharedQueueIsMoreUrgent(const StealingWorker& self, int64_t step) const;
+  bool RunOwnWithForks(StealingWorker& self, int64_t step);
+  bool RunFork(StealingWorker& self, StealingWorker& owner, ForkStack::End end);
   StealingWorker& NextAfter(const Worker& worker) const;
   bool StealFromAny(StealingWorker& self);
   bool StealFromStuck(StealingWorker& self);

@@ -159,6 +159,48 @@ TEST(LinearCost, OfAFanOfNodesThatReturnFutures) {
   });
 }
 
+Future<int> ForkingFib(const Executor& pool, int n,
+                       std::atomic<int64_t>& peak) {
+  if (n < 2) {
+    peak = std::max(peak.load(), LiveHeapBytes());
+    co_return n;
+  }
+  Future<int> a = pool.Submit([&, n] { return ForkingFib(pool, n - 1, peak); });
+  Future<int> b = ForkingFib(pool, n - 2, peak);
+  const absl::StatusOr<int> first = co_await a;
+  const absl::StatusOr<int> second = co_await b;
+  co_return *first + *second;
+}
+
+TEST(FlatMemory, OfForkingCoroutines) {
+  WorkStealingPool<> pool(2);
+  const int64_t before = LiveHeapBytes();
+  std::atomic<int64_t> peak = 0;
+  const Executor executor = pool;
+  EXPECT_EQ(*pool.Submit([&] { return ForkingFib(executor, 25, peak); }).Get(),
+            75'025);
+  // Breadth-first, it would take more than 50 MB.
+  EXPECT_LT(peak - before, 5'000'000);
+}
+
+Future<void> ForkUntil(const Executor& pool, const std::atomic<bool>& done) {
+  if (!done) pool.Execute([&] { return ForkUntil(pool, done); }).IgnoreError();
+  co_return;
+}
+
+TEST(Fairness, EndlessChainOfForksLetsAnOlderOneRun) {
+  std::atomic<bool> done = false;
+  WorkStealingPool<> pool(1);
+  const Executor executor = pool;
+  const auto start = [&]() -> Future<void> {
+    Future<void> older = pool.Submit([&] { done = true; });
+    Future<void> chain = ForkUntil(executor, done);
+    co_await older;
+  };
+  EXPECT_OK(pool.Submit(start).Get());
+  EXPECT_OK(pool.AwaitIdle(kForever));
+}
+
 TEST(LinearCost, OfNestedGroups) { ExpectLinearAllocations(Nest); }
 
 class DrainMonitorTest : public ::testing::Test {

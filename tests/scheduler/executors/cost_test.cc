@@ -118,9 +118,9 @@ EXECUTOR_TEST(MemoryIsFlatUnderAFastProducer) {
   }
 }
 
-EXECUTOR_TEST(MemoryOfABurstGoesWithTheKeepAlive) {
+EXECUTOR_TEST(MemoryOfABurstGoesLongBeforeTheKeepAlive) {
   const auto pool = subject.MakeQueued(kUnbounded, With::kDefaults,
-                                       {.keep_alive = absl::Milliseconds(1)});
+                                       {.keep_alive = absl::Hours(1)});
   const int64_t before = LiveHeapBytes();
   Burst(*pool, [&] {
     ExecuteMany(*pool, 200'000);

@@ -13,17 +13,17 @@ bool CallInForkedChildren(void (*hook)()) {
 
 bool OtherThreadsWereKilled() { return false; }
 
-void SetThreadExitHook(ThreadExitHook& hook) {
+void AddThreadExitHook(ThreadExitHook& hook) {
   // A key's destructor runs again if the key is set again after it, as the
   // destructor of a thread_local object may do.
   static const pthread_key_t key = [] {
     pthread_key_t created = {};
     pthread_key_create(&created, [](void* value) {
-      ThreadExitHook& due = *static_cast<ThreadExitHook*>(value);
-      due.run(due);
+      static_cast<ThreadExitHook*>(value)->RunAll();
     });
     return created;
   }();
+  hook.earlier = static_cast<ThreadExitHook*>(pthread_getspecific(key));
   pthread_setspecific(key, &hook);
 }
 

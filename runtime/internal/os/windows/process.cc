@@ -13,8 +13,7 @@ constinit thread_local ThreadExitHook* own_exit_hook = nullptr;
 // call must not run the hook of another thread.
 void WINAPI RunExitHook(void* value) {
   if (value == nullptr || value != own_exit_hook) return;
-  ThreadExitHook& hook = *std::exchange(own_exit_hook, nullptr);
-  hook.run(hook);
+  std::exchange(own_exit_hook, nullptr)->RunAll();
 }
 
 }  // namespace
@@ -30,10 +29,10 @@ bool OtherThreadsWereKilled() {
   return shutting_down != nullptr && shutting_down() != 0;
 }
 
-void SetThreadExitHook(ThreadExitHook& hook) {
+void AddThreadExitHook(ThreadExitHook& hook) {
   static const DWORD slot = FlsAlloc(RunExitHook);
   KeepThisModuleLoaded();
-  own_exit_hook = &hook;
+  hook.earlier = std::exchange(own_exit_hook, &hook);
   FlsSetValue(slot, &hook);
 }
 
