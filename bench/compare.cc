@@ -24,6 +24,8 @@
 ABSL_FLAG(std::string, filter, "",
           "Run only where this regular expression is found in "
           "\"row/contender\", such as ^execute/ or fib|skynet");
+ABSL_FLAG(bool, all, false,
+          "Without --filter, run every row instead of the main ones");
 ABSL_FLAG(int, threads, drover::AvailableCpus(), "Workers in each pool");
 ABSL_FLAG(int, rounds, 5, "How often each contender runs each row");
 ABSL_FLAG(std::string, json, "",
@@ -43,6 +45,13 @@ ABSL_FLAG(bool, smoke, false,
 
 namespace drover::bench {
 namespace {
+
+// One or two rows of each kind, won or lost. Their summary fits a screen.
+constexpr char kMainRows[] =
+    "^(execute|execute_options|futures|round_trip|round_trip_idle|fib|group_"
+    "1000|"
+    "for_10k|for_skewed|sort|timers|queue_2_2|yield|channel_1_1|rerun_random|"
+    "pipeline|trickle_cpu|idle_bytes|nested|work_10us)/";
 
 std::vector<RowResult> Select(const std::regex& filter) {
   std::ranges::sort(Entries(), {}, [](const Entry& entry) {
@@ -102,8 +111,10 @@ absl::Status Compare() {
   }
 
   std::vector<RowResult> results;
+  std::string filter = absl::GetFlag(FLAGS_filter);
+  if (filter.empty() && !absl::GetFlag(FLAGS_all)) filter = kMainRows;
   try {
-    results = Select(std::regex(absl::GetFlag(FLAGS_filter)));
+    results = Select(std::regex(filter));
   } catch (const std::regex_error& error) {
     return absl::InvalidArgumentError(absl::StrCat("--filter: ", error.what()));
   }
@@ -136,8 +147,9 @@ absl::Status Compare() {
     absl::PrintF(
         "%d workers on %d CPUs. Medians of %d rounds, with their ranges.\n"
         "A ratio is the fastest peer's figure over the contender's in the same "
-        "round, so above 1 is better.\n%s",
-        config.threads, UsableCpus().size(), rounds, AsTable(results, config));
+        "round, so above 1 is better.\n%s%s",
+        config.threads, UsableCpus().size(), rounds, AsTable(results, config),
+        AsSummary(results));
   }
   for (const Output& output : outputs) {
     status.Update(

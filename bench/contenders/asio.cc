@@ -16,6 +16,7 @@
 #include <boost/asio/use_future.hpp>
 #include <boost/version.hpp>
 
+#include "bench/rows/coroutine_rows.h"
 #include "bench/rows/cost_rows.h"
 #include "bench/rows/sync_rows.h"
 #include "bench/rows/timer_rows.h"
@@ -101,7 +102,45 @@ class AsioSync {
     return Spawn(AcquireOften(permits, times)).get();
   }
 
+  int64_t AwaitReady(int64_t times) { return Spawn(AwaitOften(times)).get(); }
+  int64_t Yield(int64_t times) { return Spawn(YieldOften(times)).get(); }
+
+  int64_t PingPong(int64_t times) {
+    Channel there(pool_.get_executor(), 1);
+    Channel back(pool_.get_executor(), 1);
+    std::future<int64_t> echo = Spawn(Relay(there, back, times, 1));
+    there.try_send(Error(), 0);
+    const int64_t done = Spawn(Relay(back, there, times, 0)).get();
+    echo.get();
+    return done;
+  }
+
  private:
+  static Job Next(int64_t number) { co_return number + 1; }
+
+  static Job AwaitOften(int64_t times) {
+    int64_t done = 0;
+    for (int64_t i = 0; i < times; ++i) done = co_await Next(done);
+    co_return done;
+  }
+
+  static Job YieldOften(int64_t times) {
+    const Executor executor = co_await asio::this_coro::executor;
+    int64_t done = 0;
+    for (; done < times; ++done) co_await asio::defer(executor, kAwait);
+    co_return done;
+  }
+
+  static Job Relay(Channel& from, Channel& to, int64_t times, int64_t added) {
+    int64_t number = 0;
+    for (int64_t i = 0; i < times; ++i) {
+      number = co_await from.async_receive(kAwait) + added;
+      if (!to.try_send(Error(), number))
+        co_await to.async_send(Error(), number, kAwait);
+    }
+    co_return number;
+  }
+
   std::future<int64_t> Spawn(Job job) {
     return asio::co_spawn(pool_.get_executor(), std::move(job),
                           asio::use_future);
@@ -141,6 +180,7 @@ class AsioSync {
 };
 
 const bool kEntered[] = {
+    EnterCoroutines<AsioSync<true>>("Asio", Side::kPeer),
     EnterSync<AsioSync<false>>("Asio", Side::kPeer),
     EnterSync<AsioSync<true>>("Asio, trying first", Side::kPeer),
     EnterPoolEverywhere<Asio>("Asio", Side::kPeer),

@@ -1,11 +1,9 @@
 #include <cstdint>
+#include <optional>
 
 #include "bench/rows/fork_join_rows.h"
-#include "bench/rows/loop_rows.h"
-#include "drover/scheduler/fixed_pool.h"
 #include "drover/scheduler/join.h"
-#include "drover/scheduler/parallel_for.h"
-#include "drover/scheduler/parallel_sort.h"
+#include "drover/scheduler/task_group.h"
 #include "drover/scheduler/work_stealing_pool.h"
 
 namespace drover::bench {
@@ -34,28 +32,34 @@ class Stealing {
   WorkStealingPool<> pool_;
 };
 
-template <class P>
-class Loops {
+class Groups {
  public:
-  explicit Loops(int threads) : pool_(threads) {}
+  explicit Groups(int threads) : pool_(threads) { executor_.emplace(pool_); }
+  ~Groups() { executor_.reset(); }
 
   int64_t Run(auto f) { return pool_.Submit(f).Get().value(); }
 
-  // Errors are ignored here, since the row's check of its result would show
-  // one.
-  void For(int64_t count, auto f) {
-    ParallelFor(pool_, 0, count, f).IgnoreError();
+  static void Both(auto a, auto b) {
+    TaskGroup group(*executor_);
+    group.Spawn(b);
+    a();
+    group.Wait().IgnoreError();
   }
-  void Sort(Keys& keys) { ParallelSort(pool_, keys).IgnoreError(); }
+
+  static void SpawnEach(int n, const auto& f) {
+    TaskGroup group(*executor_);
+    for (int i = 0; i < n; ++i) group.Spawn([&f, i] { f(i); });
+    group.Wait().IgnoreError();
+  }
 
  private:
-  P pool_;
+  static inline std::optional<Executor> executor_;
+  WorkStealingPool<> pool_;
 };
 
 const bool kEntered[] = {
+    EnterGroups<Groups>("stealing", Side::kDrover),
     EnterForkJoin<Stealing>("stealing", Side::kDrover),
-    EnterLoops<Loops<WorkStealingPool<>>>("stealing", Side::kDrover),
-    EnterLoops<Loops<FixedPool<>>>("fixed", Side::kDrover),
 };
 
 }  // namespace

@@ -56,6 +56,20 @@ struct Single : Adapter {
   explicit Single(int /*threads*/) : Adapter(std::make_unique<P>()) {}
 };
 
+// Submits as a server does.
+class Named {
+ public:
+  explicit Named(int threads) : pool_(threads) {}
+
+  void Execute(auto f) {
+    pool_.Execute(f, {.name = "request", .priority = Priority::kHigh})
+        .IgnoreError();
+  }
+
+ private:
+  FixedPool<> pool_;
+};
+
 constexpr Side kUs = Side::kDrover;
 constexpr int kSingleRows = kOneWorkerRow | kRoundTripRow | kQuietRows;
 
@@ -67,6 +81,8 @@ bool EnterCachedBursts() {
 
 const bool kEntered[] = {
     EnterCachedBursts(),
+    EnterClosures<Sized<FixedPool<>>>("fixed", kUs),
+    EnterExecute<Named>("execute_options", "fixed", kUs),
     EnterPoolEverywhere<Sized<FixedPool<>>>("fixed", kUs),
     EnterPoolEverywhere<Sized<WorkStealingPool<>>>("stealing", kUs),
     EnterPool<Sized<ScheduledPool<>>>("scheduled", kUs),

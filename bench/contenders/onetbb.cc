@@ -2,9 +2,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <future>
 #include <memory>
 #include <new>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -15,6 +17,7 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/parallel_pipeline.h>
+#include <oneapi/tbb/parallel_reduce.h>
 #include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
@@ -133,7 +136,16 @@ struct TbbForkJoin : Arena {
                       });
   }
 
-  void Sort(Keys& keys) { tbb::parallel_sort(keys); }
+  void Sort(auto& items) { tbb::parallel_sort(items); }
+
+  uint32_t Sum(const Keys& keys) {
+    using Range = tbb::blocked_range<Keys::const_iterator>;
+    const auto add = [](const Range& range, uint32_t sum) {
+      return std::accumulate(range.begin(), range.end(), sum);
+    };
+    return tbb::parallel_reduce(Range(keys.begin(), keys.end()), uint32_t{0},
+                                add, std::plus<>());
+  }
 };
 
 struct TbbTaskGroup : TbbForkJoin {
@@ -150,6 +162,12 @@ struct TbbTaskGroup : TbbForkJoin {
     tbb::task_group group;
     for (int i = 1; i < n; ++i) group.run([&f, i] { f(i); });
     group.run_and_wait([&f] { f(0); });
+  }
+
+  static void SpawnEach(int n, const auto& f) {
+    tbb::task_group group;
+    for (int i = 0; i < n; ++i) group.run([&f, i] { f(i); });
+    group.wait();
   }
 };
 
@@ -219,11 +237,14 @@ const bool kEntered[] = {
     EnterPrograms<TbbPrograms>("oneTBB", Side::kPeer),
     EnterCosts<TbbPool>("oneTBB", Side::kPeer),
     NoteVersion("oneTBB", TBB_VERSION_STRING),
-    EnterPool<TbbSpunFlag, kRoundTripRow>("oneTBB, spun flag",
-                                          Side::kReference),
+    EnterPool<TbbSpunFlag, kRoundTripRow>("oneTBB, spun flag", Side::kPeer),
     EnterForkJoin<TbbForkJoin>("oneTBB", Side::kPeer),
     EnterForkJoin<TbbTaskGroup>("oneTBB, task_group", Side::kPeer),
     EnterLoops<TbbForkJoin>("oneTBB", Side::kPeer),
+    EnterShortLoops<TbbForkJoin>("oneTBB", Side::kPeer),
+    EnterGroups<TbbTaskGroup>("oneTBB", Side::kPeer),
+    EnterClosures<TbbPool>("oneTBB", Side::kPeer),
+    EnterAsPlainPeer<TbbPool>("oneTBB, plain"),
     EnterFlow<TbbFlow>("oneTBB", Side::kPeer),
     EnterQueue<TbbQueue>("oneTBB", Side::kPeer),
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 
 #include "bench/rows/fork_join_rows.h"
 #include "bench/rows/loop_rows.h"
@@ -19,10 +20,15 @@ struct SerialLoops : Serial {
 
   void Execute(auto f) { f(); }
 
-  void Sort(Keys& keys) { std::sort(keys.begin(), keys.end()); }
+  void Sort(auto& items) { std::sort(items.begin(), items.end()); }
+
+  uint32_t Sum(const Keys& keys) {
+    return std::reduce(keys.begin(), keys.end());
+  }
 };
 
 const bool kEntered[] = {
+    EnterShortLoops<SerialLoops>("serial", Side::kReference),
     EnterWork<SerialLoops>("serial", Side::kReference),
     EnterForkJoin<Serial>("serial", Side::kReference),
     EnterLoops<SerialLoops>("serial", Side::kReference),

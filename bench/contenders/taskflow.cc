@@ -70,9 +70,9 @@ class Taskflow {
     executor_.corun(flow);
   }
 
-  void Sort(Keys& keys) {
+  void Sort(auto& items) {
     tf::Taskflow flow;
-    flow.sort(keys.begin(), keys.end());
+    flow.sort(items.begin(), items.end());
     executor_.corun(flow);
   }
 

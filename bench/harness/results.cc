@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <regex>
 #include <string>
 #include <vector>
 
@@ -124,6 +125,30 @@ std::string AsTable(const std::vector<RowResult>& results,
     }
     absl::StrAppendFormat(&text, "  cache line round trip %s ns\n",
                           Range(Spread::Of(result.round_trips)));
+  }
+  return text;
+}
+
+std::string AsSummary(const std::vector<RowResult>& results) {
+  std::string text = "\nSummary\n";
+  for (const RowResult& result : results) {
+    const std::regex headline(result.row->headline);
+    const Standing* best = nullptr;
+    double best_ratio = 0;
+    for (const Standing& standing : result.standings) {
+      const std::optional<Spread> ratio = result.RatioOf(standing);
+      if (standing.entry->side == Side::kDrover && ratio &&
+          ratio->median > best_ratio &&
+          std::regex_match(standing.entry->contender, headline)) {
+        best = &standing;
+        best_ratio = ratio->median;
+      }
+    }
+    if (best == nullptr) continue;
+    absl::StrAppendFormat(&text, "  %-20s %6sx  %s against %s\n",
+                          result.row->id, Rounded(best_ratio),
+                          best->entry->contender,
+                          result.FastestPeer()->entry->contender);
   }
   return text;
 }

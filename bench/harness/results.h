@@ -43,6 +43,10 @@ std::string Rounded(double value);
 
 std::string AsTable(const std::vector<RowResult>& results,
                     const Config& config);
+
+// A line for each row, with the best of its headline contenders.
+std::string AsSummary(const std::vector<RowResult>& results);
+
 std::string AsJson(const std::vector<RowResult>& results, const Config& config);
 
 }  // namespace drover::bench

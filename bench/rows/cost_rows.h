@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
@@ -37,21 +38,24 @@ Figure LifeRow(const Config& config) {
   return Checked(Median(micros), sum, pools);
 }
 
-// What a pool keeps once it has run that many tasks, which come faster than it
-// can run them.
+// What a pool keeps, after `idle`, once it has run that many tasks, which come
+// faster than it can run them.
 template <class Pool>
-Figure RetainedRow(const Config& config, int64_t tasks) {
+Figure RetainedRow(const Config& config, int64_t tasks,
+                   std::chrono::milliseconds idle) {
   TaskCounter counter;
+  // Without this, the pool could live in pages that were free but resident.
+  malloc_trim(0);
   const double before = ProcessBytes("RssAnon");
-  Pool pool(config.threads);
+  const auto pool = std::make_unique<Pool>(config.threads);
   for (int64_t i = 0; i < tasks; ++i) {
-    pool.Execute([&counter] {
+    pool->Execute([&counter] {
       Opaque(Churn(Opaque(uint64_t{1}), 1'000));
       counter.Add();
     });
   }
   const int64_t ran = counter.AwaitTotal(tasks);
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  std::this_thread::sleep_for(idle);
   malloc_trim(0);
   return Checked((ProcessBytes("RssAnon") - before) / 1024, ran, tasks);
 }
@@ -72,9 +76,12 @@ bool EnterCosts(const std::string& name, Side side) {
     Entries().push_back({row, name, side, trial});
   };
   enter("pool_life", LifeRow<Pool>);
-  enter("idle_bytes", [](const Config& c) { return RetainedRow<Pool>(c, 16); });
+  enter("idle_bytes", [](const Config& c) {
+    return RetainedRow<Pool>(c, 16, std::chrono::milliseconds(20));
+  });
   enter("after_burst_bytes", [](const Config& c) {
-    return RetainedRow<Pool>(c, c.Scaled(300'000));
+    return RetainedRow<Pool>(c, c.Scaled(300'000),
+                             std::chrono::milliseconds(c.smoke ? 20 : 1'200));
   });
   enter("execute_bytes", [](const Config& c) {
     return PeakOf(

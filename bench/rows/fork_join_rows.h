@@ -5,6 +5,11 @@
 //   static void Both(A a, B b);     // Calls the two, perhaps in parallel.
 //   static void Each(int n, F f);   // Likewise f(0) to f(n - 1).
 //
+// For the rows of EnterGroups, Both uses a group of tasks, and Each gives way
+// to:
+//
+//   static void SpawnEach(int n, F f);  // A group with a task for each call.
+//
 // No workload has a cutoff.
 
 #ifndef DROVER_BENCH_ROWS_FORK_JOIN_ROWS_H_
@@ -194,6 +199,46 @@ bool EnterForkJoin(const std::string& name, Side side) {
     return ForkJoinRow<Runtime>(
         c, [=] { return SearchForest<Runtime>(trees); }, expected);
   });
+  return true;
+}
+
+// Groups of `kSize` tasks, one after another. The figure is for each task.
+template <class Runtime, int kSize>
+Figure GroupRow(const Config& config) {
+  const int64_t groups = config.Scaled(200'000 / kSize);
+  struct alignas(128) Count {
+    int64_t value = 0;
+  };
+  std::vector<Count> counts(kSize);
+  const Figure millis = ForkJoinRow<Runtime>(
+      config,
+      [&] {
+        for (int64_t i = 0; i < groups; ++i) {
+          Runtime::SpawnEach(kSize, [&](int task) {
+            ++counts[static_cast<size_t>(task)].value;
+          });
+        }
+        int64_t total = 0;
+        for (const Count& count : counts) total += count.value;
+        return total;
+      },
+      groups * kSize);
+  return millis.ok()
+             ? Figure(*millis * 1e6 / static_cast<double>(groups * kSize))
+             : millis;
+}
+
+template <class Runtime>
+bool EnterGroups(const std::string& name, Side side) {
+  const auto fib = [](const Config& c) {
+    return ForkJoinRow<Runtime>(
+        c, [&] { return Fib<Runtime>(c.smoke ? 20 : 27); },
+        c.smoke ? 6'765 : 196'418);
+  };
+  Entries().insert(Entries().end(),
+                   {{"group_4", name, side, GroupRow<Runtime, 4>},
+                    {"group_1000", name, side, GroupRow<Runtime, 1'000>},
+                    {"group_fib", name, side, fib}});
   return true;
 }
 

@@ -3,7 +3,11 @@
 //   explicit Runtime(int threads);
 //   int64_t Run(F f);                // Calls `f` where it can call these:
 //   void For(int64_t count, F f);    // f(0) to f(count - 1).
-//   void Sort(Keys& keys);
+//   void Sort(std::vector<T>& items);
+//
+// and for the rows of EnterShortLoops, in place of Sort:
+//
+//   uint32_t Sum(const Keys& keys);
 
 #ifndef DROVER_BENCH_ROWS_LOOP_ROWS_H_
 #define DROVER_BENCH_ROWS_LOOP_ROWS_H_
@@ -11,7 +15,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -64,36 +68,108 @@ Figure SkewedRow(const Config& config) {
   return Checked(millis, std::ranges::count(visits, kPasses + 1), count);
 }
 
-template <class Runtime>
+inline uint32_t RandomKey(size_t i) {
+  return static_cast<uint32_t>(Churn(i, 2));
+}
+inline uint32_t AscendingKey(size_t i) { return static_cast<uint32_t>(i); }
+inline std::string RandomText(size_t i) { return std::to_string(Churn(i, 2)); }
+
+template <class Runtime, auto kMakeItem, int64_t kItems>
 Figure SortRow(const Config& config) {
-  Keys keys(static_cast<size_t>(config.Scaled(10'000'000)));
-  for (size_t i = 0; i < keys.size(); ++i) {
-    keys[i] = static_cast<uint32_t>(Churn(i, 2));
-  }
+  using Item = decltype(kMakeItem(0));
+  std::vector<Item> items(static_cast<size_t>(config.Scaled(kItems)));
+  for (size_t i = 0; i < items.size(); ++i) items[i] = kMakeItem(i);
   const auto fingerprint = [&] {
-    return std::accumulate(keys.begin(), keys.end(), int64_t{0},
-                           [](int64_t sum, uint32_t key) {
-                             return sum + static_cast<uint32_t>(Churn(key, 1));
-                           });
+    int64_t sum = 0;
+    for (const Item& item : items) {
+      sum += static_cast<uint32_t>(Churn(std::hash<Item>()(item), 1));
+    }
+    return sum;
   };
   const int64_t expected = fingerprint();
   Runtime runtime(config.threads);
   const Stopwatch watch;
   runtime.Run([&] {
-    runtime.Sort(keys);
+    runtime.Sort(items);
     return int64_t{0};
   });
   const double millis = watch.nanos() / 1e6;
-  return Checked(millis, std::ranges::is_sorted(keys) ? fingerprint() : -1,
+  return Checked(millis, std::ranges::is_sorted(items) ? fingerprint() : -1,
                  expected);
+}
+
+inline constexpr int kShortCalls = 1'000;
+
+// The median time of a call of `loop`, in nanoseconds. Between two calls the
+// thread computes for `gap_nanos`.
+template <class Runtime, class Loop>
+double TimeCalls(const Config& config, double gap_nanos, Loop loop) {
+  Runtime runtime(config.threads);
+  std::vector<double> nanos;
+  runtime.Run([&] {
+    for (int64_t call = 0; call < config.Scaled(kShortCalls); ++call) {
+      if (gap_nanos > 0) Burn(gap_nanos);
+      const Stopwatch watch;
+      loop(runtime);
+      nanos.push_back(watch.nanos());
+    }
+    return int64_t{0};
+  });
+  return Median(nanos);
+}
+
+template <class Runtime>
+Figure ShortForRow(const Config& config, int64_t count, double gap_nanos) {
+  Keys items(static_cast<size_t>(count));
+  const double nanos =
+      TimeCalls<Runtime>(config, gap_nanos, [&](Runtime& runtime) {
+        runtime.For(count, [data = items.data()](int64_t i) { data[i] += 1; });
+      });
+  return Checked(nanos, std::ranges::count(items, config.Scaled(kShortCalls)),
+                 count);
+}
+
+template <class Runtime>
+Figure ReduceRow(const Config& config, int64_t count) {
+  const Keys items(static_cast<size_t>(count), 1);
+  int64_t total = 0;
+  const double nanos = TimeCalls<Runtime>(
+      config, /*gap_nanos=*/0,
+      [&](Runtime& runtime) { total += runtime.Sum(items); });
+  return Checked(nanos, total, count * config.Scaled(kShortCalls));
 }
 
 template <class Runtime>
 bool EnterLoops(const std::string& name, Side side) {
-  Entries().insert(Entries().end(),
-                   {{"for_light", name, side, LightRow<Runtime>},
-                    {"for_skewed", name, side, SkewedRow<Runtime>},
-                    {"sort", name, side, SortRow<Runtime>}});
+  Entries().insert(
+      Entries().end(),
+      {{"for_light", name, side, LightRow<Runtime>},
+       {"for_skewed", name, side, SkewedRow<Runtime>},
+       {"sort", name, side, SortRow<Runtime, RandomKey, 10'000'000>},
+       {"sort_sorted", name, side, SortRow<Runtime, AscendingKey, 10'000'000>},
+       {"sort_strings", name, side, SortRow<Runtime, RandomText, 500'000>}});
+  return true;
+}
+
+template <class Runtime>
+bool EnterShortLoops(const std::string& name, Side side) {
+  const auto enter_for = [&](const char* row, int64_t count, double gap_nanos) {
+    Entries().push_back({row, name, side, [=](const Config& config) {
+                           return ShortForRow<Runtime>(config, count,
+                                                       gap_nanos);
+                         }});
+  };
+  const auto enter_reduce = [&](const char* row, int64_t count) {
+    Entries().push_back({row, name, side, [=](const Config& config) {
+                           return ReduceRow<Runtime>(config, count);
+                         }});
+  };
+  enter_for("for_1k", 1'000, 0);
+  enter_for("for_10k", 10'000, 0);
+  enter_for("for_100k", 100'000, 0);
+  enter_for("for_100k_apart", 100'000, 100'000);
+  enter_reduce("reduce_10k", 10'000);
+  enter_reduce("reduce_1m", 1'000'000);
   return true;
 }
 

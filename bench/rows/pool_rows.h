@@ -10,7 +10,9 @@
 #ifndef DROVER_BENCH_ROWS_POOL_ROWS_H_
 #define DROVER_BENCH_ROWS_POOL_ROWS_H_
 
+#include <array>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <thread>
@@ -21,10 +23,13 @@
 
 namespace drover::bench {
 
-template <class Pool>
+// Each task has a closure of `kBytes`.
+template <size_t kBytes = sizeof(void*), class Pool>
 void ExecuteMany(Pool& pool, TaskCounter& counter, int64_t tasks) {
+  std::array<TaskCounter*, kBytes / sizeof(void*)> captures;
+  captures.fill(&counter);
   for (int64_t i = 0; i < tasks; ++i) {
-    pool.Execute([&counter] { counter.Add(); });
+    pool.Execute([captures] { captures.back()->Add(); });
   }
 }
 
@@ -35,7 +40,7 @@ void WarmUp(Pool& pool) {
   counter.AwaitTotal(2'000);
 }
 
-template <class Pool>
+template <class Pool, size_t kBytes = sizeof(void*)>
 Figure ExecuteRow(const Config& config, int workers, int producers) {
   const int64_t each = config.Scaled(1'000'000) / producers;
   const int64_t tasks = each * producers;
@@ -47,9 +52,9 @@ Figure ExecuteRow(const Config& config, int workers, int producers) {
     std::vector<std::jthread> others;
     others.reserve(static_cast<size_t>(producers));
     for (int i = 1; i < producers; ++i) {
-      others.emplace_back([&] { ExecuteMany(pool, counter, each); });
+      others.emplace_back([&] { ExecuteMany<kBytes>(pool, counter, each); });
     }
-    ExecuteMany(pool, counter, each);
+    ExecuteMany<kBytes>(pool, counter, each);
   }
   const int64_t ran = counter.AwaitTotal(tasks);
   return Checked(watch.nanos() / static_cast<double>(tasks), ran, tasks);
@@ -168,6 +173,26 @@ bool EnterPool(const std::string& name, Side side) {
     enter("idle_cpu", IdleRow<Pool>);
   }
   return true;
+}
+
+template <class Pool, size_t kBytes = sizeof(void*)>
+bool EnterExecute(const char* row, const std::string& name, Side side) {
+  Entries().push_back({row, name, side, [](const Config& c) {
+                         return ExecuteRow<Pool, kBytes>(c, c.threads, 1);
+                       }});
+  return true;
+}
+
+template <class Pool>
+bool EnterClosures(const std::string& name, Side side) {
+  return EnterExecute<Pool, 64>("execute_64_bytes", name, side) &&
+         EnterExecute<Pool, 200>("execute_200_bytes", name, side);
+}
+
+// For a peer that has no options for tasks, and so submits plain ones.
+template <class Pool>
+bool EnterAsPlainPeer(const std::string& name) {
+  return EnterExecute<Pool>("execute_options", name, Side::kPeer);
 }
 
 }  // namespace drover::bench

@@ -7,7 +7,7 @@ json=$TEST_TMPDIR/results.json
 report=$TEST_TMPDIR/report.html
 
 # Every contender does every row, and its result is checked.
-expect_output "fastest peer" $compare --smoke --rounds=1 --json="$json" --report="$report"
+expect_output "stealing against" $compare --all --smoke --rounds=1 --json="$json" --report="$report"
 expect_output '"id": "fib"' cat "$json"
 expect_output 'Throughput against threads' cat "$report"
 [[ $(grep -c '<svg' "$report") == 5 ]] || fail 'the report lacks a chart'
