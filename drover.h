@@ -5,7 +5,6 @@
 
 // IWYU pragma: begin_exports
 #include "drover/flow/graph_options.h"
-#include "drover/flow/node_state.h"
 #include "drover/flow/pipeline.h"
 #include "drover/flow/pipeline_options.h"
 #include "drover/flow/task_graph.h"

@@ -43,6 +43,14 @@ class Handle {
 using GraphNode = flow_internal::Handle<struct GraphNodeTag>;
 using GraphKind = flow_internal::Handle<struct GraphKindTag>;
 
+// What became of a node of a TaskGraph in one run.
+enum class NodeState : uint8_t {
+  kNotRun,
+  kSucceeded,
+  kFailed,
+  kCancelled,  // It had started, and gave kCancelled when the run was stopped.
+};
+
 struct NodeOptions {
   // From TaskGraph::AddKind, to limit how many such nodes run at once.
   GraphKind kind = {};

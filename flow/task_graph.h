@@ -28,7 +28,6 @@
 #include "drover/flow/graph_options.h"  // IWYU pragma: export
 #include "drover/flow/internal/graph_data.h"
 #include "drover/flow/internal/graph_run.h"
-#include "drover/flow/node_state.h"  // IWYU pragma: export
 #include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
 #include "drover/runtime/parallel_job.h"

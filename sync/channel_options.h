@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "drover/runtime/unbounded.h"  // IWYU pragma: export
 
 namespace drover {
 

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "drover/runtime/future.h"  // IWYU pragma: export
+
 namespace drover {
 namespace sync_internal {
 class SemaphoreState;

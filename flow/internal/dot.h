@@ -9,8 +9,8 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "drover/flow/graph_options.h"
 #include "drover/flow/internal/graph_plan.h"
-#include "drover/flow/node_state.h"
 
 namespace drover::flow_internal {
 

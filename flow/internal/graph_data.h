@@ -17,7 +17,6 @@
 #include "drover/flow/internal/graph_plan.h"
 #include "drover/flow/internal/node_stacks.h"
 #include "drover/flow/internal/ranked_nodes.h"
-#include "drover/flow/node_state.h"
 #include "drover/runtime/extension.h"
 
 namespace drover::flow_internal {
