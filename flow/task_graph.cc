@@ -1,6 +1,7 @@
 #include "drover/flow/task_graph.h"
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <iterator>
 #include <memory>
@@ -70,7 +71,7 @@ TaskGraph::Node TaskGraph::AddBody(std::string&& name,
 void TaskGraph::AddEdge(Node before, Node after) {
   if (!Owns(before) || !Owns(after)) {
     NoteMisuse(*data_, "AddEdge() was given a node that is not of this graph");
-  } else if (std::ssize(data_->edges) == kMaxSize) {
+  } else if (data_->edges.size() == size_t{kMaxSize}) {
     NoteMisuse(*data_, "the graph has more than 2^31 edges");
   } else {
     data_->edges.push_back({before.index(), after.index()});

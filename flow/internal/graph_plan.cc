@@ -61,7 +61,7 @@ void GraphPlan::FindCycle(const std::vector<Index>& unmet) {
     cycle_.push_back(predecessor[cycle_.back()]);
   }
   std::ranges::reverse(cycle_);
-  std::ranges::rotate(cycle_, std::ranges::min_element(cycle_));
+  std::rotate(cycle_.begin(), std::ranges::min_element(cycle_), cycle_.end());
 }
 
 void GraphPlan::SumAlongPaths(std::vector<int64_t>& costs) const {

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "tests/support/executor_suite.h"
@@ -199,13 +200,14 @@ TEST(Memory, CancelledTimersGiveBackAll) {
   ScheduledPool<> pool(1);
   ASSERT_OK(pool.Submit(Nothing).Get());
   const int64_t before = LiveHeapBytes();
-  {
+  // The blocks that a thread has cached go when it ends.
+  std::thread([&] {
     std::vector<Future<void>> timers(100'000);
     for (Future<void>& timer : timers)
       timer = pool.Schedule(absl::Hours(1), [] {});
     EXPECT_LE(LiveHeapBytes() - before, 128 * std::ssize(timers));
     for (Future<void>& timer : timers) ASSERT_TRUE(timer.Cancel());
-  }
+  }).join();
   EXPECT_LT(LiveHeapBytes() - before, kKiB);
 }
 
