@@ -144,7 +144,11 @@ void Executors::AwaitTermination(Pool& pool, int index) {
 void Executors::Pause(Pool& pool, const Disturbance& disturbance) {
   const int index = disturbance.pool;
   pool.Pause();
-  if (disturbance.action == Disturbance::kPauseAndTake) pool.TakeQueued();
+  // These are dropped only after Resume. Dropping one may run a coroutine that
+  // has no executor on this thread, and that may wait for room in the pool.
+  std::vector<Task> taken;
+  if (disturbance.action == Disturbance::kPauseAndTake)
+    taken = pool.TakeQueued();
   // The wait is limited, because a running task may be waiting for room.
   const absl::Status idle = pool.AwaitIdle(absl::Milliseconds(3));
   if (!idle.ok() && !absl::IsDeadlineExceeded(idle))
