@@ -29,8 +29,10 @@ class alignas(kCacheLine) BlockCache::Depot {
     return true;
   }
 
+  bool empty() const { return count_.load(std::memory_order_relaxed) == 0; }
+
   bool TryTake(void** batch) {
-    if (count_.load(std::memory_order_relaxed) == 0) return false;
+    if (empty()) return false;
     const std::unique_lock lock(lock_, std::try_to_lock);
     const size_t count = count_.load(std::memory_order_relaxed);
     if (!lock || count == 0) return false;
@@ -108,6 +110,7 @@ void BlockCache::ReleaseAll() {
     for (std::array<void*, kBatch> batch; depot.TryTake(batch.data());) {
       for (void* const block : batch) ::operator delete(block);
     }
+    if (!depot.empty()) depots_in_use = true;  // Another thread had its lock.
   }
 }
 

@@ -59,12 +59,12 @@ class BlockCache : private ThreadExitHook {
  private:
   class Depot;
 
-  // A class's size is 8 more than a multiple of 16, which wastes nothing with
-  // an allocator that puts one word before each block.
-  static constexpr size_t kClasses = 32;
-  static constexpr size_t ClassOf(size_t size) { return (size + 7) / 16; }
-  static constexpr size_t SizeOf(size_t index) { return 16 * index + 8; }
-  static constexpr size_t kLargest = 16 * (kClasses - 1) + 8;
+  // Sizes that are multiples of 8 are kept as they are, since operator new
+  // aligns a block by its size.
+  static constexpr size_t kClasses = 64;
+  static constexpr size_t ClassOf(size_t size) { return (size - 1) / 8; }
+  static constexpr size_t SizeOf(size_t index) { return 8 * (index + 1); }
+  static constexpr size_t kLargest = 8 * kClasses;
 
   // In blocks of one class.
   static constexpr uint8_t kBatch = 32;

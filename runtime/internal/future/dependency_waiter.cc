@@ -59,8 +59,10 @@ class DependencyWaiter {
       return absl::OkStatus();
     }
     Visit({Ref<FutureCore>::Share(&root)});
-    while (error_.ok() && !done_()) {
-      if (!required_.empty()) {
+    for (uint64_t step = 1; error_.ok() && !done_(); ++step) {
+      if (step % kStepsPerResumption == 0 && !resumed_.empty()) {
+        Visit(PopFirst(resumed_));
+      } else if (!required_.empty()) {
         Visit(PopLast(required_));
       } else if (WatchSet::Entry* const changed = watches_.Take()) {
         OnChanged(static_cast<Node&>(*changed));
@@ -80,6 +82,9 @@ class DependencyWaiter {
   }
 
  private:
+  // A job in `resumed_` gets a turn this often, even if other work never ends.
+  static constexpr uint64_t kStepsPerResumption = 16;
+
   // A future in the tree, and why it is there.
   struct Item {
     bool needed() const {

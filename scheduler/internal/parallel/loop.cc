@@ -164,7 +164,7 @@ void Loop::ForChunks(uint64_t count, Chunk chunk, ItemCost* cost,
 // Runs items on this thread until they have taken `limit`. Returns how many it
 // has run.
 uint64_t Loop::RunAlone(const Pass& pass, Nanos limit) {
-  ChunkSizer sizer(std::max<uint64_t>(pass.count / 2, 1), /*growth=*/32);
+  ChunkSizer sizer(std::max<uint64_t>(pass.count / 4, 1), /*growth=*/32);
   uint64_t begin = 0;
   while (begin < pass.count && sizer.elapsed() < limit && !ShouldStop()) {
     const uint64_t end = begin + std::min(sizer.size(), pass.count - begin);
@@ -202,7 +202,10 @@ void Loop::SplitIntoStripes(const Pass& pass, uint64_t begin) {
   std::vector<Stripe> stripes(threads);
   stripes.front().next.store(begin, std::memory_order_relaxed);
   for (size_t i = 1; i < threads; ++i) {
-    stripes[i - 1].end = CutAfter(begin, count / threads * i);
+    // Rounding a cut down could put it before the one that precedes it.
+    stripes[i - 1].end =
+        std::max(stripes[i - 1].next.load(std::memory_order_relaxed),
+                 CutAfter(begin, count / threads * i));
     stripes[i].next.store(stripes[i - 1].end, std::memory_order_relaxed);
   }
   stripes.back().end = pass.count;

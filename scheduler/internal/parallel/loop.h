@@ -11,7 +11,8 @@
 // Each call site remembers what its items cost last time. If by that the whole
 // loop is short, it takes a few large chunks. If it is shorter than it takes to
 // bring in another thread, the caller starts alone. The first chunks are still
-// small and timed, so a wrong guess is noticed after a few items.
+// small and timed, so a wrong guess is usually noticed after a few items, and
+// at worst after a quarter of them.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_LOOP_H_
 #define DROVER_SCHEDULER_INTERNAL_PARALLEL_LOOP_H_

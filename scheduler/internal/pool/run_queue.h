@@ -81,11 +81,11 @@ class RunQueue {
   // Whether something is waiting that a task of `priority` may not evict.
   bool Outranks(Priority priority);
 
-  // It looks at the queue first, since `listed_` is set before a task moves
-  // from there to a list.
+  // It looks at the queue and the forks first, since `listed_` is set before a
+  // task moves from there to a list.
   DROVER_ALWAYS_INLINE bool empty() const {
     return (default_ != nullptr ? default_->empty() : queue_->empty()) &&
-           !listed_.load(std::memory_order_seq_cst) && forks_.empty();
+           forks_.empty() && !listed_.load(std::memory_order_seq_cst);
   }
 
   // Drops the stale entries in the list and among the first `limit` of the

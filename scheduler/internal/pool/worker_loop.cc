@@ -87,6 +87,7 @@ void WorkerLoop::Start() {
 
 void WorkerLoop::Exit() {
   for (const auto& source : pool_.sources) source->OnThreadExit(worker_);
+  if (worker_.local != nullptr) worker_.local->queue().ReleaseSpare();
   pool_.board.RemoveThisThread();
   worker_.cpu_meter.Stop(monitor_.measured());
   this_thread.executor = nullptr;

@@ -31,7 +31,6 @@ struct StealingSource::StealingWorker final : Worker {
   // The worker that it last looked in on, and how far that one had got.
   StealingWorker* watched = this;
   int64_t watched_steps = 0;
-  Nanos oldest_fork_at = 0;  // When it last ran its oldest fork.
   RunQueue run_queue;
   ForkJoinWorker fork_join;
 };
@@ -77,15 +76,10 @@ bool StealingSource::RunNext(Worker& worker) {
 }
 
 // The queue mostly goes first, since it has the resumptions that free a
-// recursion's memory. The oldest fork gets a turn at each tick of the coarse
-// clock, so that an endless chain of forks cannot starve it.
+// recursion's memory.
 bool StealingSource::RunOwnWithForks(StealingWorker& self, int64_t step) {
   if (step % 8 != 7 && runner_.RunFrom(self, self.run_queue)) return true;
-  const Nanos now = CoarseNow();
-  const bool ticked = now - self.oldest_fork_at >= 1'000'000;
-  if (ticked) self.oldest_fork_at = now;
-  return RunFork(self, self,
-                 ticked ? ForkStack::End::kOldest : ForkStack::End::kNewest) ||
+  return RunFork(self, self, ForkStack::End::kNewest) ||
          runner_.RunFrom(self, self.run_queue);
 }
 

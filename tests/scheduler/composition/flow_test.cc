@@ -147,6 +147,24 @@ TEST_P(EveryParallelPool, WaiterGivesAnEndlessPipelinesSiblingsTheirTurn) {
   }
 }
 
+Future<void> PollByTasks(const Executor& executor,
+                         const std::atomic<bool>& flag) {
+  if (flag) return MakeReadyFuture();
+  return executor.Submit([&] { return PollByTasks(executor, flag); });
+}
+
+TEST_P(EveryParallelPool, WaiterGivesAFlowItsTurnBesideEndlessTasks) {
+  std::atomic<bool> flag = false;
+  Rig rig(GetParam(), 1, {.queue_capacity = 10});
+  const auto wait = [&] {
+    Future<void> sets = RunTenTimes(true, rig.executor, [&] { flag = true; });
+    return Collect(std::move(sets), PollByTasks(rig.executor, flag))
+        .Get()
+        .status();
+  };
+  EXPECT_OK(rig.executor.Submit(wait).Get());
+}
+
 TEST_P(EveryParallelPool, NodesRunTogetherAndAnErrorStopsTheOther) {
   Gate gate;
   Rig rig(GetParam(), 2, {.queue_capacity = 10});

@@ -242,6 +242,23 @@ TEST(ParallelFor, CallSiteThatWasTinyStillSharesLongItems) {
   EXPECT_OK(ParallelFor(pool, 0, kItems, body));
 }
 
+TEST(ParallelFor, LoopThatStartsAloneAndIsThenSharedVisitsEachItemOnce) {
+  const FixedPool<> pool(16);
+  std::vector<std::atomic<int>> visits(1'024);
+  // The body is called for each chunk, so that it is tiny even without
+  // optimisation.
+  bool counts = false;
+  const auto body = [&](int64_t from, int64_t to) {
+    if (counts && from <= 300 && 300 < to) SpinFor(100'000);
+    for (; counts && from < to; ++from) ++visits[static_cast<size_t>(from)];
+  };
+  for (int call = 0; call < 100; ++call)
+    EXPECT_OK(ParallelFor(pool, 0, std::ssize(visits), body));
+  counts = true;
+  EXPECT_OK(ParallelFor(pool, 0, std::ssize(visits), body));
+  EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), std::ssize(visits));
+}
+
 TEST(ParallelSort, PartitionsALargeRangeOnAllThreads) {
   const FixedPool<> pool(3);
   for (const uint32_t values : {1U, 2U, 1'000U, 1U << 30}) {
