@@ -18,14 +18,15 @@ namespace {
 
 // A waiter allocates for each future that it watches, so one that looks at all
 // the others again for each of them shows in the count.
+int64_t CountAllocations(void (*work)(const Executor&, int size), int size) {
+  FixedPool<> pool(1);
+  const int64_t before = AllocationCount();
+  EXPECT_OK(pool.Submit([&] { work(pool, size); }).Get());
+  return AllocationCount() - before;
+}
+
 void ExpectLinearAllocations(void (*work)(const Executor&, int size)) {
-  const auto count = [&](int size) {
-    FixedPool<> pool(1);
-    const int64_t before = AllocationCount();
-    EXPECT_OK(pool.Submit([&] { work(pool, size); }).Get());
-    return AllocationCount() - before;
-  };
-  EXPECT_LT(count(4'000), 20 * count(400));
+  EXPECT_LT(CountAllocations(work, 4'000), 20 * CountAllocations(work, 400));
 }
 
 std::vector<Future<void>> SubmitMany(const Executor& executor, int size) {
@@ -72,12 +73,15 @@ TEST(FlatMemory, OfAScopeAndOfWaitsThatAreGivenUp) {
   EXPECT_LT(bytes_after(20'480), before + 10'000);
 }
 
+// Each wait watches up to one batch of 64 inputs, and fewer if its spare thread
+// is quick. So two sizes cannot be compared, but the cost of each has a bound.
 TEST(LinearCost, OfReadingInCompletionOrder) {
-  ExpectLinearAllocations([](const Executor& pool, int size) {
+  const auto read = [](const Executor& pool, int size) {
     for (auto& next : InCompletionOrder(SubmitMany(pool, size))) {
       EXPECT_OK(next.Get().status());
     }
-  });
+  };
+  EXPECT_LT(CountAllocations(read, 4'000), 4'000 * 256);
 }
 
 TEST(LinearCost, OfWhenAllOverAStrand) {
