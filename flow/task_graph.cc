@@ -89,10 +89,6 @@ TaskGraph::Kind TaskGraph::AddKind(int64_t limit) {
 
 Future<void> TaskGraph::Run(const Executor& executor, GraphOptions options) {
   const int parallelism = options.parallelism.value_or(executor.parallelism());
-  if (parallelism < 1) {
-    return MakeFailedFuture<void>(absl::InvalidArgumentError(absl::StrCat(
-        "a graph's parallelism (", parallelism, ") must be at least 1")));
-  }
   if (!data_->misuse.ok()) return MakeFailedFuture<void>(data_->misuse);
   auto run = std::make_unique<flow_internal::GraphRun>(data_, options);
   if (absl::Status status = run->Prepare(); !status.ok()) {

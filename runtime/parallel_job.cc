@@ -3,7 +3,10 @@
 #include <memory>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/promise.h"
 
 namespace drover::extension {
 
@@ -12,6 +15,10 @@ namespace drover::extension {
 Future<void> ParallelJob::Submit(const Executor& executor,
                                  std::unique_ptr<ParallelJob> job,
                                  int parallelism, TaskOptions options) {
+  if (parallelism < 1) {
+    return MakeFailedFuture<void>(absl::InvalidArgumentError(
+        absl::StrCat("parallelism (", parallelism, ") must be at least 1")));
+  }
   auto start = [executor, job = std::move(job), parallelism] {
     // A task that ShutdownNow hands back may be run on another executor.
     internal::ExecutorCore* const host = internal::RunScope::CurrentExecutor();

@@ -30,15 +30,14 @@ std::string DefaultName(size_t stage) {
 Future<void> PipelineRun::Submit(const Executor& executor,
                                  PipelineOptions options,
                                  std::unique_ptr<PipelineRun> run) {
+  if (options.max_in_flight && *options.max_in_flight < 1) {
+    return MakeFailedFuture<void>(absl::InvalidArgumentError(
+        absl::StrCat("a pipeline's max_in_flight (", *options.max_in_flight,
+                     ") must be at least 1")));
+  }
   const int parallelism = options.parallelism.value_or(executor.parallelism());
   run->max_in_flight_ =
       options.max_in_flight.value_or(int64_t{4} * parallelism);
-  if (parallelism < 1 || run->max_in_flight_ < 1) {
-    return MakeFailedFuture<void>(absl::InvalidArgumentError(absl::StrCat(
-        "a pipeline's ", parallelism < 1 ? "parallelism (" : "max_in_flight (",
-        parallelism < 1 ? parallelism : run->max_in_flight_,
-        ") must be at least 1")));
-  }
   run->on_report_ = std::move(options.on_report);
   return ParallelJob::Submit(executor, std::move(run), parallelism,
                              std::move(options.task));

@@ -34,5 +34,14 @@ TEST(ParallelJob, WakeInStartOrFinishAddsNoCallOfWork) {
   EXPECT_THAT(log.items(), ElementsAre("start", "work", "finish"));
 }
 
+TEST(ParallelJob, ParallelismBelowOneIsRefused) {
+  Log<std::string> log;
+  const FixedPool<> pool(1);
+  EXPECT_EQ(
+      WakingJob::Submit(pool, std::make_unique<WakingJob>(log), 0, {}).Get(),
+      absl::InvalidArgumentError("parallelism (0) must be at least 1"));
+  EXPECT_THAT(log.items(), IsEmpty());
+}
+
 }  // namespace
 }  // namespace drover::testing
