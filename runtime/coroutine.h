@@ -62,7 +62,7 @@ namespace drover {
 // only after shutdown. A refusal ends the coroutine as a cancellation does,
 // with that error.
 inline internal::ResumeOnAwaitable ResumeOn(const Executor& executor) {
-  return {executor};
+  return {internal::ExecutorRef(*internal::ExecutorAccess::Core(executor))};
 }
 
 // `co_await ReturnIfError(status)` ends the coroutine with `status` unless it

@@ -18,7 +18,6 @@
 #define DROVER_SYNC_CHANNEL_H_
 
 #include <cstdint>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -42,8 +41,8 @@ class Channel {
   // With a capacity of zero, each item passes straight from a sender to a
   // receiver. With one below zero, every call gives kInvalidArgument.
   explicit Channel(int64_t capacity, ChannelOptions<T> options = {})
-      : state_(std::make_shared<sync_internal::ChannelState<T>>(
-            capacity, std::move(options))) {}
+      : state_(
+            new sync_internal::ChannelState<T>(capacity, std::move(options))) {}
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
@@ -84,7 +83,7 @@ class Channel {
   bool closed() const { return state_->closed(); }
 
  private:
-  const std::shared_ptr<sync_internal::ChannelState<T>> state_;
+  sync_internal::ChannelState<T>* const state_;
 };
 
 }  // namespace drover

@@ -36,7 +36,7 @@ namespace drover::sync_internal {
 
 // Channel has the same members. Thread-safe.
 template <class T>
-class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
+class ChannelState {
  public:
   ChannelState(int64_t capacity, ChannelOptions<T> options)
       : capacity_(capacity),
@@ -52,7 +52,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
     Lock lock(locks_);
     if (!send_error_.ok()) return MakeFailedFuture<void>(send_error_);
     if (TryPut(item, lock)) return MakeReadyFuture();
-    auto* const sender = new Sender(*this, item);
+    auto* const sender = new Sender(Share(), item);
     senders_.PushBack(*sender);
     lock.unlock();
     return sender->GetFuture();
@@ -66,13 +66,21 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   }
 
   Future<T> Receive() {
-    auto loan = std::make_unique<Loan>(*this);
+    auto loan = std::make_unique<Loan>();
     const auto lend = [&loan](Entry& entry) {
       loan->ticket = entry.ticket;
       return extension::MakeLentFuture<T>(std::move(entry.item),
                                           std::move(loan));
     };
-    if (std::optional<Entry> entry = TryTakeQuickly()) return lend(*entry);
+    {
+      std::unique_lock lock(locks_.receiving);
+      loan->channel = Share();
+      if (CanTakeQuickly()) {
+        Entry entry = ring_.Pop();
+        lock.unlock();
+        return lend(entry);
+      }
+    }
     Lock lock(locks_);
     if (std::optional<Entry> entry = TryTake(lock)) return lend(*entry);
     if (!receive_error_.ok()) {
@@ -80,15 +88,15 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
                  ? extension::MakeEndedFuture<T>(receive_error_)
                  : MakeFailedFuture<T>(receive_error_);
     }
-    auto* const receiver = new Receiver(std::move(loan));
+    auto* const receiver = new Receiver(Share(), std::move(loan));
     receivers_.PushBack(*receiver);
     lock.unlock();
     return receiver->GetFuture();
   }
 
   absl::StatusOr<T> TryReceive() {
-    if (std::optional<Entry> entry = TryTakeQuickly()) {
-      return std::move(entry->item);
+    if (const std::lock_guard lock(locks_.receiving); CanTakeQuickly()) {
+      return ring_.Pop().item;
     }
     Lock lock(locks_);
     if (std::optional<Entry> entry = TryTake(lock)) {
@@ -103,7 +111,7 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
            absl::OutOfRangeError(message));
   }
 
-  // Does the work of the Channel's destructor.
+  // Does the work of the Channel's destructor, and gives up its ownership.
   void Destroy() {
     const absl::Status error = DestroyedError();
     Refuse(error, error);
@@ -113,6 +121,9 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
       Drop(std::move(entry->item), error);
       lock.lock();
     }
+    const int64_t made = locks_.references_made;
+    lock.unlock();
+    CountReferences(made + 1);
   }
 
   int64_t capacity() const { return capacity_; }
@@ -141,8 +152,19 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
     alignas(extension::kCacheLine) extension::SpinLock sending;
     uint64_t next_ticket = 0;  // It needs only `sending`.
     alignas(extension::kCacheLine) extension::SpinLock receiving;
+
+    // Each item that is received needs a reference to the state. Making one is
+    // a plain increment under `receiving`, and Destroy adds that sum to
+    // `references`. Until then `references` only falls, and never reaches zero.
+    int64_t references_made = 0;
+    extension::Atomic<int64_t> references{-1};
   };
   using Lock = std::unique_lock<BothLocks>;
+
+  struct DropReference {
+    void operator()(ChannelState* state) const { state->CountReferences(-1); }
+  };
+  using Reference = std::unique_ptr<ChannelState, DropReference>;
 
   struct Entry {
     Entry(T&& sent, uint64_t number) : item(std::move(sent)), ticket(number) {}
@@ -153,20 +175,18 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
 
   // Travels with an item until code has read it, and otherwise brings it back.
   struct Loan final : extension::Lender<T> {
-    explicit Loan(ChannelState& state) : channel(state.shared_from_this()) {}
-
     void TakeBack(T&& item) override {
       channel->PutBack({std::move(item), ticket});
     }
 
-    const std::shared_ptr<ChannelState> channel;
+    Reference channel;
     uint64_t ticket = 0;
   };
 
   class Receiver final : public extension::Waiter<T> {
    public:
-    explicit Receiver(std::unique_ptr<Loan> loan)
-        : channel_(loan->channel), loan_(std::move(loan)) {}
+    Receiver(Reference channel, std::unique_ptr<Loan> loan)
+        : channel_(std::move(channel)), loan_(std::move(loan)) {}
 
     void Deliver(Entry entry) {
       loan_->ticket = entry.ticket;
@@ -183,14 +203,14 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
       return "an item from " + channel_->description_;
     }
 
-    const std::shared_ptr<ChannelState> channel_;
+    const Reference channel_;
     std::unique_ptr<Loan> loan_;
   };
 
   class Sender final : public extension::Waiter<void> {
    public:
-    Sender(ChannelState& state, T& item)
-        : channel_(state.shared_from_this()), item_(std::move(item)) {}
+    Sender(Reference channel, T& item)
+        : channel_(std::move(channel)), item_(std::move(item)) {}
 
     T TakeItem() { return *std::exchange(item_, std::nullopt); }
 
@@ -208,11 +228,26 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
       return "room in " + channel_->description_;
     }
 
-    const std::shared_ptr<ChannelState> channel_;
+    const Reference channel_;
     std::optional<T> item_;
   };
 
-  // These two fail unless the ring alone decides the outcome.
+  // It needs `receiving`, and the Channel must still exist.
+  Reference Share() {
+    ++locks_.references_made;
+    return Reference(this);
+  }
+
+  // Adds `references` to the count, and deletes the state if that is then zero.
+  void CountReferences(int64_t references) {
+    // Acquire-release: the thread that deletes sees what all the others wrote.
+    if (locks_.references.fetch_add(references, std::memory_order_acq_rel) ==
+        -references) {
+      delete this;
+    }
+  }
+
+  // Fails unless the ring alone decides the outcome.
 
   bool TryPutQuickly(T& item) {
     const std::lock_guard lock(locks_.sending);
@@ -225,12 +260,9 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
     return true;
   }
 
-  std::optional<Entry> TryTakeQuickly() {
-    const std::lock_guard lock(locks_.receiving);
-    if (!senders_.empty() || !given_back_.empty() || !ring_.HasItem()) {
-      return std::nullopt;
-    }
-    return ring_.Pop();
+  // Whether the ring alone decides what a receiver gets. It needs `receiving`.
+  bool CanTakeQuickly() {
+    return senders_.empty() && given_back_.empty() && ring_.HasItem();
   }
 
   // If these two succeed, they unlock `lock`, and may then wake a waiter that
@@ -300,8 +332,9 @@ class ChannelState : public std::enable_shared_from_this<ChannelState<T>> {
   void Refuse(const absl::Status& send_error,
               const absl::Status& receive_error) {
     // A waiter that is woken below may destroy the channel.
-    const auto keep_alive = this->shared_from_this();
+    Reference keep_alive;
     Lock lock(locks_);
+    keep_alive = Share();
     if (!send_error_.ok()) return;
     send_error_ = send_error;
     receive_error_ = receive_error;

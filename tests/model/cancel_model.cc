@@ -155,7 +155,7 @@ class Coroutine final : public Future {
  public:
   Coroutine(Executor& executor, std::array<Future*, 2> awaited)
       : executor_(executor), awaited_(awaited) {
-    word.MakeResumable();
+    word.InitResumable();
   }
 
   Future* PeekInput(size_t index) override {
@@ -242,7 +242,7 @@ struct CancelledCoroutine : Model<CancelledCoroutine, 3> {
 // stale entry on the first must not take it from there.
 struct StaleEntry : Model<StaleEntry, 3> {
   void before() {
-    word.MakeResumable();
+    word.InitResumable();
     word.Enqueue(&first, /*takes_room=*/false);
   }
 

@@ -22,7 +22,8 @@ class RefCounted {
   void DropRef() {
     // Acquire-release: pairs with the other calls of DropRef, so the thread
     // that deletes the object sees what all the other owners wrote.
-    if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    if (references_.load(std::memory_order_acquire) == 1 ||
+        references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
       delete static_cast<T*>(this);
     }
   }

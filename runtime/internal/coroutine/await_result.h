@@ -19,6 +19,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/task/outcome.h"
 
 namespace drover {
@@ -110,11 +112,12 @@ class AwaitResult : public absl::StatusOr<T> {
   using Base = absl::StatusOr<T>;
 
  public:
-  AwaitResult(Base result, AwaitedOutcome& awaited) : Base(std::move(result)) {
-    if (!awaited.outcome.sink) return;
-    awaited.errors = ErrorsIn<Base>(*this);
-    error_.TieTo(awaited);
+  // `awaited` is null if the result has no sink.
+  AwaitResult(Base&& result, AwaitedOutcome* awaited)
+      : Base(std::move(result)) {
+    if (awaited != nullptr) error_.TieTo(*awaited);
   }
+
   AwaitResult(const AwaitResult&) = default;
   AwaitResult(AwaitResult&&) = default;
   AwaitResult& operator=(const AwaitResult&) = default;
@@ -122,11 +125,7 @@ class AwaitResult : public absl::StatusOr<T> {
   using Base::operator=;
 
   ~AwaitResult() {
-    if (!error_.unseen()) return;
-    // Moving this into a plain StatusOr calls no member of this class, but it
-    // does move the errors out. So report them only if they are still here.
-    const auto& awaited = static_cast<AwaitedOutcome&>(error_.awaiters());
-    if (ErrorsIn<Base>(*this) == awaited.errors) awaited.outcome.ReportUnread();
+    if (error_.unseen()) ReportUnseen();
   }
 
   // ok() and status() mark only a failed result as seen, since an OK status
@@ -157,6 +156,13 @@ class AwaitResult : public absl::StatusOr<T> {
   }
 
  private:
+  // Moving this into a plain StatusOr calls no member of this class, but it
+  // does move the errors out. So they are reported only if they are still here.
+  DROVER_NOINLINE void ReportUnseen() const {
+    const auto& awaited = static_cast<AwaitedOutcome&>(error_.awaiters());
+    if (ErrorsIn<Base>(*this) == awaited.errors) awaited.outcome.ReportUnread();
+  }
+
   const Base& SeeStatus() const {
     if (!Base::ok()) error_.MarkSeen();
     return *this;
@@ -174,9 +180,9 @@ class AwaitResult : public absl::StatusOr<T> {
 template <>
 class AwaitResult<void> {
  public:
-  AwaitResult(absl::Status status, AwaitedOutcome& awaited)
+  AwaitResult(absl::Status status, AwaitedOutcome* awaited)
       : status_(std::move(status)) {
-    if (awaited.outcome.sink) error_.TieTo(awaited);
+    if (awaited != nullptr) error_.TieTo(*awaited);
   }
   AwaitResult(const AwaitResult&) = default;
   AwaitResult& operator=(const AwaitResult&) = default;
@@ -229,16 +235,21 @@ class AwaitResult<void> {
   UnseenError error_;
 };
 
-// What `co_await` gives for a Future<T> whose result is `result`.
-template <class T, class Result>
-auto MakeAwaitResult(Result result, [[maybe_unused]] AwaitedOutcome& awaited) {
-  // If `T` can be made from anything, as std::any can, converting an
-  // AwaitResult to a StatusOr<T> would store the AwaitResult as the value. So
-  // such a `T` gets the plain result.
-  if constexpr (std::is_constructible_v<T, AwaitResult<T>>) {
-    return result;
+// What `co_await` gives for a Future<T>. If `T` can be made from anything, as
+// std::any can, converting an AwaitResult to a StatusOr<T> would store the
+// AwaitResult as the value. So such a `T` gets the plain result.
+template <class T>
+using AwaitResultOf =
+    std::conditional_t<std::is_constructible_v<T, AwaitResult<T>>, ResultOf<T>,
+                       AwaitResult<T>>;
+
+template <class T>
+AwaitResultOf<T> MakeAwaitResult(ResultOf<T>&& result,
+                                 [[maybe_unused]] AwaitedOutcome* awaited) {
+  if constexpr (std::is_same_v<AwaitResultOf<T>, ResultOf<T>>) {
+    return std::move(result);
   } else {
-    return AwaitResult<T>(std::move(result), awaited);
+    return {std::move(result), awaited};
   }
 }
 

@@ -6,6 +6,8 @@
 
 #include <concepts>
 #include <coroutine>
+#include <cstddef>
+#include <optional>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -17,14 +19,16 @@
 #include "drover/runtime/internal/coroutine/await_result.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
 #include "drover/runtime/internal/coroutine/foreign_awaitable.h"
+#include "drover/runtime/internal/coroutine/frame_memory.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/task/executor_ref.h"
 
 namespace drover::internal {
 
 // The types that ResumeOn, ReturnIfError and Sleep return, in that order.
 struct [[nodiscard]] ResumeOnAwaitable {
-  Executor executor;
+  ExecutorRef executor;
 };
 struct [[nodiscard]] ReturnIfErrorAwaitable {
   absl::Status status;
@@ -65,34 +69,69 @@ struct SuspendIf : std::suspend_always {
   bool condition;
 };
 
+// Its members are inlined by force, since compilers take the body of a
+// coroutine for too large to inline anything into.
 template <class T>
-struct FutureAwaiter {
-  bool await_ready() const { return future.IsReady() && !core.cancelled(); }
-  void await_suspend(std::coroutine_handle<> /*frame*/) const {
-    core.NoteSuspension(where);
-    if (core.cancelled() && future.IsReady()) return;
-    core.ResumeAfter(Ref<FutureCore>::Share(FutureAccess::Peek(future)),
-                     /*must_succeed=*/false);
-  }
-  auto await_resume() {
-    ResultOf<T> result = FutureAccess::Read(future, awaited.outcome);
-    if (!result.ok()) {
-      core.NoteError(awaited.outcome);
-    } else if (awaited.outcome.sink && awaited.outcome.sink->has_errors()) {
-      core.NoteInnerErrors(awaited.outcome.sink, ErrorsIn(result));
-    }
-    return MakeAwaitResult<T>(std::move(result), awaited);
+class FutureAwaiter {
+ public:
+  DROVER_ALWAYS_INLINE FutureAwaiter(CoroutineCore& core, Future<T>&& future,
+                                     SourceLine where)
+      : core_(core), future_(std::move(future)), where_(where) {}
+  FutureAwaiter(FutureAwaiter&&) = default;
+  DROVER_ALWAYS_INLINE ~FutureAwaiter() = default;
+
+  DROVER_ALWAYS_INLINE bool await_ready() const {
+    return future_.IsReady() && !core_.cancelled();
   }
 
-  CoroutineCore& core;
-  Future<T> future;
-  SourceLine where;
-  AwaitedOutcome awaited = {};
+  void await_suspend(std::coroutine_handle<> /*frame*/) const {
+    core_.NoteSuspension(where_);
+    if (core_.cancelled() && future_.IsReady()) return;
+    core_.ResumeAfter(*FutureAccess::Peek(future_));
+  }
+
+  DROVER_FLATTEN AwaitResultOf<T> await_resume() {
+    FutureCore* const ready = FutureAccess::Peek(future_);
+    if (ready == nullptr || ready->read() || !ready->status().ok() ||
+        (ready->sink() != nullptr && ready->sink()->has_errors()))
+        [[unlikely]] {
+      return ResumeWithErrors();
+    }
+    ready->MarkRead();
+    AwaitedOutcome* lent = nullptr;
+    if (ready->sink() != nullptr) {
+      lent = &awaited_.emplace();
+      lent->outcome.sink = ready->TakeSink();
+    }
+    return MakeAwaitResult<T>(MakeResult<T>(absl::OkStatus(), *ready), lent);
+  }
+
+ private:
+  DROVER_NOINLINE AwaitResultOf<T> ResumeWithErrors() {
+    Outcome& outcome = awaited_.emplace().outcome;
+    ResultOf<T> result = FutureAccess::Read(future_, outcome);
+    if (!outcome.sink) return MakeAwaitResult<T>(std::move(result), nullptr);
+    awaited_->errors = ErrorsIn(result);
+    if (!result.ok()) {
+      core_.NoteError(outcome);
+    } else {
+      core_.NoteInnerErrors(outcome.sink, awaited_->errors);
+    }
+    return MakeAwaitResult<T>(std::move(result), &*awaited_);
+  }
+
+  CoroutineCore& core_;
+  Future<T> future_;
+  SourceLine where_;
+  std::optional<AwaitedOutcome> awaited_;  // Only if the result has a sink.
 };
 
 template <class T>
 class PromiseBase {
  public:
+  static void* operator new(size_t size) { return FrameMemory::Allocate(size); }
+  static void operator delete(void* frame) { FrameMemory::Free(frame); }
+
   ~PromiseBase() {
     if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES) {
       core_->ramp().OnPromiseDestroyed();
@@ -144,11 +183,10 @@ class PromiseBase {
     return {{}, true};
   }
 
-  std::suspend_always await_transform(
-      const ResumeOnAwaitable& move, SourceLine where = SourceLine::Current()) {
+  SuspendIf await_transform(const ResumeOnAwaitable& move,
+                            SourceLine where = SourceLine::Current()) {
     core_->NoteSuspension(where);
-    core_->ResumeOn(*CoreOf(move.executor));
-    return {};
+    return {{}, core_->ResumeOn(*move.executor)};
   }
 
   std::suspend_always await_transform(
@@ -173,22 +211,24 @@ class PromiseBase {
   }
 
  protected:
-  struct State final : WithValueStorage<CoroutineCore, T> {};
+  struct State final : WithValueStorage<CoroutineCore, T> {
+    using State::WithValueStorage::value_;
+  };
 
-  CoroutineCore* const core_ = new State;
+  State* const core_ = new State;
   absl::Status status_;
 };
 
 template <class T>
 struct CoroutinePromise : PromiseBase<T> {
-  void return_value(absl::StatusOr<T> result) {
+  DROVER_ALWAYS_INLINE void return_value(absl::StatusOr<T> result) {
     if (!result.ok()) {
       this->status_ = std::move(result).status();
     } else {
       if (this->core_->has_inner_errors()) {
         this->core_->NoteReturned(ErrorsIn(result));
       }
-      ValueIn<T>(*this->core_).emplace(*std::move(result));
+      this->core_->value_.emplace(*std::move(result));
     }
   }
 

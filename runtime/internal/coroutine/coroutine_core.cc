@@ -4,12 +4,14 @@
 #include <coroutine>
 #include <cstdint>
 #include <memory>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "drover/runtime/context_hooks.h"
 #include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -35,15 +37,15 @@ class CoroutineCore::AdmissionTask final : public FutureCore {
       coroutine_.Register();
       return RunResult::kNotCounted;
     }
-    return coroutine_.end_->status.ok() ? RunResult::kSucceeded
-                                        : RunResult::kFailed;
+    return coroutine_.end_.status.ok() ? RunResult::kSucceeded
+                                       : RunResult::kFailed;
   }
 
  private:
   CoroutineCore& coroutine_;
 };
 
-void NoteStartedByCoroutine(FutureCore& future) {
+DROVER_NOINLINE void NoteStartedByCoroutine(FutureCore& future) {
   static_cast<CoroutineCore*>(this_thread.running->future())->AddHeld(future);
 }
 
@@ -53,24 +55,36 @@ void CoroutineCore::AddHeld(FutureCore& future) {
 }
 
 void CoroutineCore::ResumeAfter(Ref<FutureCore> input, bool must_succeed) {
-  awaited_ = std::move(input);
+  awaited_ = input.release();
+  owns_input_ = true;
   must_succeed_ = must_succeed;
 }
 
-void CoroutineCore::Finish(absl::Status status) {
-  end_ = {std::move(status)};
-  if (end_->status.ok()) {
-    if (passed_on_) {
-      end_->sink = std::move(passed_on_);
-    } else if (inner_ && inner_->returned) {
-      // The value may be of another type, so its sink may only report.
-      end_->sink = ReportingOnly(std::move(inner_->sink));
-    }
-    return;
+// A job that has metadata always suspends, since each of its runs is timed and
+// captures the context.
+bool CoroutineCore::ResumeOn(ExecutorCore& executor) {
+  if (&executor == executor_ && job_.listed() && metadata() == nullptr &&
+      this_thread.running->outer() == nullptr && !cancelled() &&
+      executor.TrySkipYield()) {
+    return false;
   }
-  end_->sink = end_->status == last_error_.status
-                   ? last_error_.sink
-                   : SinkFor(executor_, RunScope::CurrentMetadata());
+  target_ = &executor;
+  return true;
+}
+
+void CoroutineCore::FinishWith(const absl::Status& status) {
+  ending_ = true;
+  end_ = {status};
+  if (!status.ok()) {
+    end_.sink = status == last_error_.status
+                    ? last_error_.sink
+                    : SinkFor(executor_, RunScope::CurrentMetadata());
+  } else if (passed_on_) {
+    end_.sink = std::move(passed_on_);
+  } else if (inner_->returned) {
+    // The value may be of another type, so its sink may only report.
+    end_.sink = ReportingOnly(std::move(inner_->sink));
+  }
 }
 
 void CoroutineCore::NoteError(Outcome& error) {
@@ -119,12 +133,12 @@ Description CoroutineCore::Describe() {
 
 // --- Running the frame ---
 
-void CoroutineCore::Launch(std::coroutine_handle<> frame) {
+DROVER_FLATTEN void CoroutineCore::Launch(std::coroutine_handle<> frame) {
   frame_ = frame;
   executor_ = RunScope::CurrentExecutor();
   counted_ = !RunScope::InnermostIs(RunScope::Kind::kJob) &&
              !RunScope::InnermostIs(RunScope::Kind::kCoroutine);
-  if (NestedCallIsDeferred()) {
+  if (NestedCallIsDeferred()) [[unlikely]] {
     // It will start after its caller has left the stack, as if it had
     // suspended.
     SaveContext(RunScope::CurrentMetadata());
@@ -135,20 +149,22 @@ void CoroutineCore::Launch(std::coroutine_handle<> frame) {
     CallNested(&Start, *this);
   }
   // The future that the ramp is about to return keeps this alive.
-  if (ramp_.Leave()) Wake();
+  if (!IsReady() && ramp_.Leave()) Wake();
 }
 
-void CoroutineCore::Start(FutureCore& future) {
+inline void CoroutineCore::Start(FutureCore& future) {
   auto& self = static_cast<CoroutineCore&>(future);
   self.RunFrame(RunScope::CurrentMetadata());
   if (self.frame_) {
     NoteStarted(self);
     self.Register();
+  } else if (self.TryEndAtOnce()) {
+    return;
   }
   self.Proceed(SubmitMode::kExecute);
 }
 
-void CoroutineCore::StartDeferred(FutureCore& future) {
+DROVER_NOINLINE void CoroutineCore::StartDeferred(FutureCore& future) {
   auto& self = static_cast<CoroutineCore&>(future);
   self.RunInOwnContext();
   self.Proceed(SubmitMode::kContinuation);
@@ -170,21 +186,28 @@ RunResult CoroutineCore::Run(ExecutorCore* /*host*/, bool /*counted*/) {
 }
 
 void CoroutineCore::RunAborted(const Outcome& reason) {
-  if (phase_ == Phase::kRunning && !end_ && !cancelled()) {
+  if (phase_ == Phase::kRunning && !ending_ && !cancelled()) {
     Abort(reason);
   }
   RunInOwnContext();
 }
 
+// The queue's reference is not the last, since the producer's lasts until End.
 void CoroutineCore::Complete() {
-  const auto from_queue = Ref<FutureCore>::Adopt(this);
-  Proceed(SubmitMode::kContinuation);
+  if (frame_) {
+    return Proceed(SubmitMode::kContinuation, /*references_to_drop=*/1);
+  }
+  DropRef();
+  End();
 }
 
 void CoroutineCore::RunInOwnContext() {
   const bool cancelled = word().BeginResumption().cancelled();
-  if (phase_ == Phase::kRunning && (cancelled || end_)) return;
+  if (phase_ == Phase::kRunning && (cancelled || ending_)) return;
 
+  if (metadata() == nullptr && this_thread.displaced == nullptr) {
+    return RunFrame(nullptr);
+  }
   bool ran = false;
   const auto run = [&] {
     ran = true;
@@ -208,14 +231,14 @@ void CoroutineCore::RunInOwnContext() {
 
 // `inherited` has the job's name and other options. It is the caller's until
 // the coroutine has metadata of its own.
-void CoroutineCore::RunFrame(const TaskMetadata* inherited) {
+inline void CoroutineCore::RunFrame(const TaskMetadata* inherited) {
   const bool aborted = phase_ == Phase::kAborted;
   const RunScope scope(
       this, executor_, inherited,
       aborted ? RunScope::Kind::kCancelledFrame : RunScope::Kind::kCoroutine);
   if (phase_ == Phase::kRunning) {
     frame_.resume();
-    if (!end_) return SaveContext(inherited);
+    if (!ending_) return SaveContext(inherited);
     phase_ = Phase::kEnded;
   }
   // If the frame has to stay for now, Wake brings the coroutine back here.
@@ -223,7 +246,7 @@ void CoroutineCore::RunFrame(const TaskMetadata* inherited) {
   ramp_.Destroy(std::exchange(frame_, nullptr));
 }
 
-void CoroutineCore::SaveContext(const TaskMetadata* inherited) {
+DROVER_NOINLINE void CoroutineCore::SaveContext(const TaskMetadata* inherited) {
   const ExecutorCore* const next = target_ != nullptr ? target_ : executor_;
   const bool needed = next != nullptr && next->needs_metadata();
   if (!needed && inherited == nullptr && held_.hooks() == nullptr) return;
@@ -248,7 +271,7 @@ void CoroutineCore::SaveContext(const TaskMetadata* inherited) {
 }
 
 // Lists the coroutine on its executor, the first time that it suspends there.
-void CoroutineCore::Register() {
+DROVER_NOINLINE void CoroutineCore::Register() {
   if (executor_ == nullptr) return;
   absl::Status status = job_.Register(*executor_, counted_);
   if (status.ok()) return;
@@ -259,26 +282,28 @@ void CoroutineCore::Register() {
 
 // --- Between two runs of the frame ---
 
-void CoroutineCore::Proceed(SubmitMode mode) {
+DROVER_NOINLINE void CoroutineCore::Proceed(SubmitMode mode,
+                                            uint64_t references_to_drop) {
   if (!frame_) return End();
-  const bool was_cancelled = word().StartWaiting().cancelled();
-  if (const Ref<FutureCore> input = std::move(awaited_)) {
-    if (was_cancelled || end_) held_.CancelAll();
-    if (end_) input->Cancel(CancelMode::kWaitForInputs);
-    if (Await(input)) return;
+  FutureCore* const input = std::exchange(awaited_, nullptr);
+  // Release is enough, since StartWaiting is the check for a cancellation.
+  input_.Set(Ref<FutureCore>::Adopt(input), std::memory_order_release);
+  const bool was_cancelled =
+      word().StartWaiting(references_to_drop).cancelled();
+  if (input != nullptr) {
+    if (was_cancelled || ending_) {
+      held_.CancelAll();
+      input->Cancel(CancelMode::kWaitForInputs);
+    }
+    if (input->Listen(*this)) return;
+    TakeInput(*input);
   }
   Continue(mode);
 }
 
-// Returns false if `input` was ready already, and has been dealt with.
-bool CoroutineCore::Await(const Ref<FutureCore>& input) {
-  if (ListenTo(input, input_, *this)) return true;
-  TakeInput(*input);
-  return false;
-}
-
 void CoroutineCore::TakeInput(FutureCore& input) {
-  input_.Take();
+  Ref<FutureCore> reference = input_.Take();
+  if (!std::exchange(owns_input_, false)) std::ignore = reference.release();
   if (std::exchange(must_succeed_, false) && !input.status().ok()) {
     Abort(input.TakeOutcome());
   }
@@ -298,19 +323,24 @@ void CoroutineCore::OnReady(FutureCore& input) {
 
 void CoroutineCore::Continue(SubmitMode mode) {
   ExecutorCore* const target = std::exchange(target_, nullptr);
-  if (target != nullptr && target != executor_ && !end_ && !cancelled()) {
+  if (target != nullptr && target != executor_ && !ending_ && !cancelled()) {
     if (executor_ == nullptr) return SeekAdmission(*target, mode);
     MoveTo(*target);
   }
 
-  if (phase_ == Phase::kRunning && (end_ || cancelled())) {
+  if (phase_ == Phase::kRunning && (ending_ || cancelled())) {
     phase_ = Phase::kAborting;
     held_.CancelAll();
   }
   while (phase_ == Phase::kAborting) {
     const Ref<FutureCore> ended = held_.WhenNextEnds();
-    if (!ended) phase_ = Phase::kAborted;
-    if (ended && Await(ended)) return;
+    if (!ended) {
+      phase_ = Phase::kAborted;
+      break;
+    }
+    owns_input_ = true;
+    if (ListenTo(ended, input_, *this)) return;
+    TakeInput(*ended);
   }
   Wake();
 }
@@ -342,15 +372,25 @@ void CoroutineCore::MoveTo(ExecutorCore& target) {
 // Records why the coroutine must end, for Continue to act on. A later reason is
 // only reported.
 void CoroutineCore::Abort(Outcome reason) {
-  if (end_) return reason.ReportUnread();
+  if (ending_) return reason.ReportUnread();
   Attribute(reason, executor_, metadata());
+  ending_ = true;
   end_ = std::move(reason);
 }
 
-void CoroutineCore::Wake() {
+DROVER_NOINLINE void CoroutineCore::Wake() {
   if (phase_ != Phase::kRunning && ramp_.TryHandBack()) return;
   if (executor_ == nullptr) return CallNested(&ResumeInline, *this);
   executor_->Resume(*this);
+}
+
+// A quicker End, for a coroutine that has simply succeeded before its caller
+// has got the future. Returns false if there is more to do.
+inline bool CoroutineCore::TryEndAtOnce() {
+  if (!end_.status.ok() || end_.sink || last_error_.sink || inner_)
+    return false;
+  held_.Clear();
+  return word().TryMarkReadyUnshared();
 }
 
 void CoroutineCore::End() {
@@ -359,7 +399,7 @@ void CoroutineCore::End() {
   last_error_ = {};
   inner_.reset();
   passed_on_ = {};
-  Outcome outcome = std::move(end_).value_or(Outcome());
+  Outcome outcome = std::exchange(end_, {});
   if (cancelled()) {
     if (!absl::IsCancelled(outcome.status)) outcome.ReportUnread();
     DestroyValue(outcome.sink.get());

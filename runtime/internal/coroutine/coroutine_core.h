@@ -23,7 +23,6 @@
 #include <coroutine>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -47,12 +46,17 @@ class CoroutineCore : public FutureCore, private Listener {
 
   RampGuard& ramp() { return ramp_; }
 
-  // An awaiter calls one of these three each time the coroutine suspends, to
-  // say what happens next. If `must_succeed` is true and `input` fails, the
-  // coroutine aborts. The awaiter must keep `executor` alive.
+  // An awaiter calls one of these each time the coroutine suspends, to say what
+  // happens next. It must keep alive what it passes by reference. If
+  // `must_succeed` is true and `input` fails, the coroutine aborts. ResumeOn
+  // returns false if the coroutine need not suspend after all.
+  void ResumeAfter(FutureCore& input) { awaited_ = &input; }
   void ResumeAfter(Ref<FutureCore> input, bool must_succeed);
-  void ResumeOn(ExecutorCore& executor) { target_ = &executor; }
-  void Finish(absl::Status status);
+  bool ResumeOn(ExecutorCore& executor);
+  void Finish(absl::Status status) {
+    if (!status.ok() || passed_on_ || inner_) return FinishWith(status);
+    ending_ = true;
+  }
 
   // Records which co_await the coroutine is suspending at, for Describe.
   void NoteSuspension(SourceLine where) {
@@ -90,7 +94,7 @@ class CoroutineCore : public FutureCore, private Listener {
   void Complete() final;
 
  protected:
-  CoroutineCore() { word().MakeResumable(); }
+  CoroutineCore() { word().InitResumable(); }
 
  private:
   class AdmissionTask;
@@ -108,6 +112,8 @@ class CoroutineCore : public FutureCore, private Listener {
     bool returned = false;
   };
 
+  void FinishWith(const absl::Status& status);
+
   static void Start(FutureCore& future);
   static void StartDeferred(FutureCore& future);
   static void ResumeInline(FutureCore& future);
@@ -117,15 +123,15 @@ class CoroutineCore : public FutureCore, private Listener {
   void SaveContext(const TaskMetadata* inherited);
   void Register();
 
-  void Proceed(SubmitMode mode);
+  void Proceed(SubmitMode mode, uint64_t references_to_drop = 0);
   void OnReady(FutureCore& input) final;
-  [[nodiscard]] bool Await(const Ref<FutureCore>& input);
   void TakeInput(FutureCore& input);
   void Continue(SubmitMode mode);
   void SeekAdmission(ExecutorCore& target, SubmitMode mode);
   void MoveTo(ExecutorCore& target);
   void Abort(Outcome reason);
   void Wake();
+  bool TryEndAtOnce();
   void End();
 
   std::coroutine_handle<> frame_;  // Null once it is destroyed.
@@ -135,19 +141,21 @@ class CoroutineCore : public FutureCore, private Listener {
   // executor, the job's hold keeps the executor alive.
   ExecutorCore* executor_ = nullptr;
   JobRecord job_{*this};
-  // Whether the statistics count the coroutine as a job of its own.
-  bool counted_ = false;
-
-  Phase phase_ = Phase::kRunning;
-  bool admitting_ = false;  // Whether `input_` holds an AdmissionTask task.
-  InputSlot input_;
-  HeldFutures held_{word()};
+  InputSlot input_;  // Its reference is borrowed, unless `owns_input_`.
+  HeldFutures held_;
 
   // What the latest suspension asked for.
-  Ref<FutureCore> awaited_;
-  bool must_succeed_ = false;
+  FutureCore* awaited_ = nullptr;
   ExecutorCore* target_ = nullptr;
-  std::optional<Outcome> end_;
+  bool owns_input_ = false;
+  bool must_succeed_ = false;
+
+  // Whether the statistics count the coroutine as a job of its own.
+  bool counted_ = false;
+  Phase phase_ = Phase::kRunning;
+  bool admitting_ = false;  // Whether `input_` holds an AdmissionTask task.
+  bool ending_ = false;     // Whether the coroutine is to end with `end_`.
+  Outcome end_;
 
   Outcome last_error_;  // For NoteError.
   std::unique_ptr<InnerErrors> inner_;

@@ -55,8 +55,11 @@ class AwaiterInForeignCoroutine {
   }
 
   auto await_resume() {
-    return MakeAwaitResult<T>(FutureAccess::Read(future_, awaited_.outcome),
-                              awaited_);
+    ResultOf<T> result = FutureAccess::Read(future_, awaited_.outcome);
+    if (!awaited_.outcome.sink)
+      return MakeAwaitResult<T>(std::move(result), nullptr);
+    awaited_.errors = ErrorsIn(result);
+    return MakeAwaitResult<T>(std::move(result), &awaited_);
   }
 
  private:

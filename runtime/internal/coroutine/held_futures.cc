@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <iterator>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -35,7 +36,7 @@ class EndOfFuture final : public FutureCore, private Watcher {
  private:
   explicit EndOfFuture(Ref<FutureCore> future)
       : Watcher(Event::kReady), future_(std::move(future)) {
-    word().Claim();
+    word().InitClaimed();
   }
 
   void OnNotified() override { Publish(); }
@@ -53,11 +54,11 @@ bool HeldFutures::Entry::held() const {
 
 void HeldFutures::Add(FutureCore& future, bool note_hooks) {
   future.word().MarkOwned();
-  Entry entry = {Ref<FutureCore>::Share(&future)};
+  Entry entry = {Ref<FutureCore>::Adopt(&future)};
   // Dropping the last reference to a future may run users' code, so `pruned`
   // and `entry` are destroyed only after the lock is released.
   std::vector<Entry> pruned;
-  const FutureWord::Lock lock(coroutine_);
+  const std::lock_guard lock(lock_);
   if (note_hooks && hooks_ == nullptr && future.metadata() != nullptr) {
     hooks_ = future.metadata()->context.hooks;
   }
@@ -75,7 +76,7 @@ void HeldFutures::Add(FutureCore& future, bool note_hooks) {
 }
 
 void HeldFutures::ListToCancel(FutureCore::Inputs& inputs) {
-  const FutureWord::Lock lock(coroutine_);
+  const std::lock_guard lock(lock_);
   for (Entry& entry : entries_) {
     entry.cancelled = entry.held();
     if (entry.cancelled) inputs.push_back(entry.future);
@@ -94,7 +95,7 @@ Ref<FutureCore> HeldFutures::WhenNextEnds() {
   for (;;) {
     Entry last;
     {
-      const FutureWord::Lock lock(coroutine_);
+      const std::lock_guard lock(lock_);
       if (entries_.empty()) return {};
       last = std::move(entries_.back());
       entries_.pop_back();
@@ -105,12 +106,9 @@ Ref<FutureCore> HeldFutures::WhenNextEnds() {
   }
 }
 
-void HeldFutures::Clear() {
-  // This check needs no lock: nothing is being added any more, and a canceller
-  // changes the entries but not their number.
-  if (entries_.empty()) return;
+void HeldFutures::DropAll() {
   std::vector<Entry> entries;
-  const FutureWord::Lock lock(coroutine_);
+  const std::lock_guard lock(lock_);
   entries.swap(entries_);
 }
 

@@ -7,7 +7,7 @@
 
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/future/future_word.h"
+#include "drover/runtime/internal/sync/spin_lock.h"
 
 namespace drover::internal {
 
@@ -22,9 +22,6 @@ namespace drover::internal {
 // coroutine, between two runs of its frame.
 class HeldFutures {
  public:
-  // The lock of `coroutine` guards the list.
-  explicit HeldFutures(FutureWord& coroutine) : coroutine_(coroutine) {}
-
   // If `note_hooks`, keeps the context hooks of the first future that has any.
   void Add(FutureCore& future, bool note_hooks);
   const std::shared_ptr<const ContextHooks>& hooks() const { return hooks_; }
@@ -38,7 +35,11 @@ class HeldFutures {
   // cancelled futures does, or null if they are all ready.
   Ref<FutureCore> WhenNextEnds();
 
-  void Clear();
+  // This check needs no lock: nothing is being added any more, and a canceller
+  // changes the entries but not their number.
+  void Clear() {
+    if (!entries_.empty()) DropAll();
+  }
 
  private:
   struct Entry {
@@ -48,7 +49,9 @@ class HeldFutures {
     bool cancelled = false;
   };
 
-  FutureWord& coroutine_;
+  void DropAll();
+
+  SpinLock lock_;
   std::vector<Entry> entries_;
   // Above this size, Add drops the entries that are no longer held.
   size_t prune_at_ = 0;

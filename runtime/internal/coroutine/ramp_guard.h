@@ -29,9 +29,11 @@
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_RAMP_GUARD_H_
 
 #include <coroutine>
+#include <cstddef>
 #include <cstdint>
 #include <new>
 
+#include "drover/runtime/internal/coroutine/frame_memory.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -44,13 +46,27 @@ class RampGuard {
   RampGuard(const RampGuard&) = delete;
   RampGuard& operator=(const RampGuard&) = delete;
   ~RampGuard() {
-    if (engaged()) ::operator delete(frame_memory_);
+    if (engaged()) FrameMemory::Free(frame_memory_);
   }
 
   // Called in the ramp, by the frame's first awaiter, whose alignment is 1. The
   // guard stays disengaged if the frame does not have the expected layout.
   void Engage(std::coroutine_handle<> frame, void* first_awaiter,
-              bool optimized);
+              bool optimized) {
+    auto* end = static_cast<unsigned char*>(first_awaiter);
+    if (end[-1] == 0) --end;
+    auto* const fields =
+        reinterpret_cast<volatile FrameFields*>(end - kFieldBytes);
+    if (fields->resume_index != 2 || fields->count != 2 ||
+        fields->needs_free != 1) {
+      return;
+    }
+    fields->needs_free = 0;
+    count_ = &fields->count;
+    frame_memory_ = frame.address();
+    thread_ = &this_thread;
+    optimized_ = optimized;
+  }
 
   bool engaged() const { return count_ != nullptr; }
 
@@ -77,7 +93,11 @@ class RampGuard {
 
   // Destroys the frame. IsHeldByAnotherThread() must be false.
   void Destroy(std::coroutine_handle<> frame) {
-    if (engaged()) TakeLastReference();
+    if (thread_ == &this_thread) {
+      *count_ = 1;  // The ramp has returned, or is further up this stack.
+    } else if (engaged()) {
+      AwaitLastReference();
+    }
     frame.destroy();
   }
 
@@ -91,7 +111,16 @@ class RampGuard {
  private:
   enum class State : uint8_t { kInside, kHandedBack, kLeft };
 
-  void TakeLastReference();
+  // The fields that g++ puts just before a frame's first awaiter. With
+  // exceptions, one more byte follows, which is zero at that suspension.
+  struct FrameFields {
+    uint16_t resume_index;
+    uint16_t count;
+    uint8_t needs_free;
+  };
+  static constexpr size_t kFieldBytes = offsetof(FrameFields, needs_free) + 1;
+
+  void AwaitLastReference() const;
 
   volatile uint16_t* count_ = nullptr;
   void* frame_memory_ = nullptr;

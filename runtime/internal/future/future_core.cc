@@ -26,8 +26,6 @@ absl::Status ExpiredError() {
       "the task had not started by its deadline");
 }
 
-FutureCore::~FutureCore() { delete metadata(); }
-
 bool FutureCore::PastDeadline(const ExecutorCore* host) const {
   const Nanos deadline = metadata()->deadline;
   return deadline != kNever &&
@@ -59,7 +57,7 @@ bool FutureCore::WaitUntil(Nanos deadline) {
 
 bool FutureCore::ListenTo(const Ref<FutureCore>& input, InputSlot& slot,
                           Listener& listener) {
-  // A canceller or a watcher sets its flag and then locks the slot. So either
+  // A canceller or a watcher sets its flag and then reads the slot. So either
   // it finds the input, or the loads below find its flag.
   slot.Set(input);
   word_.NotifyChanged();

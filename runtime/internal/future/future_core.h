@@ -216,6 +216,10 @@ class FutureCore : public Recycled {
   // Whether resuming this future takes a job out of PoolStats::suspended.
   virtual bool resumes_a_job() const { return true; }
 
+  // The task's group, if the thread that submits the task is likely to wait for
+  // that next. The group may be gone, so only compare the pointer.
+  virtual const FutureCore* forked_by() const { return nullptr; }
+
   // Whether the task runs again and again until it is cancelled.
   virtual bool repeats() const { return false; }
 
@@ -252,7 +256,9 @@ class FutureCore : public Recycled {
 
  protected:
   FutureCore() = default;
-  virtual ~FutureCore();
+  virtual ~FutureCore() {
+    if (TaskMetadata* const owned = metadata()) MetadataDeleter()(owned);
+  }
 
   virtual absl::Status Call(ExecutorCore* /*host*/) { return absl::OkStatus(); }
   virtual void DestroyCallable() {}
@@ -278,6 +284,12 @@ class FutureCore : public Recycled {
   // later calls AfterRun, and publishes the future if that returns true.
   virtual void EndRun(Outcome outcome) { Settle(std::move(outcome)); }
   virtual bool AfterRun() { return true; }
+
+  // For the constructor of a future that has no reader but `listener`.
+  void InitListener(Listener& listener) {
+    reader_ = &listener;
+    word_.InitListened();
+  }
 
   // Calls Call with the task's context installed, inside a RunScope of `kind`.
   Outcome CallInScope(ExecutorCore* host, RunScope::Kind kind);

@@ -200,8 +200,7 @@ class UnreadFuture : public FutureCore {
   // Drops the reader's reference to a new future. Returns the future, which
   // then has only the producer's reference.
   FutureCore* DropReader() {
-    Abandon();
-    DropRef();
+    word().InitAbandoned();
     return this;
   }
 };

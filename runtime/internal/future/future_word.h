@@ -126,7 +126,15 @@ class FutureWord {
   }
 
   bool Claim() { return !Set(kClaimed).claimed(); }
-  void MakeResumable() { Set(kClaimed | kResumable); }
+
+  // These are for a new future that no other thread knows of, and so need no
+  // atomic change. The last two drop the reader's reference, since the future
+  // is its own listener or has no reader at all.
+  void InitClaimed() { Init(kClaimed | 2 * kReference); }
+  void InitResumable() { Init(kClaimed | kResumable | 2 * kReference); }
+  void InitReady() { Init(kClaimed | kReady | kReference); }
+  void InitListened() { Init(kListened | kReference); }
+  void InitAbandoned() { Init(kAbandoned | kReference); }
 
   // Returns the executor that the future was last given to. That executor may
   // have been destroyed, so only compare the pointer. To dereference it, use
@@ -142,15 +150,17 @@ class FutureWord {
   // Marks the future as queued on `home`, whose waiting workers may then run
   // it. `takes_room` is kept for whoever dequeues it.
   void Enqueue(ExecutorCore* home, bool takes_room) {
-    set_home(home);
-    NotifyIfWatched(Update([=](uint64_t bits) {
-      return (bits & ~(kTakesRoom | kHandedBack)) | kQueued |
-             (takes_room ? kTakesRoom : 0);
-    }));
+    Enqueue(home, takes_room, /*references=*/0);
+  }
+
+  // The same for a resumable future. It adds a reference, for the new entry.
+  void EnqueueResumption(ExecutorCore* home, bool takes_room) {
+    Enqueue(home, takes_room, /*references=*/1);
   }
 
   // Clears the queued flag, and claims the future if `claim` and nobody else
-  // has. Returns nothing if the future is not queued on `home`.
+  // has. A resumable future stops waiting too. Returns nothing if the future is
+  // not queued on `home`.
   std::optional<Snapshot> Dequeue(const ExecutorCore* home, bool claim) {
     Backoff backoff;
     for (uint64_t bits = word_.load(std::memory_order_seq_cst);;) {
@@ -163,7 +173,8 @@ class FutureWord {
         bits = word_.load(std::memory_order_seq_cst);
         continue;
       }
-      const uint64_t dequeued = (bits & ~(kQueued | kLaps)) |
+      const uint64_t ended = (bits & kResumable) != 0 ? kWaiting : 0;
+      const uint64_t dequeued = (bits & ~(kQueued | kLaps | ended)) |
                                 ((bits + kLap) & kLaps) |
                                 (claim ? kClaimed : 0);
       if (word_.compare_exchange_weak(bits, dequeued,
@@ -179,7 +190,15 @@ class FutureWord {
     NotifyIfWatched(Set(kHandedBack));
   }
 
-  Snapshot StartWaiting() { return Set(kWaiting); }
+  // Sets "waiting", and tells the watchers. To save the caller an atomic
+  // change, it also drops `references`, which must not be the last.
+  Snapshot StartWaiting(uint64_t references = 0) {
+    const Snapshot before = Update([=](uint64_t bits) {
+      return (bits | kWaiting) - references * kReference;
+    });
+    NotifyIfWatched(before);
+    return before;
+  }
 
   // Called by the listener of the inputs once they are ready. Clears "waiting",
   // and claims the future if `claim` is true or the future is cancelled.
@@ -196,7 +215,10 @@ class FutureWord {
   }
 
   // Takes the place of StopWaiting for a resumable future, which stays claimed.
-  Snapshot BeginResumption() { return Clear(kWaiting); }
+  Snapshot BeginResumption() {
+    const Snapshot state = Load();
+    return state.waiting() ? Clear(kWaiting) : state;
+  }
 
   // Marks the future as cancelled, and claims it if Snapshot::ClaimedByCancel.
   // So a second call changes nothing. Gives the caller a reference as well.
@@ -231,10 +253,15 @@ class FutureWord {
     return before;
   }
 
-  // Takes the place of Claim and MarkReady for a new future that no other
-  // thread knows of. It leaves only the reader's reference.
-  void MarkReadyUnshared() {
-    word_.store(kClaimed | kReady | kReference, std::memory_order_relaxed);
+  // A quicker MarkReady, for a caller that has both of the first references to
+  // a future that other threads could reach only through further ones. Does
+  // nothing, and returns false, if there are any.
+  bool TryMarkReadyUnshared() {
+    // Acquire: pairs with the DropRef of a thread that has had a reference.
+    const uint64_t bits = word_.load(std::memory_order_acquire);
+    if ((bits & ~kResumable) != (kClaimed | 2 * kReference)) return false;
+    Init((bits | kReady) - kReference);
+    return true;
   }
 
   // The reader calls one of these if it will not wait for the result itself. If
@@ -244,8 +271,10 @@ class FutureWord {
   Snapshot MarkAbandoned() { return Set(kAbandoned); }
 
   // The "owned" flag is set while the coroutine that made the future may still
-  // hold it. See HeldFutures.
-  void MarkOwned() { Set(kOwned); }
+  // hold it. MarkOwned gives that coroutine a reference too. See HeldFutures.
+  void MarkOwned() {
+    Update([](uint64_t bits) { return (bits | kOwned) + kReference; });
+  }
   void Disown() {
     if (Load().owned()) Clear(kOwned);
   }
@@ -277,9 +306,14 @@ class FutureWord {
 
   void AddRef() { word_.fetch_add(kReference, std::memory_order_relaxed); }
 
+  bool has_one_reference() const {
+    // Acquire: pairs with the other owners' calls of DropRef.
+    return word_.load(std::memory_order_acquire) / kReference == 1;
+  }
+
   // Returns whether that was the last reference.
   bool DropRef() {
-    return word_.load(std::memory_order_acquire) / kReference == 1 ||
+    return has_one_reference() ||
            word_.fetch_sub(kReference, std::memory_order_acq_rel) /
                    kReference ==
                1;
@@ -311,6 +345,17 @@ class FutureWord {
     return watcher.event_ == Watcher::Event::kReady
                ? kWatched
                : kWatched | kWatchedForChange;
+  }
+
+  void Init(uint64_t bits) { word_.store(bits, std::memory_order_relaxed); }
+
+  void Enqueue(ExecutorCore* home, bool takes_room, uint64_t references) {
+    set_home(home);
+    NotifyIfWatched(Update([=](uint64_t bits) {
+      return ((bits & ~(kTakesRoom | kHandedBack)) | kQueued |
+              (takes_room ? kTakesRoom : 0)) +
+             references * kReference;
+    }));
   }
 
   Snapshot Set(uint64_t flags) {

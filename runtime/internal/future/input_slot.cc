@@ -7,23 +7,15 @@
 
 namespace drover::internal {
 
-void InputSlot::Set(Ref<FutureCore> input) {
-  Lock();
-  // Release: this store, like those in Peek and Take, unlocks the slot and
-  // pairs with the exchange in Lock.
-  input_.store(input.release(), std::memory_order_release);
-}
-
 Ref<FutureCore> InputSlot::Peek() {
-  auto input = Ref<FutureCore>::Share(Lock());
-  input_.store(input.get(), std::memory_order_release);
+  auto input = Ref<FutureCore>::Share(Replace(this));
+  // Release: unlocks the slot, and pairs with the exchange in Replace.
+  if (input) input_.store(input.get(), std::memory_order_release);
   return input;
 }
 
 Ref<FutureCore> InputSlot::Take() {
-  auto input = Ref<FutureCore>::Adopt(Lock());
-  input_.store(nullptr, std::memory_order_release);
-  return input;
+  return Ref<FutureCore>::Adopt(Replace(nullptr));
 }
 
 void InputSlot::AddTo(FutureCore::Dependencies& dependencies, Need need) {
@@ -36,14 +28,14 @@ void InputSlot::AddTo(FutureCore::Inputs& inputs) {
   if (Ref<FutureCore> input = Peek()) inputs.push_back(std::move(input));
 }
 
-// Locks the slot and returns its input. The caller sees everything that earlier
-// holders of the lock did. So if one thread sets an input and then checks for
-// cancellation, while another cancels and then looks for an input, at least one
-// of them sees the other's change.
-FutureCore* InputSlot::Lock() {
+FutureCore* InputSlot::Replace(void* next) {
   for (Backoff backoff;; backoff.Wait()) {
-    void* const input = input_.exchange(this, std::memory_order_acq_rel);
-    if (input != this) return static_cast<FutureCore*>(input);
+    void* input = input_.load(std::memory_order_seq_cst);
+    if (input == nullptr) return nullptr;
+    if (input != this && input_.compare_exchange_strong(
+                             input, next, std::memory_order_seq_cst)) {
+      return static_cast<FutureCore*>(input);
+    }
   }
 }
 

@@ -52,7 +52,7 @@ class SharedState final : public FutureCore, private Listener {
     }
     auto* const ready = new ReadyState<T>;
     CopyResultTo<T>(*ready);
-    ready->word().MarkReadyUnshared();
+    ready->word().InitReady();
     return FutureAccess::Adopt<T>(ready);
   }
 

@@ -134,7 +134,7 @@ template <class T>
 FutureCore* NewReady(ResultOf<T> result) {
   auto* const state = new ReadyState<T>;
   SettleWith<T>(*state, std::move(result));
-  state->word().MarkReadyUnshared();
+  state->word().InitReady();
   return state;
 }
 
@@ -144,7 +144,7 @@ FutureCore* NewSucceeded(Value&&... value) {
   if constexpr ((std::is_nothrow_constructible_v<T, Value> && ...)) {
     auto* const state = new ReadyState<T>;
     (ValueIn<T>(*state).emplace(std::forward<Value>(value)), ...);
-    state->word().MarkReadyUnshared();
+    state->word().InitReady();
     return state;
   } else {
     return NewReady<T>(Success<T>(std::forward<Value>(value)...));

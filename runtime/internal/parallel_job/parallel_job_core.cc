@@ -35,7 +35,7 @@ MetadataPtr InheritedFrom(const TaskMetadata& parent) {
 class ParallelJobCore::Lane final : public FutureCore {
  public:
   Lane(ParallelJobCore& job, int index) : job_(job), index_(index) {
-    word().MakeResumable();
+    word().InitResumable();
     DropRef();  // It has no reader.
     set_metadata(InheritedFrom(*job.metadata()));
   }

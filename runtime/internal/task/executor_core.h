@@ -72,6 +72,10 @@ class ExecutorCore : public ErrorSink {
   // Queues `job`, which is listed here and resumable, whatever the bound.
   virtual void Resume(FutureCore& job) = 0;
 
+  // For the innermost job on this thread, which wants to let other work go
+  // first. Returns true if there is none, so that the job may simply go on.
+  virtual bool TrySkipYield() { return false; }
+
   // Calls DropHold on `list`, which is one of this executor's, and lets the
   // executor terminate if nothing else keeps it.
   virtual void ReleaseHold(JobList& /*list*/) {}
@@ -90,6 +94,10 @@ class ExecutorCore : public ErrorSink {
 
   // Runs `future` on this thread, if it is still queued here.
   virtual void RunAwaited(FutureCore& future) = 0;
+
+  // Runs the task that this thread has forked last, if that is still queued and
+  // its forked_by() is `group`. Returns whether it is worth calling again.
+  virtual bool RunLatestFork(const FutureCore& /*group*/) { return false; }
 
   // For a `future` that this executor holds back until some time: queues it if
   // that time has come, and otherwise returns the time. Gives kNever if there

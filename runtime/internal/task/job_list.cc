@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -49,13 +50,13 @@ void JobRecord::CountIn(JobCounts& counts) {
 void JobList::Add(JobRecord& job) {
   job.list_ = this;
   holds_.fetch_add(1, std::memory_order_seq_cst);
-  const MutexLock lock(mutex_);
+  const std::lock_guard lock(lock_);
   jobs_.PushBack(job);
 }
 
 void JobList::Collect(std::vector<Ref<FutureCore>>& futures,
                       size_t limit) const {
-  const MutexLock lock(mutex_);
+  const std::lock_guard lock(lock_);
   for (const JobRecord* job = jobs_.front();
        job != nullptr && futures.size() < limit; job = job->next_in_list()) {
     futures.push_back(Ref<FutureCore>::Share(&job->future_));
@@ -63,7 +64,7 @@ void JobList::Collect(std::vector<Ref<FutureCore>>& futures,
 }
 
 void JobList::Collect(std::vector<ListedJob>& jobs) const {
-  const MutexLock lock(mutex_);
+  const std::lock_guard lock(lock_);
   const Nanos now = JobClock(executor_);
   for (const JobRecord* job = jobs_.front(); job; job = job->next_in_list()) {
     jobs.push_back({Ref<FutureCore>::Share(&job->future_), job->counted_,
@@ -72,7 +73,7 @@ void JobList::Collect(std::vector<ListedJob>& jobs) const {
 }
 
 Nanos JobList::OldestAge() const {
-  const MutexLock lock(mutex_);
+  const std::lock_guard lock(lock_);
   const Nanos now = JobClock(executor_);
   Nanos since = now;
   for (const JobRecord* job = jobs_.front(); job; job = job->next_in_list()) {
@@ -89,7 +90,7 @@ Hold::Hold(JobRecord& job)
   if (list_ == nullptr) return;
   this_thread.holds = this;
   if (std::exchange(job.traced_, false)) list_->executor_.OnTracedJobLeft(job);
-  const MutexLock lock(list_->mutex_);
+  const std::lock_guard lock(list_->lock_);
   list_->jobs_.Remove(job);
 }
 
@@ -114,7 +115,7 @@ void Hold::Restore(JobRecord& job) {
   if (list_ == nullptr) return;
   job.list_ = list_;
   restored_ = true;
-  const MutexLock lock(list_->mutex_);
+  const std::lock_guard lock(list_->lock_);
   list_->jobs_.PushBack(job);
 }
 

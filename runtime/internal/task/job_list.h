@@ -24,6 +24,7 @@
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/spin_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/pool_stats.h"
@@ -126,7 +127,7 @@ class JobList {
   ExecutorCore& executor_;
   Atomic<int64_t> holds_{0};
   JobCounts counts_;
-  mutable Mutex mutex_;
+  mutable SpinLock lock_;
   IntrusiveList<JobRecord> jobs_;
 };
 

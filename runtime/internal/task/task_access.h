@@ -4,6 +4,7 @@
 #define DROVER_RUNTIME_INTERNAL_TASK_TASK_ACCESS_H_
 
 #include <cstdint>
+#include <cstring>
 #include <new>
 #include <optional>
 #include <utility>
@@ -39,6 +40,17 @@ class TaskAccess {
   static TaskMetadata* MetadataOf(const Task& task) {
     FutureCore* const future = FutureOf(task);
     return future != nullptr ? future->metadata() : nullptr;
+  }
+
+  // A pointer that an executor keeps in the entry of a resumption. It is null
+  // for any other task that has a future.
+  static const void* OriginOf(const Task& entry) {
+    const void* origin = nullptr;
+    std::memcpy(&origin, entry.storage_ + sizeof(void*), sizeof(origin));
+    return origin;
+  }
+  static void SetOrigin(Task& entry, const void* origin) {
+    std::memcpy(entry.storage_ + sizeof(void*), &origin, sizeof(origin));
   }
 
   // A number that a task carries while it is queued. Zero is no tag.

@@ -35,29 +35,14 @@ class DeferredCalls {
   size_t next_ = 0;
 };
 
-namespace {
-
-constexpr int kMaxNesting = 32;
-
 DROVER_NOINLINE void CallDeepest(void (*call)(FutureCore&),
                                  FutureCore& future) {
+  if (NestedCallIsDeferred()) return this_thread.deferred->Add({call, &future});
   DeferredCalls deferred;
   this_thread.deferred = &deferred;
   call(future);
   deferred.RunAll();
   this_thread.deferred = nullptr;
-}
-
-}  // namespace
-
-void CallNested(void (*call)(FutureCore&), FutureCore& future) {
-  if (NestedCallIsDeferred()) return this_thread.deferred->Add({call, &future});
-  if (++this_thread.nesting < kMaxNesting) {
-    call(future);
-  } else {
-    CallDeepest(call, future);
-  }
-  --this_thread.nesting;
 }
 
 void RunDeferredCalls() { this_thread.deferred->RunAll(); }

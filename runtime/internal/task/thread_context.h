@@ -118,11 +118,23 @@ class RunScope {
   const Kind kind_;
 };
 
+inline constexpr int kMaxNesting = 32;
+
+// CallNested for a call that reaches that depth, or is made there.
+void CallDeepest(void (*call)(FutureCore&), FutureCore& future);
+
 // Calls `call(future)`, which may lead to another such call: a coroutine calls
-// the next, or settling one future settles another. At a depth of 32 the call
+// the next, or settling one future settles another. At kMaxNesting the call
 // is deferred until the deepest one has returned or waits. So a chain of any
 // length takes bounded stack.
-void CallNested(void (*call)(FutureCore&), FutureCore& future);
+inline void CallNested(void (*call)(FutureCore&), FutureCore& future) {
+  if (this_thread.nesting + 1 >= kMaxNesting) [[unlikely]] {
+    return CallDeepest(call, future);
+  }
+  ++this_thread.nesting;
+  call(future);
+  --this_thread.nesting;
+}
 
 inline bool NestedCallIsDeferred() { return this_thread.deferred != nullptr; }
 

@@ -15,7 +15,9 @@
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/os/stack.h"
+#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/task/executor_ref.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/promise.h"
@@ -33,27 +35,7 @@ GroupTask* GroupTaskOf(const RunScope* scope) {
   return scope != nullptr ? FutureCast<GroupTask>(scope->future()) : nullptr;
 }
 
-// Cancels a task that was never added to `tasks_`, and drops both of the
-// references that Group::Add was given.
-void DropUnregistered(GroupTask& task) {
-  const auto from_add = Ref<FutureCore>::Adopt(&task);
-  task.Drop({CancelledBeforeStart()});
-}
-
 }  // namespace
-
-bool GroupTask::ListDependencies(Dependencies& dependencies,
-                                 uint64_t& /*cursor*/) {
-  const FutureWord::Lock lock(word());
-  for (Group* group = nested_.front(); group; group = group->next_in_list()) {
-    dependencies.push_back({Ref<FutureCore>::Share(group)});
-  }
-  return false;
-}
-
-void GroupTask::OnReady(FutureCore& /*self*/) {
-  Ref<Group>::Adopt(group_)->Finish(*this);
-}
 
 // Stands for the group among the futures that a coroutine holds. Cancelling
 // this future cancels the group's tasks. It is ready once those have ended, or
@@ -61,7 +43,7 @@ void GroupTask::OnReady(FutureCore& /*self*/) {
 class Group::HeldByCoroutine final : public FutureCore {
  public:
   explicit HeldByCoroutine(Group& group) {
-    word().Claim();
+    word().InitClaimed();
     group_.Set(Ref<FutureCore>::Share(&group));
   }
 
@@ -73,9 +55,9 @@ class Group::HeldByCoroutine final : public FutureCore {
 
   Description Describe() override { return {}; }
 
-  // The last task increments `finished_` and then checks the cancelled flag
-  // here. A canceller sets that flag and then, in RequestStop, reads
-  // `finished_`. So at least one of them calls End.
+  // The last task counts itself and then checks the cancelled flag here. A
+  // canceller sets that flag and then, in RequestStop, counts the tasks. So at
+  // least one of them calls End.
   void OnLastTaskFinished() {
     if (word().Load().cancelled()) End();
   }
@@ -101,7 +83,7 @@ class Group::HeldByCoroutine final : public FutureCore {
 class Group::Done final : public FutureCore {
  public:
   explicit Done(Group& group) {
-    word().Claim();
+    word().InitClaimed();
     group_.Set(Ref<FutureCore>::Share(&group));
   }
 
@@ -127,24 +109,19 @@ class Group::Done final : public FutureCore {
 
 Group::Group(const Executor& executor, const TaskGroupOptions& options,
              Role role)
-    : executor_(CoreOf(executor)),
+    : executor_(*ExecutorAccess::Core(executor)),
       max_in_flight_(options.max_in_flight),
       collect_errors_(options.collect_errors),
       role_(role),
       stop_(options.stop),
       maker_step_(CurrentStep()),
       maker_exceptions_(std::uncaught_exceptions()),
-      nested_in_(Ref<GroupTask>::Share(GroupTaskOf(maker_scope_))) {
+      nested_in_(GroupTaskOf(maker_scope_)) {
   if (max_in_flight_ < 1) {
     Die(absl::StrCat("a TaskGroup's max_in_flight (", max_in_flight_,
                      ") must be at least 1"));
   }
-  word().Claim();
-  if (nested_in_ && nested_in_->group_->executor_ == executor_) {
-    parent_ = Ref<Group>::Share(nested_in_->group_);
-  } else {
-    executor_ref_ = Ref<ExecutorCore>::Share(executor_);
-  }
+  word().InitClaimed();
   // A scope often belongs to an object that outlives the coroutine that made
   // it.
   if (role_ == Role::kTaskGroup &&
@@ -152,27 +129,12 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
     held_by_maker_ = Ref<HeldByCoroutine>::Adopt(new HeldByCoroutine(*this));
     NoteStarted(*held_by_maker_);
   }
-  if (!nested_in_) return;
-  {
-    const FutureWord::Lock lock(nested_in_->word());
-    nested_in_->nested_.PushBack(*this);
-  }
-  nested_in_->word().NotifyChanged();
-}
-
-// Dropping `parent_` may destroy a long chain of ancestors. CallNested keeps
-// that from overflowing the stack.
-Group::~Group() {
-  if (!parent_) return;
-  CallNested([](FutureCore& parent) { parent.DropRef(); }, *parent_.release());
+  if (nested_in_ != nullptr) nested_in_->AddNested(*this);
 }
 
 // --- Spawning ---
 
 absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
-  constexpr int64_t kPruneEvery = 256;
-  if ((added_ + 1) % kPruneEvery == 0) tasks_.Prune(CountUnfinished());
-  task.group_ = this;
   task.set_metadata(options != nullptr
                         ? executor_->NewMetadata(std::move(*options))
                         : executor_->NewMetadata());
@@ -180,27 +142,42 @@ absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
   // This task is never counted, so that a stream of them cannot hold up a
   // drain.
   if (role_ == Role::kAsyncScope && refusing_) return Refuse(task);
-  AddRef();  // For GroupTask::OnReady.
-  // Listen cannot fail, since a new task is not ready.
-  static_cast<void>(task.Listen(task));
-  const bool limited = max_in_flight_ != kUnbounded;
-  if (limited && MayWaitForRoom()) {
+  task.group_ = this;
+  if (max_in_flight_ != kUnbounded) return AddLimited(task);
+  if (IsForking()) task.forked_by_ = this;
+  return Launch(task, /*added=*/1, SubmitMode::kExecute);
+}
+
+absl::Status Group::AddLimited(GroupTask& task) {
+  if (MayWaitForRoom()) {
     RunTasksUntil(
         [this] { return CountUnfinished() < max_in_flight_ || cancelled(); });
   }
-  ++added_;
+  {
+    LockedCount::Lock unfinished(unfinished_);
+    ++unfinished.value;
+  }
   if (refusing_) return Refuse(task);
-  if (limited && HoldBack(task)) return absl::OkStatus();
-  return Launch(task, SubmitMode::kExecute);
+  if (HoldBack(task)) return absl::OkStatus();
+  return Launch(task, /*added=*/0, SubmitMode::kExecute);
+}
+
+// Tasks are forks if a thread that will wait for them spawns them: the maker,
+// or a waiter that is running another of the group's tasks. Any other task may
+// belong to a server that never waits, and must keep its order.
+bool Group::IsForking() const {
+  if (role_ != Role::kTaskGroup) return false;
+  if (CalledByMaker()) return true;
+  return &this_thread == maker_thread_ && this_thread.running != nullptr &&
+         this_thread.running->outer() == maker_scope_ && this_thread.waits > 0;
 }
 
 absl::Status Group::Refuse(GroupTask& task) {
-  if (role_ == Role::kTaskGroup) FailForDeadline();
-  const auto from_add = Ref<FutureCore>::Adopt(&task);
   absl::Status error =
       role_ == Role::kTaskGroup
           ? CancelledBeforeStart()
           : absl::FailedPreconditionError("the scope is draining");
+  if (role_ == Role::kTaskGroup) FailForDeadline();
   task.Drop({error});
   return error;
 }
@@ -218,18 +195,21 @@ bool Group::HoldBack(GroupTask& task) {
   return false;
 }
 
-absl::Status Group::Launch(GroupTask& task, SubmitMode mode) {
-  // Once the task is registered it may finish at any moment, and the TaskGroup
-  // may then be destroyed while this call still uses the group.
-  const auto keep_alive = Ref<Group>::Share(this);
-  Task wrapped = TaskAccess::ForFuture(&task);
-  tasks_.Add(task);
+// Lists and submits `task`. `added` is 1 unless it has been counted already.
+absl::Status Group::Launch(GroupTask& task, int64_t added, SubmitMode mode) {
+  {
+    LockedCount::Lock unfinished(unfinished_);
+    unfinished.value += added;
+    tasks_.Add(task);
+  }
+  if (added > 0 && refusing_) return Refuse(task);
   // Destroying `wrapped` cancels the task.
+  Task wrapped = TaskAccess::ForFuture(&task);
   if (cancelled()) return CancelledBeforeStart();
-  // If the executor refuses the task, Finish gets the error too.
-  absl::Status status = executor_->Submit(wrapped, mode);
   word().NotifyChanged();
-  return status;
+  // Once the task has run the group may be destroyed, even during this call. If
+  // the executor refuses the task, Finish gets the error too.
+  return ExecutorRef(executor_)->Submit(wrapped, mode);
 }
 
 void Group::LaunchHeldTasks() {
@@ -242,7 +222,7 @@ void Group::LaunchHeldTasks() {
     task.launched_ = true;
     lock.unlock();
     // The group has taken the task, so a drain must not refuse it.
-    Launch(task, SubmitMode::kOwnContinuation).IgnoreError();
+    Launch(task, /*added=*/0, SubmitMode::kOwnContinuation).IgnoreError();
     lock.lock();
   }
 }
@@ -254,15 +234,42 @@ void Group::Finish(GroupTask& task) {
   // return first, and the error would cancel tasks spawned after that.
   if (!task.status().ok()) RecordError(task.TakeOutcome());
   if (task.launched_) LaunchHeldTasks();
-  CountFinished();
+  CountFinished(&task);
 }
 
-void Group::CountFinished() {
-  const int64_t finished = ++finished_;
-  const bool last = finished == added_;
-  if (last || max_in_flight_ != kUnbounded) word().NotifyChanged();
+bool Group::TryFinishUnshared(GroupTask& task) {
+  if (task.launched_) return false;
+  LockedCount::Lock unfinished(unfinished_);
+  // Only a reader of `tasks_` could add a reference, and it needs the lock.
+  if (!task.word().has_one_reference() ||
+      (unfinished.value == 1 && IsObserved())) {
+    return false;
+  }
+  tasks_.Remove(task);
+  --unfinished.value;
+  return true;
+}
+
+// `task` is null for a deadline.
+void Group::CountFinished(GroupTask* task) {
+  Ref<Group> keep_alive;
+  bool last = false;
+  {
+    LockedCount::Lock unfinished(unfinished_);
+    if (task != nullptr) tasks_.Remove(*task);
+    last = --unfinished.value == 0;
+    if (!(last || max_in_flight_ != kUnbounded) || !IsObserved()) return;
+    keep_alive = Ref<Group>::Share(this);
+  }
+  word().NotifyChanged();
   if (last && held_by_maker_) held_by_maker_->OnLastTaskFinished();
   if (last && has_done_futures_) NotifyIfDone();
+}
+
+// Whether anybody has to be told that the tasks have finished. One who starts
+// to observe later counts the tasks, and so waits for the caller's lock.
+bool Group::IsObserved() {
+  return word().Load().watched() || has_done_futures_ || held_by_maker_;
 }
 
 void Group::RecordError(Outcome error) {
@@ -273,6 +280,7 @@ void Group::RecordError(Outcome error) {
     const MutexLock lock(mutex_);
     keep = collect_errors_ || errors_.empty();
     if (keep) errors_.push_back(std::exchange(error, {}));
+    has_errors_ = true;
   }
   error.ReportUnread();
   if (keep && !collect_errors_) CancelTasks();
@@ -289,8 +297,8 @@ void Group::CancelTasks() {
   word().NotifyChanged();
   Dependencies tasks;
   uint64_t cursor = 0;
-  tasks_.List(tasks, cursor, SIZE_MAX);
-  for (GroupTask* task : held) DropUnregistered(*task);
+  List(tasks, cursor, SIZE_MAX);
+  for (GroupTask* task : held) task->Drop({CancelledBeforeStart()});
   // Cancel the latest task first. Otherwise a running task could stop, and its
   // worker start a later task before that one was cancelled.
   for (; !tasks.empty(); tasks.pop_back()) tasks.back().future->Cancel();
@@ -337,13 +345,14 @@ void Group::OnDeadline(FutureCore& timer) {
     deadline_error_ = std::move(error);
     refusing_ = true;
     // Tasks that ended in time have succeeded, even if nobody has asked yet.
-    if (CountUnfinished() == 0) return;
+    LockedCount::Lock unfinished(unfinished_);
+    if (unfinished.value == 0) return;
     // This call counts as a task, or it could cancel those spawned after a
     // Wait.
-    ++added_;
+    ++unfinished.value;
   }
   FailForDeadline();
-  CountFinished();
+  CountFinished(nullptr);
 }
 
 void Group::FailForDeadline() {
@@ -357,9 +366,14 @@ void Group::FailForDeadline() {
 
 // --- Waiting ---
 
+bool Group::List(Dependencies& tasks, uint64_t& cursor, size_t limit) {
+  const LockedCount::Lock unfinished(unfinished_);
+  return tasks_.List(tasks, cursor, limit);
+}
+
 bool Group::ListDependencies(Dependencies& dependencies, uint64_t& cursor) {
   const size_t first = dependencies.size();
-  const bool more = tasks_.List(dependencies, cursor, kDependencyBatch);
+  const bool more = List(dependencies, cursor, kDependencyBatch);
   if (!has_deadline_ || refusing_) return more;
   // A waiter that ran a task could not fire the timer, and might be the only
   // thread that can. So it leaves the tasks to others, as it does under
@@ -376,6 +390,8 @@ std::vector<Outcome> Group::Wait() {
     return {{absl::FailedPreconditionError(
         "Wait() would wait for the task that is calling it")}};
   }
+  RunForks();
+  if (IsPlainlyDone()) return {};
   std::unique_lock lock(mutex_, std::defer_lock);
   // Repeat if another thread has spawned a task meanwhile.
   do {
@@ -423,7 +439,7 @@ void Group::NotifyIfDone() {
 }
 
 std::vector<Outcome> Group::Reset(std::unique_lock<Mutex>& lock) {
-  tasks_.Prune(/*unfinished=*/0);
+  has_errors_ = false;
   std::vector<Outcome> errors = std::exchange(errors_, {});
   if (cancelled()) {
     if (errors.empty()) {
@@ -444,39 +460,63 @@ std::vector<Outcome> Group::Reset(std::unique_lock<Mutex>& lock) {
   return errors;
 }
 
+bool Group::MayRunTasks() const {
+  return this_thread.executor == executor_.get() && !has_deadline_ &&
+         !StackIsHalfUsed();
+}
+
+// Runs the group's tasks that this worker has forked, the latest first.
+void Group::RunForks() {
+  if (unfinished_.IsSurelyZero() || !MayRunTasks()) return;
+  const WaitScope scope;
+  // The older tasks get a turn now and then, since an endless chain of forks
+  // may be waiting for one of them to end it.
+  constexpr int64_t kRunsPerTurn = 4'096;
+  uint64_t cursor = 0;
+  for (int64_t runs = 1; !unfinished_.IsSurelyZero() && !has_deadline_ &&
+                         executor_->RunLatestFork(*this);
+       ++runs) {
+    if (runs % kRunsPerTurn == 0) RunBatch(cursor, [] { return false; });
+  }
+}
+
+// Runs those of the next few tasks after `cursor` that are queued, until
+// `done()`. After the last task, `cursor` goes back to the first.
+void Group::RunBatch(uint64_t& cursor, absl::FunctionRef<bool()> done) {
+  Dependencies tasks;
+  if (!List(tasks, cursor, kDependencyBatch)) cursor = 0;
+  for (size_t i = 0; i < tasks.size() && !done(); ++i) {
+    executor_->RunAwaited(*tasks[i].future);
+  }
+}
+
 void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
   if (done()) return;
   // Usually the caller can run all the tasks itself, which avoids the cost of
   // WaitFor registering watchers on them.
-  if (this_thread.executor == executor_ && !has_deadline_ &&
-      !StackIsHalfUsed()) {
+  if (MayRunTasks()) {
     const WaitScope scope;
-    Dependencies tasks;
     uint64_t cursor = 0;
-    tasks_.List(tasks, cursor, kDependencyBatch);
-    for (size_t i = 0; i < tasks.size() && !done(); ++i) {
-      executor_->RunAwaited(*tasks[i].future);
-    }
+    RunBatch(cursor, done);
   }
   if (!done()) WaitFor(*this, done, OnSerialOrder::kOvertake).IgnoreError();
 }
 
 void Group::Close() {
-  if (CalledFromOwnTask()) {
-    Die(absl::StrCat(Describe().what, " was destroyed by its own task"));
+  if (!IsPlainlyDone()) {
+    if (CalledFromOwnTask()) {
+      Die(absl::StrCat(Describe().what, " was destroyed by its own task"));
+    }
+    if (role_ == Role::kAsyncScope ||
+        std::uncaught_exceptions() > maker_exceptions_ ||
+        RunScope::InnermostIs(RunScope::Kind::kCancelledFrame)) {
+      CancelTasks();
+    }
+    for (const Outcome& error : Wait()) error.ReportUnread();
   }
-  if (role_ == Role::kAsyncScope ||
-      std::uncaught_exceptions() > maker_exceptions_ ||
-      RunScope::InnermostIs(RunScope::Kind::kCancelledFrame)) {
-    CancelTasks();
-  }
-  for (const Outcome& error : Wait()) error.ReportUnread();
-  if (const Ref<GroupTask> maker = std::move(nested_in_)) {
-    const FutureWord::Lock lock(maker->word());
-    maker->nested_.Remove(*this);
-  }
+  if (nested_in_ != nullptr) nested_in_->RemoveNested(*this);
   if (held_by_maker_) held_by_maker_->End();
-  Publish();
+  if (!word().TryMarkReadyUnshared()) Publish();
 }
 
 bool Group::CalledByMaker() const {

@@ -5,16 +5,17 @@
 // dependency of that task. So a waiter finds the tasks of its own group and of
 // those below it, and stays busy while running only descendants.
 //
-// Spawning a task and ending one take no lock, unless the task fails or the
-// group has a max_in_flight.
+// Spawning a task and ending one each take the spin lock of `unfinished_` once.
+// Only errors, deadlines, WhenDone and max_in_flight need `mutex_`.
 //
 // Invariant: a task that is spawned while the group is cancelled never starts.
-// Spawn registers the task and then reads `cancelled_`, and cancelling sets the
-// flag and then reads the registry, so at least one of them drops the task.
+// Spawn lists the task and then reads `cancelled_`, and cancelling sets the
+// flag and then reads the list, so at least one of them drops the task.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_H_
 #define DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <list>
 #include <mutex>
@@ -28,10 +29,11 @@
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/task/executor_ref.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/parallel/group_task.h"
-#include "drover/scheduler/internal/parallel/task_registry.h"
 #include "drover/scheduler/task_group.h"
 
 namespace drover::internal {
@@ -46,14 +48,17 @@ class Group final : public FutureCore, public ListLink<Group> {
   };
 
   Group(const Executor& executor, const TaskGroupOptions& options, Role role);
-  ~Group() override;
 
-  // Takes both references to a new task. `options` may be null. Returns why the
+  // Takes the reference to a new task. `options` may be null. Returns why the
   // task was refused, if it was.
   absl::Status Add(GroupTask& task, TaskOptions* options);
 
   // Called when `task` is ready. Records its error and counts it as finished.
   void Finish(GroupTask& task);
+
+  // A quicker Finish for a task that has succeeded, and is not ready. Fails if
+  // there is any reference to `task` but the caller's, or more to do.
+  bool TryFinishUnshared(GroupTask& task);
 
   std::vector<Outcome> Wait();  // Returns the errors.
   Future<void> WhenDone();
@@ -66,12 +71,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   // then or has another timer.
   void SetDeadline(const Ref<FutureCore>& timer);
 
-  // Reads `finished_` before `added_`. In the other order, a task that spawned
-  // another and ended between the two reads could make the result zero.
-  int64_t CountUnfinished() const {
-    const int64_t finished = finished_;
-    return added_ - finished;
-  }
+  int64_t CountUnfinished() const { return unfinished_.Load(); }
 
   // Does the work of the TaskGroup's destructor.
   void Close();
@@ -91,17 +91,30 @@ class Group final : public FutureCore, public ListLink<Group> {
   bool CalledByMaker() const;
   bool CalledFromOwnTask() const;
   bool MayWaitForRoom() const;
+  bool IsForking() const;
+  bool MayRunTasks() const;
+  void RunForks();
+  void RunBatch(uint64_t& cursor, absl::FunctionRef<bool()> done);
   void RunTasksUntil(absl::FunctionRef<bool()> done);
+  bool List(Dependencies& tasks, uint64_t& cursor, size_t limit);
 
+  absl::Status AddLimited(GroupTask& task);
   absl::Status Refuse(GroupTask& task);
-  absl::Status Launch(GroupTask& task, SubmitMode mode);
+  absl::Status Launch(GroupTask& task, int64_t added, SubmitMode mode);
   bool HoldBack(GroupTask& task);
   void LaunchHeldTasks();
   void RecordError(Outcome error);
-  void CountFinished();
+  void CountFinished(GroupTask* task);
+  bool IsObserved();
 
   void OnDeadline(FutureCore& timer);
   void FailForDeadline();
+
+  // Whether Wait would return OK at once, and have nothing to reset.
+  bool IsPlainlyDone() const {
+    return unfinished_.IsSurelyZero() && !has_errors_ && !cancelled() &&
+           !has_deadline_ && !has_done_futures_;
+  }
 
   // Makes the futures of WhenDone ready, unless a task is unfinished.
   void NotifyIfDone();
@@ -110,7 +123,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   // have finished. It needs `lock`, and unlocks it.
   std::vector<Outcome> Reset(std::unique_lock<Mutex>& lock);
 
-  ExecutorCore* const executor_;
+  const ExecutorRef executor_;
   const int64_t max_in_flight_;
   const bool collect_errors_;
   const Role role_;
@@ -122,17 +135,16 @@ class Group final : public FutureCore, public ListLink<Group> {
   const int64_t maker_step_;
   // The value of std::uncaught_exceptions() when the group was made.
   const int maker_exceptions_;
-  Ref<GroupTask> nested_in_;
+  GroupTask* const nested_in_;  // The task that made the group, or null.
   // Null unless a coroutine has made a TaskGroup.
   Ref<HeldByCoroutine> held_by_maker_;
 
-  // One of these keeps the executor alive. The parent is preferred, since all
-  // workers would contend for the executor's reference count.
-  Ref<ExecutorCore> executor_ref_;
-  Ref<Group> parent_;
+  // The lock of `unfinished_` guards `tasks_`. Once the count is zero the group
+  // may be destroyed, so a task that has more to do takes a reference first.
+  LockedCount unfinished_;
+  GroupTaskList tasks_;
 
-  Atomic<int64_t> added_{0};
-  Atomic<int64_t> finished_{0};
+  Atomic<bool> has_errors_{false};  // Written under `mutex_`.
   Atomic<bool> cancelled_{false};
   // WhenDone sets this and then counts the tasks. The last task counts itself
   // and then reads this. So at least one of the two finds the group done.
@@ -141,7 +153,6 @@ class Group final : public FutureCore, public ListLink<Group> {
   // task and then reads this, and whoever sets this then counts the tasks. So a
   // task is either refused, or is cancelled or waited for.
   Atomic<bool> refusing_{false};
-  TaskRegistry tasks_;
 
   // The deadline's timer. Both are written under `mutex_`.
   Atomic<bool> has_deadline_{false};

@@ -1,6 +1,7 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_TASK_H_
 #define DROVER_SCHEDULER_INTERNAL_PARALLEL_GROUP_TASK_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -9,36 +10,50 @@
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_state.h"
+#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/scheduler/internal/pool/future_kind.h"
 
 namespace drover::internal {
 
 class Group;
 
-// A task of a TaskGroup: a future whose reader is its group.
-class GroupTask : public FutureCore, private Listener {
+// A task of a TaskGroup: a future whose reader is its group. It starts with one
+// reference, the producer's.
+class GroupTask : public FutureCore,
+                  public ListLink<GroupTask>,
+                  private Listener {
  public:
   static constexpr FutureKind kKind = FutureKind::kGroupTask;
 
   FutureKind kind() const final { return kKind; }
+  const FutureCore* forked_by() const final { return forked_by_; }
+  void Complete() override;
 
   // Lists the groups that the task has made, since it cannot end before they
   // do.
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
 
+  // These keep that list. The task stays alive for as long as it has any.
+  void AddNested(Group& group);
+  void RemoveNested(Group& group);
+
  protected:
-  GroupTask() = default;
+  GroupTask() { InitListener(*this); }
 
  private:
   friend class Group;
-  friend class TaskRegistry;
+  friend class GroupTaskList;
 
   void OnReady(FutureCore& self) final;
 
-  Group* group_ = nullptr;  // Owns a reference until the task is ready.
-  bool launched_ = false;   // Whether it counts against max_in_flight.
-  GroupTask* next_added_ = nullptr;  // The link in TaskRegistry's stack.
-  // The open groups that this task has made. Guarded by FutureWord::Lock.
+  Group* group_ = nullptr;  // It lasts for as long as it counts this task.
+  uint64_t sequence_ = 0;   // Zero until the task is in a GroupTaskList.
+  const FutureCore* forked_by_ = nullptr;
+  bool launched_ = false;  // Whether it counts against max_in_flight.
+
+  // The lock of `nested_count_` guards the other two.
+  bool kept_for_nested_ = false;  // Whether `nested_` has a reference.
+  LockedCount nested_count_;
   IntrusiveList<Group> nested_;
 };
 
@@ -50,6 +65,34 @@ GroupTask& NewGroupTask(F&& f) {
   return *new VoidState<GroupTask, std::decay_t<F>>(std::in_place,
                                                     std::forward<F>(f));
 }
+
+// The unfinished tasks of a group, oldest first, for whoever waits for them or
+// cancels them. It holds no references, since a task leaves it before the
+// producer's is dropped. Not thread-safe.
+class GroupTaskList {
+ public:
+  void Add(GroupTask& task) {
+    task.sequence_ = ++last_sequence_;
+    tasks_.PushBack(task);
+  }
+
+  // Does nothing if `task` was never added.
+  void Remove(GroupTask& task) {
+    if (task.sequence_ == 0) return;
+    if (last_listed_ == &task) last_listed_ = task.previous_in_list();
+    tasks_.Remove(task);
+  }
+
+  // Adds up to `limit` tasks that come after `cursor`, and advances `cursor`.
+  // Returns whether there are more.
+  bool List(FutureCore::Dependencies& tasks, uint64_t& cursor, size_t limit);
+
+ private:
+  IntrusiveList<GroupTask> tasks_;
+  uint64_t last_sequence_ = 0;
+  // Where the latest call of List stopped, which is near the next one's cursor.
+  GroupTask* last_listed_ = nullptr;
+};
 
 }  // namespace drover::internal
 

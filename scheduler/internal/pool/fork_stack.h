@@ -1,4 +1,5 @@
-// The tasks that coroutines have forked on one worker of a stealing pool.
+// The tasks that coroutines and task groups have forked on one worker of a
+// stealing pool.
 //
 // The worker takes the newest first, so a recursion goes depth-first and needs
 // memory in proportion to its depth. Thieves take the oldest, which is the
@@ -7,84 +8,128 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_FORK_STACK_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_FORK_STACK_H_
 
-#include <atomic>
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync/spin_lock.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
 
-class ForkStack {
+class alignas(kFalseSharingRange) ForkStack {
  public:
-  enum class End : uint8_t { kNewest, kOldest };
+  // No recursion is that deep, so more tasks are a wide fan, for which a queue
+  // is quicker and fairer.
+  static constexpr int64_t kCapacity = 1'024;
 
   // Sequentially consistent, as a queue's is, so that no wake-up is lost.
-  bool empty() const { return !has_tasks_.load(std::memory_order_seq_cst); }
+  bool empty() const { return size_.IsSurelyZero(); }
 
   // Leaves `task` as it was, and fails, if `is_closed()` under the lock, or if
-  // the stack is full. No recursion is that deep, so the tasks are then a wide
-  // fan, for which a queue is quicker and fairer.
+  // the stack is full.
   template <class Predicate>
   bool TryPush(Task& task, Predicate is_closed) {
-    constexpr size_t kCapacity = 1'024;
-    const std::lock_guard lock(lock_);
-    if (tasks_.size() == kCapacity || is_closed() ||
-        !TryAllocate([&] { tasks_.push_back(std::move(task)); })) {
+    LockedCount::Lock size(size_);
+    if (is_closed() || (size.value == std::ssize(ring_) && !TryGrow())) {
       return false;
     }
-    if (tasks_.size() == 1) has_tasks_.store(true, std::memory_order_seq_cst);
+    std::construct_at(&At(size.value++), std::move(task));  // It was empty.
     return true;
   }
 
-  // kNewest gives the oldest task now and then, so that an endless chain of
-  // forks cannot starve it.
-  std::optional<Task> Pop(End end) {
-    const std::lock_guard lock(lock_);
-    if (tasks_.empty()) return std::nullopt;
-    const bool newest = end == End::kNewest && !TakeTurnOfOldest();
-    std::optional<Task> task =
-        std::move(newest ? tasks_.back() : tasks_.front());
-    newest ? tasks_.pop_back() : tasks_.pop_front();
-    if (tasks_.empty()) {
-      has_tasks_.store(false, std::memory_order_seq_cst);
-      patience_ = kTurnInterval;
-    }
-    return task;
+  std::optional<Task> PopOldest() {
+    LockedCount::Lock size(size_);
+    return size.value > 0 ? TakeOldest(size) : std::nullopt;
+  }
+
+  // Pops the newest task if it is `wanted`, which is called under the lock.
+  template <class Predicate>
+  std::optional<Task> PopNewestIf(Predicate wanted) {
+    LockedCount::Lock size(size_);
+    if (size.value == 0 || !wanted(At(size.value - 1))) return std::nullopt;
+    return std::move(At(--size.value));
+  }
+
+  // Pops the newest task, but now and then the oldest, so that an endless chain
+  // of forks cannot starve it.
+  std::optional<Task> PopNext() {
+    LockedCount::Lock size(size_);
+    if (size.value <= 1) patience_ = kTurnInterval;
+    if (size.value == 0) return std::nullopt;
+    if (size.value > 1 && TakeTurnOfOldest(size.value)) return TakeOldest(size);
+    return std::move(At(--size.value));
+  }
+
+  // Frees the memory of a wide fan, if the stack is empty.
+  void ReleaseSpare() {
+    const LockedCount::Lock size(size_);
+    if (size.value == 0 && ring_.size() > kMostKept)
+      ring_ = std::vector<Task>();
   }
 
  private:
+  static constexpr size_t kMostKept = 64;
   static constexpr Nanos kTurnInterval = 1'000'000;
+
+  // The task that is `index` above the oldest.
+  Task& At(int64_t index) {
+    return ring_[(oldest_ + static_cast<size_t>(index)) & mask_];
+  }
+
+  std::optional<Task> TakeOldest(LockedCount::Lock& size) {
+    std::optional<Task> task = std::move(At(0));
+    ++oldest_;
+    --size.value;
+    return task;
+  }
+
+  DROVER_NOINLINE bool TryGrow() {
+    std::vector<Task> larger;
+    if (std::ssize(ring_) == kCapacity || !TryAllocate([&] {
+          larger.resize(std::max<size_t>(2 * ring_.size(), 16));
+        })) {
+      return false;
+    }
+    for (size_t i = 0; i < ring_.size(); ++i) {
+      larger[i] = std::move(At(static_cast<int64_t>(i)));
+    }
+    ring_.swap(larger);
+    oldest_ = 0;
+    mask_ = ring_.size() - 1;
+    return true;
+  }
 
   // The oldest task may start a recursion on top of the unfinished one. So
   // while the stack is higher than at the previous turn, each turn takes twice
   // as long to come, and memory grows only with the logarithm of the running
   // time.
-  bool TakeTurnOfOldest() {
-    const bool has_grown = tasks_.size() > size_at_turn_;
+  bool TakeTurnOfOldest(int64_t size) {
+    const bool has_grown = size > size_at_turn_;
     const Nanos now = CoarseNow();
-    if (now - last_turn_ < (has_grown ? patience_ : kTurnInterval))
+    if (now - last_turn_ < (has_grown ? patience_ : kTurnInterval)) {
       return false;
+    }
     if (has_grown) patience_ *= 2;
     last_turn_ = now;
-    size_at_turn_ = tasks_.size();
+    size_at_turn_ = size;
     return true;
   }
 
-  Atomic<bool> has_tasks_{false};
-  // Idle workers poll the flag, and would otherwise take the lock's cache line.
-  alignas(kCacheLine) SpinLock lock_;
-  std::deque<Task> tasks_;
+  LockedCount size_;        // Its lock guards the other members.
+  std::vector<Task> ring_;  // Its size is a power of two.
+  size_t mask_ = 0;
+  size_t oldest_ = 0;
   Nanos last_turn_ = 0;
-  size_t size_at_turn_ = 0;
+  int64_t size_at_turn_ = 0;
   Nanos patience_ = kTurnInterval;
 };
 

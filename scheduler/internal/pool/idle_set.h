@@ -26,7 +26,6 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
-#include <utility>
 
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/os/clock.h"
@@ -39,11 +38,16 @@ class IdleSet {
  public:
   // One worker's place in the set. It starts as busy.
   class Member : public ListLink<Member> {
+   public:
+    // Whether the worker is searching or asleep. Any thread may ask, as a hint.
+    bool idle() const { return searching_.load(std::memory_order_relaxed); }
+
+   private:
     friend class IdleSet;
 
     // 1 while the worker is in `sleepers_`. Written under `mutex_`.
     FutexWord listed_{0};
-    bool searching_ = false;
+    Atomic<bool> searching_{false};  // Only the worker itself writes it.
   };
 
   // Whether new work would go unnoticed although a worker could take it.
@@ -84,15 +88,16 @@ class IdleSet {
 
   // Changes `self` from busy to searching. Does nothing if it is searching.
   void StartSearching(Member& self) {
-    if (std::exchange(self.searching_, true)) return;
+    if (self.idle()) return;
+    self.searching_.store(true, std::memory_order_relaxed);
     word_.fetch_add(kSearcher, std::memory_order_seq_cst);
   }
 
   // Changes `self` from searching to busy. Does nothing if it is busy. Returns
   // whether the caller must now look for more work, as rule 3 requires.
   [[nodiscard]] bool StopSearching(Member& self) {
-    if (!self.searching_) return false;
-    self.searching_ = false;
+    if (!self.idle()) return false;
+    self.searching_.store(false, std::memory_order_relaxed);
     return WantsWorker(word_.fetch_sub(kSearcher, std::memory_order_seq_cst) -
                        kSearcher);
   }

@@ -16,6 +16,7 @@
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/cpu_quota.h"
 #include "drover/runtime/internal/os/process.h"
+#include "drover/runtime/internal/task/executor_ref.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/internal/task/wait_graph.h"
 #include "drover/scheduler/internal/config/preset.h"
@@ -52,6 +53,7 @@ std::unique_ptr<Worker> PoolCore::NewWorker() {
 
 void PoolCore::Work(Worker& worker) {
   worker.spares = &spares_;
+  ExecutorRef::Cache references(*this);
   WorkerLoop(worker, shared_, runner_, jobs_, monitor_, indices_).Run();
 }
 

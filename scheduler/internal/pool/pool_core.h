@@ -93,6 +93,7 @@ class PoolCore final : public WorkerThreads::Delegate {
     return jobs_.Add(job, counted);
   }
   void Resume(FutureCore& job) override { jobs_.Resume(job); }
+  bool TrySkipYield() override { return runner_.TrySkipYield(); }
   void ReleaseHold(JobList& list) override { jobs_.ReleaseHold(list); }
   void OnTracedJobLeft(const JobRecord& job) override { jobs_.EndTrace(job); }
   void ForEachJobList(
@@ -102,6 +103,9 @@ class PoolCore final : public WorkerThreads::Delegate {
   bool halted() const override { return shared_.threads.halted(); }
 
   void RunAwaited(FutureCore& future) override { runner_.RunAwaited(future); }
+  bool RunLatestFork(const FutureCore& group) override {
+    return runner_.RunLatestFork(group);
+  }
   Nanos PollDelayed(FutureCore& future) override;
   bool has_idle_thread() const override {
     return shared_.threads.any_starting() || shared_.idle.idle() > 0;

@@ -88,8 +88,9 @@ void PoolJobs::Resume(FutureCore& job) {
     pool_.admission.AdmitRegardless();
     ++pool_.counters.admitted_resumptions;
   }
-  Task entry = TaskAccess::ForFuture(Ref<FutureCore>::Share(&job).release());
-  job.word().Enqueue(&pool_.executor, takes_room);
+  job.word().EnqueueResumption(&pool_.executor, takes_room);
+  Task entry = TaskAccess::ForFuture(&job);
+  if (own && job.resumes_a_job()) TaskAccess::SetOrigin(entry, this_worker);
   const bool local = own && this_worker->local != nullptr;
   if (local) this_worker->has_pushed = true;
   (local ? *this_worker->local : pool_.run_queue).PushResumption(entry);

@@ -101,11 +101,23 @@ PoolRunner::PoolRunner(PoolShared& pool, const PoolMonitor& monitor,
                                   "shed this task: it is overloaded")) {}
 
 DROVER_FLATTEN bool PoolRunner::RunFrom(Worker& worker, RunQueue& run_queue) {
-  std::optional<Task> task = run_queue.Pop();
+  return RunPopped(worker, run_queue, run_queue.Pop());
+}
+
+DROVER_FLATTEN bool PoolRunner::RunPopped(Worker& worker, RunQueue& run_queue,
+                                          std::optional<Task>&& task) {
   if (!task) return false;
   pool_.StopSearching(worker);
   const bool shared = &run_queue == &pool_.run_queue;
   if (!shared && &run_queue != worker.local) worker.steals.Add(1);
+  if (TaskAccess::FutureOf(*task) != nullptr) {
+    const auto* const origin =
+        static_cast<const Worker*>(TaskAccess::OriginOf(*task));
+    if (origin != nullptr && origin != &worker) {
+      worker.migration_backoff.OnTaken(*origin,
+                                       MigrationBackoff::Work::kResumption);
+    }
+  }
   Run(worker, *task, /*room=*/shared, run_queue.sampler().Take(*task));
   return true;
 }
@@ -129,12 +141,57 @@ void PoolRunner::RunAwaited(FutureCore& future) {
       Release(worker, /*room=*/true);
     }
   }
+  RunInsideWaiter(worker, std::move(entry), {});
+  stale_entries_.OnTaskRun(worker);
+}
+
+// Unlike RunAwaited, this leaves no stale entry. It drops one that is in the
+// way.
+DROVER_FLATTEN bool PoolRunner::RunLatestFork(const FutureCore& group) {
+  Worker& worker = *this_worker;
+  if (worker.local == nullptr || worker.local->forks().empty()) return false;
+  std::optional<Task> task =
+      worker.local->forks().PopNewestIf([&](const Task& entry) {
+        FutureCore* const future = TaskAccess::FutureOf(entry);
+        return future != nullptr && (future->forked_by() == &group ||
+                                     !future->IsQueuedOn(&pool_.executor));
+      });
+  if (!task) return false;
+  const Sample sample = worker.local->sampler().Take(*task);
+  RunInsideWaiter(worker, Dequeued::Claim(*task, &pool_.executor), sample);
+  return true;
+}
+
+void PoolRunner::RunInsideWaiter(Worker& worker, Dequeued entry,
+                                 Sample sample) {
   // The task gets its own allowance of tasks over the bound. And since it has
   // left the queue, its waiter may put one more there.
   const int over_bound = std::exchange(worker.over_bound, 0);
-  TaskRunner(Host(*this, worker, {}, /*may_shed=*/false)).Run(std::move(entry));
+  TaskRunner(Host(*this, worker, sample, /*may_shed=*/false))
+      .Run(std::move(entry));
   worker.over_bound = std::max(over_bound - 1, 0);
-  stale_entries_.OnTaskRun(worker);
+}
+
+// A yield is skipped only for a job that the worker's loop has resumed, and
+// that the loop would resume again at once. Every so often it is real all the
+// same, so that the worker lets go of its index, and can retire.
+bool PoolRunner::TrySkipYield() {
+  constexpr int64_t kMostSkipped = 32;
+  if (!pool_.OnOwnWorker() || this_thread.waits > 0) return false;
+  Worker& worker = *this_worker;
+  if (worker.running.value() > 0 || worker.helping.value() != 1 ||
+      worker.timed_since != kNever ||
+      (worker.steps.value() + 1) % kMostSkipped == 0 || pool_.pause.paused() ||
+      !pool_.run_queue.empty()) {
+    return false;
+  }
+  for (const auto& source : pool_.sources) {
+    if (source->HasWorkFor(worker)) return false;
+  }
+  worker.steps.Add(1);
+  worker.resumptions.Add(1);
+  worker.over_bound = 0;
+  return true;
 }
 
 // Runs code that did not come from the queue, such as a continuation under

@@ -1,9 +1,12 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_POOL_RUNNER_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_POOL_RUNNER_H_
 
+#include <optional>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/monitor/pool_monitor.h"
 #include "drover/scheduler/internal/monitor/sampler.h"
@@ -29,16 +32,24 @@ class PoolRunner {
   // Runs the next task of `run_queue`, if it has one.
   bool RunFrom(Worker& worker, RunQueue& run_queue);
 
+  // Runs `task`, which has been popped from `run_queue`, unless it is empty.
+  // Returns whether it did.
+  bool RunPopped(Worker& worker, RunQueue& run_queue,
+                 std::optional<Task>&& task);
+
   // Runs a task that is in no run queue any more.
   void Run(Worker& worker, Task& task, bool room, Sample sample);
 
   // As in ExecutorCore.
   void RunAwaited(FutureCore& future);
+  bool RunLatestFork(const FutureCore& group);
+  bool TrySkipYield();
   void RunUnqueued(absl::FunctionRef<void()> run);
 
  private:
   class Host;
 
+  void RunInsideWaiter(Worker& worker, Dequeued entry, Sample sample);
   void Release(Worker& worker, bool room);
   void ReleaseResumption(Worker& worker);
   bool ShouldShed(const TaskMetadata& metadata);

@@ -17,16 +17,6 @@
 
 namespace drover::internal {
 
-bool RunQueue::PushFork(Task& task) {
-  if (default_ != nullptr) {
-    sampler_.Consider(task);
-    if (forks_.TryPush(task, [this] { return default_->closed(); }))
-      return true;
-    sampler_.Take(task);
-  }
-  return Push(task);
-}
-
 void RunQueue::PushResumption(Task& entry) {
   if (Push(entry)) return;
   const MutexLock lock(mutex_);
@@ -47,9 +37,8 @@ std::vector<Task> RunQueue::TakeIf(absl::FunctionRef<bool(const Task&)> wanted,
   listed_.store(true, std::memory_order_seq_cst);
   for (Task& task : std::exchange(unevictable_, {})) take(task);
   for (Task& task : std::exchange(list_, {})) take(task);
-  for (std::optional<Task> task;
-       limit > 0 && ((task = forks_.Pop(ForkStack::End::kOldest)) ||
-                     (task = queue_->TryPop()));) {
+  for (std::optional<Task> task; limit > 0 && ((task = forks_.PopOldest()) ||
+                                               (task = queue_->TryPop()));) {
     take(*task);
   }
   UpdateListed();

@@ -10,7 +10,7 @@
 //
 // The list is nearly always empty, and then a pop takes no lock.
 //
-// A stealing worker's own run queue also keeps the tasks that coroutines fork,
+// A stealing worker's own run queue also keeps the tasks that are forked there,
 // in an order of their own.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_RUN_QUEUE_H_
@@ -56,11 +56,19 @@ class RunQueue {
     return pushed;
   }
 
-  // Push for a task that a coroutine forks. Only PopFork and TakeIf find it,
-  // unless the queue has an order of its own or there are too many forks.
-  bool PushFork(Task& task);
-  bool has_forks() const { return !forks_.empty(); }
-  std::optional<Task> PopFork(ForkStack::End end) { return forks_.Pop(end); }
+  // Push for a task that is forked. It goes to forks(), unless the queue has an
+  // order of its own or there are too many forks.
+  bool PushFork(Task& task) {
+    if (default_ == nullptr) return Push(task);
+    sampler_.Consider(task);
+    if (forks_.TryPush(task, [this] { return default_->closed(); }))
+      return true;
+    sampler_.Take(task);
+    return Push(task);
+  }
+
+  // Pop does not look here. Whoever pops a fork must pass it to the sampler.
+  ForkStack& forks() { return forks_; }
 
   // Push for an entry that must not be refused, even by a closed queue.
   void PushResumption(Task& entry);

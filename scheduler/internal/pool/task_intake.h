@@ -67,6 +67,7 @@ class TaskIntake final : private CapacityLimit {
   absl::StatusOr<bool> StartThreadFor(Task& task, int ceiling);
   void Prepare(Task& task, SubmitMode mode);
   absl::Status EnqueueAdmitted(Task& task);
+  static bool IsFork(const Task& task, const Worker& worker);
   absl::Status EnqueueLocally(Worker& worker, Task& task);
   void HoldBackProducer(Worker& worker);
   AdmitResult EnterWhileDraining(Task& task);
@@ -157,14 +158,21 @@ inline absl::Status TaskIntake::EnqueueAdmitted(Task& task) {
   return absl::OkStatus();
 }
 
+// Whether `task` is likely to be part of a recursion. A coroutine that has
+// resumed may instead be a server's loop, whose tasks must keep their order.
+inline bool TaskIntake::IsFork(const Task& task, const Worker& worker) {
+  if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) {
+    return worker.resumed.value() == 0;
+  }
+  FutureCore* const future = TaskAccess::FutureOf(task);
+  return future != nullptr && future->forked_by() != nullptr;
+}
+
 inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
   if (pool_.threads.halted()) return pool_.closed_error;
-  // A coroutine that has resumed may be a server's loop, whose tasks must keep
-  // their order. One that is in its first run is more likely to be part of a
-  // recursion.
-  const bool is_fork = RunScope::InnermostIs(RunScope::Kind::kCoroutine) &&
-                       worker.resumed.value() == 0;
-  if (!Enqueue(task, *worker.local, is_fork)) return PushError(*worker.local);
+  if (!Enqueue(task, *worker.local, IsFork(task, worker))) {
+    return PushError(*worker.local);
+  }
   worker.local_balance.Add(1);
   worker.has_pushed = true;
   pool_.Announce();

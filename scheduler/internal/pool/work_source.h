@@ -31,6 +31,15 @@ class WorkSource {
   // Whether an idle worker has anything to do, be it only to set an alarm.
   virtual bool NeedsWorker() const { return HasWork(); }
 
+  // Whether the next step of `worker` might run something from here, even if a
+  // job of its own were waiting to resume.
+  virtual bool HasWorkFor(const Worker& /*worker*/) const { return HasWork(); }
+
+  // Like NeedsWorker, but leaves out the tasks in the run queue of `worker`.
+  virtual bool HasWorkBesides(const Worker& /*worker*/) const {
+    return NeedsWorker();
+  }
+
   // Moves to the shared queue the tasks that must start before one that is
   // being submitted. It is called only after TaskIntake::PollBeforeEachSubmit.
   virtual void Poll() {}

@@ -14,6 +14,7 @@
 #include "drover/scheduler/internal/monitor/cpu_meter.h"
 #include "drover/scheduler/internal/monitor/current_task.h"
 #include "drover/scheduler/internal/pool/idle_set.h"
+#include "drover/scheduler/internal/pool/migration_backoff.h"
 #include "drover/scheduler/internal/pool/run_queue.h"
 
 namespace drover::internal {
@@ -34,6 +35,10 @@ struct Worker {
   // The queue for the worker's own submissions, or null if they go to the
   // shared queue.
   RunQueue* local = nullptr;
+
+  // A moving average of the runs that the worker has timed. Other workers read
+  // it often, so it is here, away from what changes with each task.
+  Atomic<Nanos> typical_run{0};
 
   // These belong to WorkerThreads.
   alignas(kFalseSharingRange) Worker* next_unused = nullptr;
@@ -61,6 +66,7 @@ struct Worker {
   // task.
   bool has_pushed = false;
 
+  MigrationBackoff migration_backoff;
   // How many stale entries the worker has left in queues since it last removed
   // them.
   int64_t stale_entries = 0;

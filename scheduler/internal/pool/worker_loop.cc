@@ -50,6 +50,9 @@ void WorkerLoop::Run() {
     worker.over_bound = 0;
     if (RunNext(worker, pool, runner_)) {
       index_.Release();
+      if (worker.migration_backoff.pending()) [[unlikely]] {
+        worker.migration_backoff.StandAside(worker, pool);
+      }
       ++streak;
       continue;
     }
@@ -155,6 +158,7 @@ bool WorkerLoop::Park() {
     }
     return std::min(NextExpiry(), chores);
   };
+  if (worker_.local != nullptr) worker_.local->forks().ReleaseSpare();
   BlockCache::ReleaseAll();
   worker_.cpu_meter.Sleep(now);
   pool_.quiescence.OnSleep();

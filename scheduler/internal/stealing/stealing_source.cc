@@ -15,6 +15,16 @@
 
 namespace drover::internal {
 
+namespace {
+
+// A worker prefers its own queue. Every so often another goes first, so that
+// neither the shared queue nor that of a blocked worker is starved.
+constexpr int64_t kRound = 32;
+
+bool IsTurnOfStuck(int64_t step) { return step % (kRound * kRound) == 1; }
+
+}  // namespace
+
 struct StealingSource::StealingWorker final : Worker {
   StealingWorker(PoolShared& shared, std::unique_ptr<TaskQueue> own)
       : Worker(shared.executor),
@@ -54,9 +64,6 @@ void StealingSource::OnThreadExit(Worker& worker) {
 }
 
 bool StealingSource::RunNext(Worker& worker) {
-  // A worker prefers its own queue. Every so often another goes first, so that
-  // neither the shared queue nor that of a blocked worker is starved.
-  constexpr int64_t kRound = 32;
   auto& self = static_cast<StealingWorker&>(worker);
   const int64_t step = self.steps.value();
   if ((step % kRound == 0 ||
@@ -64,10 +71,10 @@ bool StealingSource::RunNext(Worker& worker) {
       runner_.RunFrom(self, pool_.run_queue)) {
     return true;
   }
-  if (step % (kRound * kRound) == 1 && StealFromStuck(self)) return true;
+  if (IsTurnOfStuck(step) && StealFromStuck(self)) return true;
   if (self.has_pushed) {
-    if (self.run_queue.has_forks() ? RunOwnWithForks(self, step)
-                                   : runner_.RunFrom(self, self.run_queue)) {
+    if (self.run_queue.forks().empty() ? runner_.RunFrom(self, self.run_queue)
+                                       : RunOwnWithForks(self, step)) {
       return true;
     }
     self.has_pushed = !self.run_queue.empty();
@@ -79,19 +86,9 @@ bool StealingSource::RunNext(Worker& worker) {
 // recursion's memory.
 bool StealingSource::RunOwnWithForks(StealingWorker& self, int64_t step) {
   if (step % 8 != 7 && runner_.RunFrom(self, self.run_queue)) return true;
-  return RunFork(self, self, ForkStack::End::kNewest) ||
+  return runner_.RunPopped(self, self.run_queue,
+                           self.run_queue.forks().PopNext()) ||
          runner_.RunFrom(self, self.run_queue);
-}
-
-bool StealingSource::RunFork(StealingWorker& self, StealingWorker& owner,
-                             ForkStack::End end) {
-  std::optional<Task> task = owner.run_queue.PopFork(end);
-  if (!task) return false;
-  pool_.StopSearching(self);
-  if (&owner != &self) self.steals.Add(1);
-  runner_.Run(self, *task, /*room=*/false,
-              owner.run_queue.sampler().Take(*task));
-  return true;
 }
 
 // Only with lanes can the two queues be compared, and then the less urgent
@@ -157,10 +154,16 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
   constexpr int64_t kMost = 2'048;
   if (victim.run_queue.empty()) return false;
   pool_.room_freed.NotifyLine();  // The victim may be waiting for this.
-  if (victim.run_queue.has_forks() &&
-      RunFork(self, victim, ForkStack::End::kOldest)) {
-    return true;
+  // The forks and the queue take turns, since the victim may keep both full.
+  ForkStack& forks = victim.run_queue.forks();
+  if (!forks.empty() &&
+      (self.steals.value() % 2 == 0 || victim.run_queue.queue().empty())) {
+    if (std::optional<Task> fork = forks.PopOldest()) {
+      self.migration_backoff.OnTaken(victim, MigrationBackoff::Work::kFork);
+      return runner_.RunPopped(self, victim.run_queue, std::move(fork));
+    }
   }
+
   // A queue with an order of its own is stolen from one task at a time.
   const LockFreeQueue<Task>* const from = victim.run_queue.queue().as_default();
   const int64_t batch = from ? std::min(from->size() / 2, kMost) : 0;
@@ -186,6 +189,23 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
   }
   pool_.Announce();  // The others could not see these while they moved.
   return runner_.RunFrom(self, self.run_queue);
+}
+
+bool StealingSource::HasWorkFor(const Worker& worker) const {
+  return worker.local == nullptr || !worker.local->empty() ||
+         IsTurnOfStuck(worker.steps.value() + 1);
+}
+
+bool StealingSource::HasWorkBesides(const Worker& other) const {
+  for (const Worker* worker = pool_.threads.workers(); worker;
+       worker = worker->next) {
+    const auto& each = static_cast<const StealingWorker&>(*worker);
+    if (worker == &other ? each.fork_join.has_branches()
+                         : each.has_stealable_work()) {
+      return true;
+    }
+  }
+  return !pool_.run_queue.empty();
 }
 
 bool StealingSource::HasWork() const {

@@ -21,6 +21,8 @@ class StealingSource final : public WorkSource {
 
   bool RunNext(Worker& worker) override;
   bool HasWork() const override;
+  bool HasWorkBesides(const Worker& other) const override;
+  bool HasWorkFor(const Worker& worker) const override;
 
   std::unique_ptr<Worker> NewWorker() override;
   void OnThreadStart(Worker& worker) override;
@@ -31,7 +33,6 @@ class StealingSource final : public WorkSource {
 
   bool SharedQueueIsMoreUrgent(const StealingWorker& self, int64_t step) const;
   bool RunOwnWithForks(StealingWorker& self, int64_t step);
-  bool RunFork(StealingWorker& self, StealingWorker& owner, ForkStack::End end);
   StealingWorker& NextAfter(const Worker& worker) const;
   bool StealFromAny(StealingWorker& self);
   bool StealFromStuck(StealingWorker& self);

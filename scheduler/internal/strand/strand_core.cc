@@ -36,7 +36,7 @@ MetadataPtr MetadataWith(const TaskInfo& info) {
 class StrandCore::Turn final : public FutureCore {
  public:
   explicit Turn(StrandCore& strand) : strand_(strand) {
-    word().MakeResumable();
+    word().InitResumable();
     DropRef();  // It has no reader.
   }
 
