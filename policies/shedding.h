@@ -5,7 +5,7 @@
 // continuations, resumptions, posted tasks and tasks of high priority are never
 // shed.
 //
-// To time its tasks, such a pool makes two allocations for each task. By
+// To time its tasks, such a pool makes an allocation for each task. By
 // default a pool has no shedding policy.
 
 #ifndef DROVER_POLICIES_SHEDDING_H_

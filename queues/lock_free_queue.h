@@ -108,6 +108,12 @@ class LockFreeQueue {
     return spare_count_.load(std::memory_order_relaxed) > kMinSpare;
   }
 
+  // For how many items the emptied blocks have room.
+  int64_t spare_items() const {
+    return spare_count_.load(std::memory_order_relaxed) *
+           static_cast<int64_t>(kBlockSize);
+  }
+
   // Frees the emptied blocks that the queue holds now.
   void ReleaseSpare() {
     for (internal::Backoff backoff;

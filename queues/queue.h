@@ -90,7 +90,7 @@ concept LanedQueue = Queue<Q> && requires(Q& queue, Priority priority) {
 };
 
 // A queue that keeps memory from a burst, as LockFreeQueue does. A pool has it
-// give that back once a worker has been idle for its keep-alive.
+// give that back once a worker has been idle for a second.
 template <class Q>
 concept SpareKeepingQueue = Queue<Q> && requires(Q& queue, int64_t items) {
   queue.KeepSpare(items);

@@ -11,15 +11,17 @@ namespace drover {
 
 absl::Status Executor::Execute(Task task, TaskOptions options) const {
   if (!task) return internal::EmptyTaskError();
-  internal::AttachMetadata(task, core_->NewMetadata(std::move(options)));
-  return Execute(std::move(task));
+  internal::TaskMetadata& metadata = internal::AttachMetadata(task);
+  if (core_->hooks() != nullptr) metadata.context = core_->CaptureContext();
+  core_->SetOptions(metadata, std::move(options));
+  return core_->Submit(task, internal::SubmitMode::kExecute);
 }
 
 absl::Status Executor::Post(Task task, const TaskInfo& info) const {
   if (!task) return internal::EmptyTaskError();
-  internal::MetadataPtr metadata = core_->NewMetadata({});
-  metadata->SetInfo(info);
-  internal::AttachMetadata(task, std::move(metadata));
+  internal::TaskMetadata& metadata = internal::AttachMetadata(task);
+  metadata.context = core_->CaptureContext();
+  metadata.SetInfo(info);
   return Post(std::move(task));
 }
 

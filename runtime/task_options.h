@@ -5,7 +5,7 @@
 //                 .timeout = absl::Milliseconds(100),
 //                 .on_drop = [reply](auto& why) { reply->Fail(why); }});
 //
-// A task with options costs two allocations. Tasks without options pay nothing
+// A task with options costs an allocation. Tasks without options pay nothing
 // for the feature.
 
 #ifndef DROVER_RUNTIME_TASK_OPTIONS_H_

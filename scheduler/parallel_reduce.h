@@ -104,7 +104,10 @@ absl::StatusOr<T> ParallelReduce(const Executor& executor, int64_t begin,
         std::vector<std::optional<T>> results(static_cast<size_t>(blocks));
         const auto chunk = [&](uint64_t from, uint64_t to) {
           // The loop gives several blocks at once only if they are short.
-          const bool may_be_long = to - from == 1;
+          constexpr internal::Nanos kShortBlock = 1'000;
+          const bool may_be_long =
+              to - from == 1 &&
+              (block_size > 256 || cost.Predict(block_size) > kShortBlock);
           return internal::CatchAsStatus([&] {
             absl::Status folded;
             for (; from < to && folded.ok(); ++from) {

@@ -9,6 +9,7 @@
 
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/process.h"
+#include "drover/runtime/internal/os/processor.h"
 #include "drover/runtime/internal/sync/spin_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
 
@@ -86,6 +87,13 @@ void* BlockCache::AllocateSlowly(size_t index) {
   if (cache == nullptr ||
       !depots_[index].TryTake(cache->blocks_[index].data())) {
     return ::operator new(SizeOf(index));
+  }
+  // Another core has written to these last.
+  for (size_t i = kBatch; i-- > 0;) {
+    const auto* const block = static_cast<char*>(cache->blocks_[index][i]);
+    for (size_t offset = 0; offset < SizeOf(index); offset += kCacheLine) {
+      Prefetch(block + offset);
+    }
   }
   cache->counts_[index] = kBatch - 1;
   return cache->blocks_[index][kBatch - 1];

@@ -190,8 +190,8 @@ class FutureCore : public Recycled {
     return word_.Load().queued() && word_.home() == executor;
   }
 
-  // May be called at most once. The pointer is atomic because a coroutine sets
-  // its metadata late, while other threads may be reading it through stale
+  // It frees no earlier metadata. The pointer is atomic because a coroutine
+  // sets its metadata late, while other threads may be reading it through stale
   // queue entries.
   void set_metadata(MetadataPtr metadata) {
     // Release: pairs with the acquire in metadata().

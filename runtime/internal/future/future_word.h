@@ -19,7 +19,8 @@
 //   future is not ready before its inputs are.
 //
 // Every change is sequentially consistent, so each owner sees what earlier ones
-// wrote.
+// wrote. The exceptions are plain stores, made while no other thread can reach
+// the future.
 
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_WORD_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_FUTURE_WORD_H_
@@ -177,6 +178,10 @@ class FutureWord {
       const uint64_t dequeued = (bits & ~(kQueued | kLaps | ended)) |
                                 ((bits + kLap) & kLaps) |
                                 (claim ? kClaimed : 0);
+      if (IsPrivate(bits)) {
+        Init(dequeued);
+        return Snapshot(bits);
+      }
       if (word_.compare_exchange_weak(bits, dequeued,
                                       std::memory_order_seq_cst)) {
         return Snapshot(bits);
@@ -347,15 +352,25 @@ class FutureWord {
                : kWatched | kWatchedForChange;
   }
 
+  // Whether the caller, who has a reference, is the only one who can reach the
+  // future: it has not started, and has no reader and no other reference.
+  static bool IsPrivate(uint64_t bits) {
+    return (bits & (kAbandoned | kClaimed | ~(kReference - 1))) ==
+           (kAbandoned | kReference);
+  }
+
   void Init(uint64_t bits) { word_.store(bits, std::memory_order_relaxed); }
 
   void Enqueue(ExecutorCore* home, bool takes_room, uint64_t references) {
-    set_home(home);
-    NotifyIfWatched(Update([=](uint64_t bits) {
+    const auto enqueued = [=](uint64_t bits) {
       return ((bits & ~(kTakesRoom | kHandedBack)) | kQueued |
               (takes_room ? kTakesRoom : 0)) +
              references * kReference;
-    }));
+    };
+    set_home(home);
+    // Acquire: pairs with the DropRef of the reader.
+    const uint64_t bits = word_.load(std::memory_order_acquire);
+    IsPrivate(bits) ? Init(enqueued(bits)) : NotifyIfWatched(Update(enqueued));
   }
 
   Snapshot Set(uint64_t flags) {

@@ -53,7 +53,12 @@ class LockedCount {
   static constexpr int64_t kLocked = -1;
 
   int64_t Acquire() {
-    for (;; AwaitUnlocked()) {
+    const int64_t value = word_.exchange(kLocked, std::memory_order_seq_cst);
+    return value != kLocked ? value : AcquireSlowly();
+  }
+
+  DROVER_NOINLINE int64_t AcquireSlowly() {
+    for (Backoff().Contended();; AwaitUnlocked()) {
       const int64_t value = word_.exchange(kLocked, std::memory_order_seq_cst);
       if (value != kLocked) return value;
     }

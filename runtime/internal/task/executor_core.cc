@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 
 namespace drover::internal {
@@ -20,26 +21,40 @@ Ref<FutureCore> ExecutorCore::RunOnSpareThread(FutureCore& /*future*/,
 absl::Time ExecutorCore::WallClock() const { return absl::Now(); }
 
 MetadataPtr ExecutorCore::NewMetadata(TaskOptions&& options) {
-  MetadataPtr metadata = NewMetadataForLater(std::move(options));
-  if (metadata->has_timeout()) metadata->StartTimeout(*this, Clock());
+  MetadataPtr metadata = MakeMetadata();
+  SetOptions(*metadata, std::move(options));
   return metadata;
 }
 
 MetadataPtr ExecutorCore::NewMetadataForLater(TaskOptions&& options) {
   MetadataPtr metadata = MakeMetadata();
-  if (options.deadline != absl::InfiniteFuture()) {
-    const absl::Duration left = options.deadline - WallClock();
-    metadata->deadline = After(Clock(), ToNanos(left));
-  }
-  if (options.on_drop) metadata->reporter = Ref<ExecutorCore>::Share(this);
-  metadata->options = std::move(options);
+  SetOptionsForLater(*metadata, std::move(options));
   return metadata;
 }
 
 MetadataPtr ExecutorCore::MakeMetadata() const {
   MetadataPtr metadata(new TaskMetadata);
-  if (hooks_ != nullptr) metadata->context = {hooks_, hooks_->capture()};
+  if (hooks_ != nullptr) metadata->context = CaptureContext();
   return metadata;
+}
+
+Context ExecutorCore::CaptureContext() const {
+  return hooks_ != nullptr ? Context{hooks_, hooks_->capture()} : Context();
+}
+
+void ExecutorCore::SetOptions(TaskMetadata& metadata, TaskOptions&& options) {
+  SetOptionsForLater(metadata, std::move(options));
+  if (metadata.has_timeout()) metadata.StartTimeout(*this, Clock());
+}
+
+void ExecutorCore::SetOptionsForLater(TaskMetadata& metadata,
+                                      TaskOptions&& options) {
+  if (options.deadline != absl::InfiniteFuture()) {
+    const absl::Duration left = options.deadline - WallClock();
+    metadata.deadline = After(Clock(), ToNanos(left));
+  }
+  if (options.on_drop) metadata.reporter = Ref<ExecutorCore>::Share(this);
+  metadata.options = std::move(options);
 }
 
 void ExecutorCore::RequireMetadata(const ContextHooks& hooks) {

@@ -23,6 +23,7 @@ struct TaskOptions;
 
 namespace drover::internal {
 
+struct Context;
 class FutureCore;
 class JobList;
 class JobRecord;
@@ -169,6 +170,10 @@ class ExecutorCore : public ErrorSink {
   // The same for a task that is submitted later, with StartTimeout.
   MetadataPtr NewMetadataForLater(TaskOptions&& options);
 
+  // The two halves of NewMetadata, for metadata that already has a place.
+  Context CaptureContext() const;
+  void SetOptions(TaskMetadata& metadata, TaskOptions&& options);
+
  protected:
   explicit ExecutorCore(bool serial) : serial_(serial) {}
 
@@ -180,6 +185,7 @@ class ExecutorCore : public ErrorSink {
 
  private:
   MetadataPtr MakeMetadata() const;
+  void SetOptionsForLater(TaskMetadata& metadata, TaskOptions&& options);
 
   const bool serial_;
   bool needs_metadata_ = false;

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/future/future_state.h"
+#include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 
 namespace drover::internal {
@@ -16,11 +17,29 @@ bool CanTakeMetadata(const FutureCore* future) {
          !future->has_reader();
 }
 
+// A carrier and its metadata in one block, which is quicker both to allocate
+// and to pass to another core.
+class TaskCarrierWithMetadata final : public TaskCarrier {
+ public:
+  explicit TaskCarrierWithMetadata(Task&& task) : TaskCarrier(std::move(task)) {
+    set_metadata(MetadataPtr(&embedded_));
+  }
+  ~TaskCarrierWithMetadata() override { set_metadata(nullptr); }
+
+ private:
+  TaskMetadata embedded_;
+};
+
 }  // namespace
 
 RunResult TaskCarrier::Run(ExecutorCore* host, bool counted) {
   const RunResult result = FutureCore::Run(host, counted);
   return succeeded_ ? result : RunResult::kFailed;
+}
+
+// A carrier that nobody else refers to need never become ready.
+void TaskCarrier::Complete() {
+  status().ok() && word().has_one_reference() ? DropRef() : Publish();
 }
 
 // The task reports its own error, so the future has none.
@@ -61,19 +80,23 @@ void DropRefused(Task& task, const absl::Status& reason, ExecutorCore* host) {
   DropTask(task, {reason, heard ? Ref<ErrorSink>() : SinkFor(host, metadata)});
 }
 
-void AttachMetadata(Task& task, MetadataPtr metadata) {
-  if (!CanTakeMetadata(TaskAccess::FutureOf(task))) {
-    task =
-        TaskAccess::ForFuture((new TaskCarrier(std::move(task)))->DropReader());
+TaskMetadata& AttachMetadata(Task& task) {
+  FutureCore* future = TaskAccess::FutureOf(task);
+  if (CanTakeMetadata(future)) {
+    future->set_metadata(MetadataPtr(new TaskMetadata));
+  } else {
+    future = (new TaskCarrierWithMetadata(std::move(task)))->DropReader();
+    TaskAccess::SetFuture(task, future);
   }
-  TaskAccess::FutureOf(task)->set_metadata(std::move(metadata));
+  return *future->metadata();
 }
 
 void EnsureMetadata(Task& task, const ExecutorCore& executor) {
   const FutureCore* const future = TaskAccess::FutureOf(task);
-  if (future == nullptr || CanTakeMetadata(future)) {
-    AttachMetadata(task, executor.NewMetadata());
-  }
+  if (future != nullptr && !CanTakeMetadata(future)) return;
+  // The hook may throw, and must then leave `task` as it was.
+  Context context = executor.CaptureContext();
+  AttachMetadata(task).context = std::move(context);
 }
 
 bool HandBackFilter::Takes(const Task& entry) {

@@ -29,6 +29,12 @@ class TaskAccess {
     return task;
   }
 
+  // The same, in place of a `task` that is empty.
+  static void SetFuture(Task& task, FutureCore* future) {
+    task.SetFuture(future);
+    SetOrigin(task, nullptr);
+  }
+
   // The future of `task`, which is not empty, or null.
   static FutureCore* FutureOf(const Task& task) {
     return task.ops().has_future
@@ -90,6 +96,7 @@ class TaskCarrier : public UnreadFuture {
   explicit TaskCarrier(Task&& task) : task_(std::move(task)) {}
 
   RunResult Run(ExecutorCore* host, bool counted) final;
+  void Complete() final;
 
  private:
   absl::Status Call(ExecutorCore* host) final;
@@ -153,8 +160,8 @@ void DropTask(Task& task, Outcome reason);
 // DropTask, for a task whose submitter is being told `reason`.
 void DropRefused(Task& task, const absl::Status& reason, ExecutorCore* host);
 
-// Gives `task` that metadata, and a future that nobody reads to carry it.
-void AttachMetadata(Task& task, MetadataPtr metadata);
+// Gives `task` empty metadata, and a future that nobody reads to carry it.
+TaskMetadata& AttachMetadata(Task& task);
 
 // AttachMetadata for an `executor` that needs_metadata(), if `task` has none.
 void EnsureMetadata(Task& task, const ExecutorCore& executor);

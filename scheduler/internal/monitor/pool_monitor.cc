@@ -1,7 +1,6 @@
 #include "drover/scheduler/internal/monitor/pool_monitor.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -42,14 +41,7 @@ RunResult PoolMonitor::RunTimed(Worker& worker, Sample sample,
   const PoolOptions& options = pool_.options.initial();
   if (sample.weight == 0 && options.trace == nullptr) return result;
   const Nanos end = Now();
-  if (sample.weight > 0) {
-    worker.run_time.Add(end - start, sample.weight);
-    // The cap lets the average recover quickly from one long run.
-    constexpr Nanos kCap = 8'000;
-    const Nanos typical = worker.typical_run.load(std::memory_order_relaxed);
-    worker.typical_run.store((7 * typical + std::min(end - start, kCap)) / 8,
-                             std::memory_order_relaxed);
-  }
+  if (sample.weight > 0) worker.run_time.Add(end - start, sample.weight);
   if (options.trace != nullptr) {
     TryAllocate([&] {
       options.trace->Add(options.name,

@@ -14,6 +14,7 @@
 #include "drover/runtime/internal/base/console.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/stack.h"
 #include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/sync.h"
@@ -134,11 +135,13 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
 
 // --- Spawning ---
 
-absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
-  task.set_metadata(options != nullptr
-                        ? executor_->NewMetadata(std::move(*options))
-                        : executor_->NewMetadata());
-  if (options != nullptr) task.metadata()->accepted = true;
+DROVER_FLATTEN absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
+  if (options != nullptr) {
+    task.set_metadata(executor_->NewMetadata(std::move(*options)));
+    task.metadata()->accepted = true;
+  } else if (executor_->needs_metadata()) {
+    task.set_metadata(executor_->NewMetadata());
+  }
   // This task is never counted, so that a stream of them cannot hold up a
   // drain.
   if (role_ == Role::kAsyncScope && refusing_) return Refuse(task);
@@ -148,7 +151,7 @@ absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
   return Launch(task, /*added=*/1, SubmitMode::kExecute);
 }
 
-absl::Status Group::AddLimited(GroupTask& task) {
+DROVER_NOINLINE absl::Status Group::AddLimited(GroupTask& task) {
   if (MayWaitForRoom()) {
     RunTasksUntil(
         [this] { return CountUnfinished() < max_in_flight_ || cancelled(); });
@@ -172,7 +175,7 @@ bool Group::IsForking() const {
          this_thread.running->outer() == maker_scope_ && this_thread.waits > 0;
 }
 
-absl::Status Group::Refuse(GroupTask& task) {
+DROVER_NOINLINE absl::Status Group::Refuse(GroupTask& task) {
   absl::Status error =
       role_ == Role::kTaskGroup
           ? CancelledBeforeStart()
@@ -209,6 +212,9 @@ absl::Status Group::Launch(GroupTask& task, int64_t added, SubmitMode mode) {
   word().NotifyChanged();
   // Once the task has run the group may be destroyed, even during this call. If
   // the executor refuses the task, Finish gets the error too.
+  if (this_thread.executor == executor_.get()) {
+    return executor_->Submit(wrapped, mode);
+  }
   return ExecutorRef(executor_)->Submit(wrapped, mode);
 }
 

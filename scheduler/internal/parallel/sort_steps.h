@@ -19,7 +19,7 @@
 
 namespace drover::internal {
 
-// A piece of up to this size is left to the standard library.
+// A piece of up to this size is not worth sharing between threads.
 inline constexpr std::ptrdiff_t kSmallPiece = 512;
 
 // Calls `step(i)` for each piece's index, in parallel.

@@ -1,7 +1,6 @@
 #include "drover/scheduler/internal/pool/migration_backoff.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -13,69 +12,80 @@
 namespace drover::internal {
 namespace {
 
-// A run that lasts this long has paid for its move.
-constexpr Nanos kWorthMoving = 4'000;
 // Each look at the other worker costs that worker a few cache misses.
 constexpr Nanos kLookEvery = 8'000;
-constexpr Nanos kLongestPause = 256'000;
-// With more resumptions waiting than this, there is work for two workers.
-constexpr int64_t kMostWaiting = 8;
 
-// Whether what `origin` typically runs is cheaper than moving `work`. A job
-// brings more cache lines than a fork does: its frame, and what woke it.
-bool HasTinyRuns(const Worker& origin, MigrationBackoff::Work work) {
-  return origin.typical_run.load(std::memory_order_relaxed) <
-         (work == MigrationBackoff::Work::kFork ? 250 : 1'800);
-}
-
-// A number that changes whenever `worker` queues or finishes something.
+// A number that rises by one whenever `worker` queues a task for itself,
+// finishes one, or resumes a job.
 int64_t ProgressOf(const Worker& worker) {
   return worker.resumptions.value() + 2 * worker.completed.value() +
          worker.local_balance.value();
 }
 
-}  // namespace
-
-void MigrationBackoff::OnTaken(const Worker& origin, Work work) {
-  if (!HasTinyRuns(origin, work)) return;
-  origin_ = &origin;
-  work_ = work;
-  taken_at_ = Now();
-}
-
-void MigrationBackoff::StandAside(Worker& self, PoolShared& pool) {
-  const Worker& origin = *std::exchange(origin_, nullptr);
-  if (self.local != nullptr && !self.local->empty()) return;
-  const Nanos start = Now();
-  if (start - taken_at_ >= kWorthMoving) {
-    pause_ /= 2;
-    return;
-  }
-  pause_ = std::min(2 * pause_ + kLookEvery / 8, kLongestPause);
-  if (pause_ < kLookEvery || !OriginCopes(origin, pool)) return;
-
-  pool.idle.StartSearching(self.member);
-  int64_t progress = ProgressOf(origin);
-  for (Nanos look = start + kLookEvery; look <= start + pause_;
-       look += kLookEvery) {
-    while (Now() < look) Backoff::Pause(/*step=*/2);
-    const int64_t before = std::exchange(progress, ProgressOf(origin));
-    if (progress == before) pause_ = 0;
-    if (!OriginCopes(origin, pool)) return;
-  }
-}
-
-// Whether `origin` is awake, and can do all the pool's waiting work promptly.
-bool MigrationBackoff::OriginCopes(const Worker& origin,
-                                   const PoolShared& pool) const {
-  if (origin.member.idle() || !HasTinyRuns(origin, work_)) return false;
-  RunQueue* const own = origin.local;
+// Whether `origin` is awake, and will soon get to all the pool's waiting work.
+bool CanDoAllWork(const Worker& origin, const PoolShared& pool) {
+  constexpr int64_t kMostWaiting = 8;
   const LockFreeQueue<Task>* const queue =
-      (own != nullptr ? *own : pool.run_queue).queue().as_default();
-  return queue != nullptr && queue->size() <= kMostWaiting &&
+      (origin.local != nullptr ? *origin.local : pool.run_queue)
+          .queue()
+          .as_default();
+  return !origin.member.idle() && queue != nullptr &&
+         queue->size() <= kMostWaiting &&
          std::ranges::none_of(pool.sources, [&](const auto& source) {
            return source->HasWorkBesides(origin);
          });
+}
+
+}  // namespace
+
+void MigrationBackoff::StandAside(Worker& self, PoolShared& pool) {
+  constexpr int kMaxPenalty = 255;
+  const Worker& origin = *std::exchange(origin_, nullptr);
+  const Nanos limit = ChooseLimit();
+  if (limit == 0 || (self.local != nullptr && !self.local->empty())) return;
+  bool paid = false;
+  if (CanDoAllWork(origin, pool)) {
+    pool.idle.StartSearching(self.member);
+    paid = Watch(origin, pool, limit);
+  }
+  skips_ = penalty_ = paid ? 0 : std::min(2 * penalty_ + 1, kMaxPenalty);
+}
+
+// Returns for how long to stand aside at most. A worker that is busy with tiny
+// forks may have large ones to steal too, as in a recursion. So that limit
+// starts at zero, and doubles with each tiny fork in a row.
+Nanos MigrationBackoff::ChooseLimit() {
+  constexpr Nanos kLongest = 4'000'000;
+  constexpr Nanos kTinyWithItsMove = 3'000;
+  if (work_ == Work::kResumption) return kLongest;
+  tiny_forks_ =
+      Now() - taken_at_ < kTinyWithItsMove ? std::min(tiny_forks_ + 1, 9) : 0;
+  return tiny_forks_ < 3 ? 0 : (kLookEvery / 4) << tiny_forks_;
+}
+
+// Waits for up to `limit` while `origin` is quick. Returns whether it was so
+// for long enough to matter.
+bool MigrationBackoff::Watch(const Worker& origin, const PoolShared& pool,
+                             Nanos limit) const {
+  constexpr Nanos kLongEnough = 100'000;
+  // That is 2 us for a resumption, and 250 ns to queue and run a fork. A job
+  // brings more cache lines with it: its frame, and whatever woke it.
+  const int64_t quick = work_ == Work::kResumption ? 4 : 64;
+  const Nanos start = Now();
+  int64_t progress = ProgressOf(origin);
+  // One slow look is forgiven, since `origin` has cache lines to fetch back.
+  int slow_looks = 0;
+  for (Nanos now = start; now - start < limit;) {
+    for (const Nanos look = now + kLookEvery; now < look; now = Now()) {
+      Backoff::Pause(/*step=*/2);
+    }
+    const int64_t before = std::exchange(progress, ProgressOf(origin));
+    slow_looks = progress - before < quick ? slow_looks + 1 : 0;
+    if (progress == before || slow_looks == 2 || !CanDoAllWork(origin, pool)) {
+      return now - start >= kLongEnough;
+    }
+  }
+  return true;
 }
 
 }  // namespace drover::internal

@@ -1,14 +1,16 @@
 // Keeps a worker from taking work that costs more to move than to run.
 //
-// Two coroutines that pass items back and forth, or a group of tiny tasks, run
-// several times faster on one core than on two, since every move drags cache
-// lines along. So a worker that keeps getting such work from another stands
-// aside, for longer each time.
+// A few coroutines that pass items back and forth, or a group of tiny tasks,
+// run several times faster on one core than on two, since every move drags
+// cache lines along. Those misses also make the work look long, so its true
+// size shows only while one worker has all of it. A worker that has run
+// another's work therefore stands aside now and then, and stays aside while the
+// other gets through its work quickly. Each try that fails makes the next one
+// rarer.
 //
-// This only delays a worker, and never for long: it comes back within a few
-// microseconds of the other worker getting stuck in a task, or of any further
-// work appearing. Meanwhile it counts as searching, so that no other worker is
-// woken in its place.
+// This only delays a worker, and never for long. It comes back within two looks
+// of the other worker slowing down, or of further work appearing. Meanwhile it
+// counts as searching, so that no other worker is woken in its place.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_MIGRATION_BACKOFF_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_MIGRATION_BACKOFF_H_
@@ -28,21 +30,31 @@ class MigrationBackoff {
   enum class Work : uint8_t { kFork, kResumption };
 
   // Called before the worker runs `work` that `origin`, another worker, queued.
-  void OnTaken(const Worker& origin, Work work);
+  void OnTaken(const Worker& origin, Work work) {
+    if (--skips_ >= 0) return;
+    skips_ = 0;
+    origin_ = &origin;
+    work_ = work;
+    if (work == Work::kFork) taken_at_ = Now();
+  }
 
   // If this is true after that run, the worker must call StandAside.
   bool pending() const { return origin_ != nullptr; }
 
-  // Waits for a while, if the run was not worth its move.
   void StandAside(Worker& self, PoolShared& pool);
 
  private:
-  bool OriginCopes(const Worker& origin, const PoolShared& pool) const;
+  Nanos ChooseLimit();
+  bool Watch(const Worker& origin, const PoolShared& pool, Nanos limit) const;
 
   const Worker* origin_ = nullptr;
   Work work_ = Work::kFork;
   Nanos taken_at_ = 0;
-  Nanos pause_ = 0;
+  int tiny_forks_ = 0;  // How many of the latest forks in a row were tiny.
+  // How many moves to ignore after the latest try, and how many of those are
+  // left.
+  int penalty_ = 0;
+  int skips_ = 0;
 };
 
 }  // namespace drover::internal

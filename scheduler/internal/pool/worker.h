@@ -36,10 +36,6 @@ struct Worker {
   // shared queue.
   RunQueue* local = nullptr;
 
-  // A moving average of the runs that the worker has timed. Other workers read
-  // it often, so it is here, away from what changes with each task.
-  Atomic<Nanos> typical_run{0};
-
   // These belong to WorkerThreads.
   alignas(kFalseSharingRange) Worker* next_unused = nullptr;
   int index = 0;

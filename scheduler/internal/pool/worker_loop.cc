@@ -185,7 +185,9 @@ Nanos WorkerLoop::NextExpiry() const {
 }
 
 // The queues keep the memory of a burst for a while, in case another follows.
-// Frees it if that time is over, and otherwise returns when it will be.
+// Frees it if that time is over, and otherwise returns when it will be. The
+// memory of a small burst goes at once, since waking up to free it would cost
+// more than allocating it again.
 Nanos WorkerLoop::ReleaseSpareMemory(Nanos now) {
   constexpr Nanos kLongestKept = 1'000'000'000;
   const Nanos due =
@@ -193,7 +195,10 @@ Nanos WorkerLoop::ReleaseSpareMemory(Nanos now) {
   Nanos next = kNever;
   for (RunQueue* const run_queue : {&pool_.run_queue, worker_.local}) {
     if (run_queue == nullptr || !run_queue->queue().has_extra_spare()) continue;
-    if (due <= now || !pool_.running()) {
+    constexpr int64_t kSmallBurst = 4'096;
+    const LockFreeQueue<Task>* const blocks = run_queue->queue().as_default();
+    if (due <= now || !pool_.running() ||
+        (blocks != nullptr && blocks->spare_items() <= kSmallBurst)) {
       run_queue->queue().ReleaseSpare();
     } else {
       next = due;

@@ -75,7 +75,9 @@ class ForkJoinWorker {
   // must outlive `branch`.
   BranchContextPtr CaptureContext(Branch& branch) const;
 
-  using Place = StealingDeque<Branch>::Place;
+  // A Join that is nested deeper than this calls its branches in order.
+  using Deque = StealingDeque<Branch, 1024>;
+  using Place = Deque::Place;
 
   // Offers `branch` to thieves. Fails if the deque is full.
   [[nodiscard]] Place Fork(Branch& branch) {
@@ -104,7 +106,7 @@ class ForkJoinWorker {
 
   void RunAsJoiner(Branch& branch);
 
-  StealingDeque<Branch> deque_;
+  Deque deque_;
   PoolShared& pool_;
   const IdleSet& idle_;  // Refers to `pool_.idle`.
   Atomic<const ThreadContext*> thread_{nullptr};
