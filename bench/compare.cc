@@ -48,10 +48,10 @@ namespace {
 
 // One or two rows of each kind, won or lost. Their summary fits a screen.
 constexpr char kMainRows[] =
-    "^(execute|execute_options|futures|round_trip|round_trip_idle|fib|group_"
-    "1000|"
-    "for_10k|for_skewed|sort|timers|queue_2_2|yield|channel_1_1|rerun_random|"
-    "pipeline|trickle_cpu|idle_bytes|nested|work_10us)/";
+    "^(execute|execute_options|futures|round_trip|round_trip_idle|fib|"
+    "group_1000|for_10k|for_skewed|sort|timers|queue_2_2|await_ready|channel_1_"
+    "1|"
+    "rerun_random|pipeline|trickle_cpu|idle_bytes|nested|work_10us)/";
 
 std::vector<RowResult> Select(const std::regex& filter) {
   std::ranges::sort(Entries(), {}, [](const Entry& entry) {

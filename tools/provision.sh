@@ -46,8 +46,26 @@ libraries_env() {
     gtest=1.17.0 gmock=1.17.0 benchmark=1.9.5 eigen=5.0.1 tbb-devel=2023.1.0 taskflow=4.0.0 zlib=1.3.2 "$@"
 }
 
+# unpack_debian PACKAGE... FOLDER
+# Unpacks those packages without installing them, or what they depend on.
+unpack_debian() (
+  mkdir "${!#}" && cd "${!#}" && apt-get download -qq "${@:1:$#-1}" || exit
+  for package in ./*.deb; do dpkg -x "$package" . || exit; done
+)
+
+# add_peer_headers LIBRARY_ENV FOLDER
+# Three peers are only headers, which Debian has and conda-forge has not.
+add_peer_headers() {
+  unpack_debian libatomic-queue-dev libconcurrentqueue-dev libips4o-dev "$2" &&
+    cp -RT "$2/usr/include" "$1/include" --remove-destination
+}
+
 # The build of folly without jemalloc, which would replace everyone's allocator.
-peers_env() { libraries_env folly=2026.01.12.00=hca3a2f7_0; }
+peers_env() {
+  local libraries
+  libraries=$(libraries_env folly=2026.01.12.00=hca3a2f7_0) &&
+    provide peer-headers "$libraries" add_peer_headers "$libraries" >/dev/null && echo "$libraries"
+}
 
 # For the gateway example. One program loads both this and libraries_env, so they
 # must agree on the libraries that they share.

@@ -103,7 +103,14 @@ class AsioSync {
   }
 
   int64_t AwaitReady(int64_t times) { return Spawn(AwaitOften(times)).get(); }
-  int64_t Yield(int64_t times) { return Spawn(YieldOften(times)).get(); }
+
+  int64_t Yield(int coroutines, int64_t times) {
+    std::vector<std::future<int64_t>> jobs(static_cast<size_t>(coroutines));
+    for (std::future<int64_t>& job : jobs) job = Spawn(YieldOften(times));
+    int64_t done = 0;
+    for (std::future<int64_t>& job : jobs) done += job.get();
+    return done;
+  }
 
   int64_t PingPong(int64_t times) {
     Channel there(pool_.get_executor(), 1);

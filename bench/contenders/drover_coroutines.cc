@@ -1,3 +1,5 @@
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <numeric>
 #include <utility>
@@ -5,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "bench/rows/coroutine_rows.h"
+#include "bench/rows/fork_join_rows.h"
 #include "bench/rows/sync_rows.h"
 #include "drover/drover.h"
 
@@ -94,12 +97,16 @@ class Coroutines {
     });
   }
 
-  int64_t Yield(int64_t times) {
-    return Run([this, times]() -> Future<int64_t> {
+  int64_t Yield(int coroutines, int64_t times) {
+    const auto yield = [this, times]() -> Future<int64_t> {
       int64_t done = 0;
       for (; done < times; ++done) co_await ResumeOn(executor_);
       co_return done;
-    });
+    };
+    std::vector<Future<int64_t>> jobs(static_cast<size_t>(coroutines));
+    for (Future<int64_t>& job : jobs) job = pool_.Submit(yield);
+    const std::vector<int64_t> counts = Collect(std::move(jobs)).Get().value();
+    return std::reduce(counts.begin(), counts.end());
   }
 
   int64_t PingPong(int64_t times) {
@@ -126,6 +133,10 @@ class Coroutines {
     return Run([this, n] { return Fork(n); });
   }
 
+  int64_t Skynet(int64_t leaves) {
+    return Run([this, leaves] { return ForkTen(0, leaves); });
+  }
+
  private:
   int64_t Run(auto f) { return pool_.Submit(f).Get().value(); }
 
@@ -138,28 +149,51 @@ class Coroutines {
     co_return *co_await first + second;
   }
 
+  Future<int64_t> ForkTen(int64_t first, int64_t leaves) {
+    if (leaves == 1) co_return first;
+    const int64_t each = leaves / 10;
+    std::array<Future<int64_t>, 9> others;
+    int64_t next = first;
+    for (Future<int64_t>& other : others) {
+      next += each;
+      other = pool_.Submit([this, next, each] { return ForkTen(next, each); });
+    }
+    int64_t sum = *co_await ForkTen(first, each);
+    for (Future<int64_t>& other : others) sum += *co_await other;
+    co_return sum;
+  }
+
   WorkStealingPool<> pool_;
   const Executor executor_ = pool_;
 };
 
 // The peers fork with a group of tasks, since none of those packaged has
 // coroutines that do.
-bool EnterForkingFib() {
-  Entries().push_back({"group_fib", "stealing, coroutines", Side::kDrover,
-                       [](const Config& config) {
-                         Coroutines coroutines(config.threads);
-                         coroutines.Fib(10);
-                         const Stopwatch watch;
-                         const int64_t result =
-                             coroutines.Fib(config.smoke ? 20 : 27);
-                         return Checked(watch.nanos() / 1e6, result,
-                                        config.smoke ? 6'765 : 196'418);
-                       }});
+bool EnterForking(const char* row, Figure (*trial)(const Config&)) {
+  Entries().push_back({row, "stealing, coroutines", Side::kDrover, trial});
   return true;
 }
 
+Figure ForkingFibRow(const Config& config) {
+  Coroutines coroutines(config.threads);
+  coroutines.Fib(config.smoke ? 10 : 22);
+  const Stopwatch watch;
+  const int64_t result = coroutines.Fib(config.smoke ? 20 : 27);
+  return Checked(watch.nanos() / 1e6, result, config.smoke ? 6'765 : 196'418);
+}
+
+Figure ForkingSkynetRow(const Config& config) {
+  Coroutines coroutines(config.threads);
+  coroutines.Fib(config.smoke ? 10 : 22);
+  const int64_t leaves = SkynetLeaves(config);
+  const Stopwatch watch;
+  const int64_t sum = coroutines.Skynet(leaves);
+  return Checked(watch.nanos() / 1e6, sum, leaves * (leaves - 1) / 2);
+}
+
 const bool kEntered[] = {
-    EnterForkingFib(),
+    EnterForking("group_fib", ForkingFibRow),
+    EnterForking("group_skynet", ForkingSkynetRow),
     EnterCoroutines<Coroutines>("stealing", Side::kDrover),
     EnterSync<Sync<FixedPool<>>>("fixed", Side::kDrover),
     EnterSync<Sync<FixedPool<>, true>>("fixed, trying first", Side::kDrover),

@@ -44,7 +44,38 @@ class Flow {
   TaskGraph graph_;
 };
 
+// A future for each node. The shape's edges must be in the order of their ends,
+// with at most two for each.
+class Futures {
+ public:
+  explicit Futures(int threads) : pool_(threads) {}
+
+  void Build(const Shape& shape, auto body) {
+    std::vector<SharedFuture<void>> nodes;
+    nodes.reserve(shape.nodes);
+    nodes.push_back(pool_.Submit([body] { body(0); }).Share());
+    for (auto edge = shape.edges.begin(); edge != shape.edges.end(); ++edge) {
+      const auto [input, i] = *edge;
+      const auto run = [body, node = i](auto&&... /*inputs*/) { body(node); };
+      const bool has_two = edge + 1 != shape.edges.end() && edge[1].second == i;
+      nodes.push_back(
+          (has_two
+               ? WhenAll(nodes[input], nodes[(++edge)->first]).Then(pool_, run)
+               : nodes[input].GetFuture().Then(pool_, run))
+              .Share());
+    }
+    last_ = nodes.back();
+  }
+
+  void Run() { last_.Get().IgnoreError(); }
+
+ private:
+  WorkStealingPool<> pool_;
+  SharedFuture<void> last_;
+};
+
 const bool kEntered[] = {
+    EnterFuturesWavefront<Futures>("stealing", Side::kDrover),
     EnterFlow<Flow<FixedPool<>>>("fixed", Side::kDrover),
     EnterFlow<Flow<WorkStealingPool<>>>("stealing", Side::kDrover),
 };

@@ -52,6 +52,19 @@ class Groups {
     group.Wait().IgnoreError();
   }
 
+  static void Each(int n, const auto& f) {
+    TaskGroup group(*executor_);
+    for (int i = 1; i < n; ++i) group.Spawn([&f, i] { f(i); });
+    f(0);
+    group.Wait().IgnoreError();
+  }
+
+  static void WithGroup(auto f) {
+    TaskGroup group(*executor_);
+    f([&group](auto task) { group.Spawn(task); });
+    group.Wait().IgnoreError();
+  }
+
  private:
   static inline std::optional<Executor> executor_;
   WorkStealingPool<> pool_;

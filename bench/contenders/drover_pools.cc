@@ -1,6 +1,7 @@
 // Drover's executors with their default options, and the fixed pool again with
 // each other queue.
 
+#include <any>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -56,18 +57,35 @@ struct Single : Adapter {
   explicit Single(int /*threads*/) : Adapter(std::make_unique<P>()) {}
 };
 
+thread_local int64_t trace_id = 0;
+
 // Submits as a server does.
+template <class P, bool kHasContext = false>
 class Named {
  public:
-  explicit Named(int threads) : pool_(threads) {}
+  explicit Named(int threads) : pool_(threads, Options()) {}
 
   void Execute(auto f) {
-    pool_.Execute(f, {.name = "request", .priority = Priority::kHigh})
+    pool_.Execute(f, {.name = "request", .priority = Priority::kLow})
         .IgnoreError();
   }
 
  private:
-  FixedPool<> pool_;
+  static PoolOptions Options() {
+    if (!kHasContext) return {};
+    return {.context = {.capture = [] { return std::any(trace_id); },
+                        .install =
+                            [](const std::any& id) {
+                              trace_id = std::any_cast<int64_t>(id);
+                            }}};
+  }
+
+  P pool_;
+};
+
+// The row's queue is a standing one, and it must lose no task.
+struct ShedAfterAMinute : ShedByDelay {
+  ShedAfterAMinute() : ShedByDelay(absl::Minutes(1)) {}
 };
 
 constexpr Side kUs = Side::kDrover;
@@ -82,7 +100,11 @@ bool EnterCachedBursts() {
 const bool kEntered[] = {
     EnterCachedBursts(),
     EnterClosures<Sized<FixedPool<>>>("fixed", kUs),
-    EnterExecute<Named>("execute_options", "fixed", kUs),
+    EnterExecute<Named<FixedPool<>>>("execute_options", "fixed", kUs),
+    EnterExecute<Named<FixedPool<>, true>>("execute_options", "fixed, context",
+                                           kUs),
+    EnterExecute<Named<FixedPool<ShedAfterAMinute>>>("execute_options",
+                                                     "fixed, shedding", kUs),
     EnterPoolEverywhere<Sized<FixedPool<>>>("fixed", kUs),
     EnterPoolEverywhere<Sized<WorkStealingPool<>>>("stealing", kUs),
     EnterPool<Sized<ScheduledPool<>>>("scheduled", kUs),

@@ -169,6 +169,12 @@ struct TbbTaskGroup : TbbForkJoin {
     for (int i = 0; i < n; ++i) group.run([&f, i] { f(i); });
     group.wait();
   }
+
+  static void WithGroup(auto f) {
+    tbb::task_group group;
+    f([&group](auto task) { group.run(task); });
+    group.wait();
+  }
 };
 
 class TbbFlow : Arena {
@@ -246,6 +252,7 @@ const bool kEntered[] = {
     EnterClosures<TbbPool>("oneTBB", Side::kPeer),
     EnterAsPlainPeer<TbbPool>("oneTBB, plain"),
     EnterFlow<TbbFlow>("oneTBB", Side::kPeer),
+    EnterFuturesWavefront<TbbFlow>("oneTBB, flow graph", Side::kPeer),
     EnterQueue<TbbQueue>("oneTBB", Side::kPeer),
 };
 

@@ -4,14 +4,15 @@
 //
 //   explicit Coroutines(int threads);
 //   int64_t AwaitReady(int64_t times);  // Await a child that never suspends.
-//   int64_t Yield(int64_t times);       // Go through the executor's queue.
-//   int64_t PingPong(int64_t times);    // Pass a number to another, and get it
-//   back.
+//   int64_t PingPong(int64_t times);    // Send a number, and get it back.
+//   int64_t Yield(int coroutines, int64_t times);  // Each lets others go
+//   first.
 
 #ifndef DROVER_BENCH_ROWS_COROUTINE_ROWS_H_
 #define DROVER_BENCH_ROWS_COROUTINE_ROWS_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "bench/harness/measure.h"
@@ -19,14 +20,19 @@
 
 namespace drover::bench {
 
-template <class Coroutines, int64_t (Coroutines::*kWork)(int64_t)>
+template <class Coroutines, auto kWork>
 Figure CoroutineRow(const Config& config) {
   Coroutines coroutines(config.threads);
-  (coroutines.*kWork)(100);
-  const int64_t times = config.Scaled(100'000);
+  std::invoke(kWork, coroutines, 100);
+  const int64_t times = 8 * config.Scaled(12'500);
   const Stopwatch watch;
-  const int64_t done = (coroutines.*kWork)(times);
+  const int64_t done = std::invoke(kWork, coroutines, times);
   return Checked(watch.nanos() / static_cast<double>(times), done, times);
+}
+
+template <class Coroutines, int kCount>
+int64_t YieldTogether(Coroutines& coroutines, int64_t times) {
+  return coroutines.Yield(kCount, times / kCount);
 }
 
 template <class C>
@@ -34,7 +40,8 @@ bool EnterCoroutines(const std::string& name, Side side) {
   Entries().insert(
       Entries().end(),
       {{"await_ready", name, side, CoroutineRow<C, &C::AwaitReady>},
-       {"yield", name, side, CoroutineRow<C, &C::Yield>},
+       {"yield", name, side, CoroutineRow<C, &YieldTogether<C, 1>>},
+       {"yield_8", name, side, CoroutineRow<C, &YieldTogether<C, 8>>},
        {"ping_pong", name, side, CoroutineRow<C, &C::PingPong>}});
   return true;
 }

@@ -122,6 +122,14 @@ Figure PipelineRow(const Config& config) {
                  static_cast<int64_t>(hash), expected);
 }
 
+// A contender here needs no Pipe, and only one Run for each Build.
+template <class Flow>
+bool EnterFuturesWavefront(const std::string& name, Side side) {
+  Entries().push_back(
+      {"futures_wavefront", name, side, GraphRow<Flow, WavefrontShape, false>});
+  return true;
+}
+
 template <class Flow>
 bool EnterFlow(const std::string& name, Side side) {
   Entries().insert(

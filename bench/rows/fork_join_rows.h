@@ -5,10 +5,10 @@
 //   static void Both(A a, B b);     // Calls the two, perhaps in parallel.
 //   static void Each(int n, F f);   // Likewise f(0) to f(n - 1).
 //
-// For the rows of EnterGroups, Both uses a group of tasks, and Each gives way
-// to:
+// For the rows of EnterGroups, Both and Each use a group of tasks, and it has:
 //
 //   static void SpawnEach(int n, F f);  // A group with a task for each call.
+//   static void WithGroup(F f);         // Calls f(spawn), and waits.
 //
 // No workload has a cutoff.
 
@@ -16,7 +16,9 @@
 #define DROVER_BENCH_ROWS_FORK_JOIN_ROWS_H_
 
 #include <array>
+#include <atomic>
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
@@ -172,6 +174,18 @@ Figure ForkJoinRow(const Config& config, Work work, int64_t expected) {
   return Checked(watch.nanos() / 1e6, result, expected);
 }
 
+inline int64_t SkynetLeaves(const Config& config) {
+  return config.smoke ? 10'000 : config.Scaled(1'000'000);
+}
+
+template <class Runtime>
+Figure SkynetRow(const Config& config) {
+  const int64_t leaves = SkynetLeaves(config);
+  return ForkJoinRow<Runtime>(
+      config, [=] { return Skynet<Runtime>(0, leaves); },
+      leaves * (leaves - 1) / 2);
+}
+
 template <class Runtime>
 bool EnterForkJoin(const std::string& name, Side side) {
   const auto enter = [&](const char* row, Figure (*trial)(const Config&)) {
@@ -182,12 +196,7 @@ bool EnterForkJoin(const std::string& name, Side side) {
         c, [&] { return Fib<Runtime>(c.smoke ? 20 : 32); },
         c.smoke ? 6'765 : 2'178'309);
   });
-  enter("skynet", [](const Config& c) {
-    const int64_t leaves = c.smoke ? 10'000 : c.Scaled(1'000'000);
-    return ForkJoinRow<Runtime>(
-        c, [=] { return Skynet<Runtime>(0, leaves); },
-        leaves * (leaves - 1) / 2);
-  });
+  enter("skynet", SkynetRow<Runtime>);
   enter("queens", [](const Config& c) {
     return ForkJoinRow<Runtime>(
         c, [&] { return Queens<Runtime>({.size = c.smoke ? 8 : 12}); },
@@ -228,6 +237,33 @@ Figure GroupRow(const Config& config) {
              : millis;
 }
 
+// A square of cells, each of which can run once those to its left and above it
+// have. The cell that frees another spawns it. The figure is for each cell.
+template <class Runtime>
+Figure WavefrontRow(const Config& config) {
+  const auto side = static_cast<size_t>(std::sqrt(config.Scaled(100'000)));
+  std::vector<std::atomic<int>> arrivals(side * side);
+  const auto visit = [&](const auto& self, auto spawn, size_t cell) -> void {
+    const auto arrive = [&](size_t next) {
+      const int inputs = (next % side > 0 ? 1 : 0) + (next >= side ? 1 : 0);
+      if (++arrivals[next] < inputs) return;
+      spawn([&self, spawn, next] { self(self, spawn, next); });
+    };
+    if (cell % side + 1 < side) arrive(cell + 1);
+    if (cell + side < arrivals.size()) arrive(cell + side);
+  };
+  const Figure millis = ForkJoinRow<Runtime>(
+      config,
+      [&] {
+        Runtime::WithGroup([&](auto spawn) { visit(visit, spawn, 0); });
+        return int64_t{arrivals.back()};
+      },
+      2);
+  return millis.ok()
+             ? Figure(*millis * 1e6 / static_cast<double>(arrivals.size()))
+             : millis;
+}
+
 template <class Runtime>
 bool EnterGroups(const std::string& name, Side side) {
   const auto fib = [](const Config& c) {
@@ -238,7 +274,9 @@ bool EnterGroups(const std::string& name, Side side) {
   Entries().insert(Entries().end(),
                    {{"group_4", name, side, GroupRow<Runtime, 4>},
                     {"group_1000", name, side, GroupRow<Runtime, 1'000>},
-                    {"group_fib", name, side, fib}});
+                    {"group_wavefront", name, side, WavefrontRow<Runtime>},
+                    {"group_fib", name, side, fib},
+                    {"group_skynet", name, side, SkynetRow<Runtime>}});
   return true;
 }
 

@@ -140,15 +140,21 @@ Figure ReduceRow(const Config& config, int64_t count) {
 }
 
 template <class Runtime>
-bool EnterLoops(const std::string& name, Side side) {
+bool EnterSorts(const std::string& name, Side side) {
   Entries().insert(
       Entries().end(),
-      {{"for_light", name, side, LightRow<Runtime>},
-       {"for_skewed", name, side, SkewedRow<Runtime>},
-       {"sort", name, side, SortRow<Runtime, RandomKey, 10'000'000>},
+      {{"sort", name, side, SortRow<Runtime, RandomKey, 10'000'000>},
        {"sort_sorted", name, side, SortRow<Runtime, AscendingKey, 10'000'000>},
        {"sort_strings", name, side, SortRow<Runtime, RandomText, 500'000>}});
   return true;
+}
+
+template <class Runtime>
+bool EnterLoops(const std::string& name, Side side) {
+  Entries().insert(Entries().end(),
+                   {{"for_light", name, side, LightRow<Runtime>},
+                    {"for_skewed", name, side, SkewedRow<Runtime>}});
+  return EnterSorts<Runtime>(name, side);
 }
 
 template <class Runtime>
