@@ -57,10 +57,10 @@
 namespace drover {
 
 // `co_await ResumeOn(executor)` moves the coroutine to `executor`, behind the
-// tasks that are queued there. If the coroutine has no executor yet, the
-// rejection policy applies as to a new task; any other coroutine is refused
-// only after shutdown. A refusal ends the coroutine as a cancellation does,
-// with that error.
+// tasks that are queued there. So with its own executor, this is a yield. If
+// the coroutine has no executor yet, the rejection policy applies as to a new
+// task; any other coroutine is refused only after shutdown. A refusal ends the
+// coroutine as a cancellation does, with that error.
 inline internal::ResumeOnAwaitable ResumeOn(const Executor& executor) {
   return {internal::ExecutorRef(*internal::ExecutorAccess::Core(executor))};
 }

@@ -165,22 +165,23 @@ class Coroutine final : public Future {
   // The frame has suspended.
   void Proceed() {
     Future& input = *awaited_.at(static_cast<size_t>(step_.Get()));
-    word.StartWaiting();
-    if (!ListenTo(input, input_)) OnReady(input);
+    const bool sets_late = Mutated(Fault::kSkip, "input before waiting");
+    if (!sets_late) input_.Set(input, std::memory_order_release);
+    const bool cancelled = word.StartWaiting().cancelled();
+    if (sets_late) input_.Set(input, std::memory_order_release);
+    if (cancelled && !Mutated(Fault::kSkip, "look for a canceller")) {
+      input.Cancel(CancelMode::kWaitForInputs);
+    }
+    if (!input.Listen(*this)) OnReady(input);
   }
 
   void Run() override {
-    bool cancelled = false;
-    if (Mutated(Fault::kSkip, "look while resuming")) {
-      cancelled = word.Load().cancelled();
-      word.BeginResumption();
-    } else {
-      cancelled = word.BeginResumption().cancelled();
-    }
+    const bool cancelled = word.BeginResumption().cancelled() &&
+                           !Mutated(Fault::kSkip, "look while resuming");
     if (cancelled) {
       DestroyFrame();
     } else {
-      RL_ASSERT(!prevented);
+      RL_ASSERT(!prevented && step_.Get() == 0);
       step_.Set(step_.Get() + 1);
       Proceed();
     }
@@ -206,7 +207,7 @@ class Coroutine final : public Future {
 };
 
 // A coroutine is cancelled as it suspends, resumes and suspends again. Nobody
-// sets its second input, so it ends only if a canceller or ListenTo cancels
+// sets its second input, so it ends only if a canceller or Proceed cancels
 // that.
 struct CancelledCoroutine : Model<CancelledCoroutine, 3> {
   void thread(unsigned index) {
@@ -296,6 +297,25 @@ struct DyingHome : Model<DyingHome, 2> {
   Cell list;
 };
 
+// A task's word changes by plain stores once its reader has gone. Here that
+// happens as it is queued and run, perhaps after a cancellation.
+struct AbandonedTask : Model<AbandonedTask, 2> {
+  void thread(unsigned index) {
+    if (index == 0) {
+      pool->Push(*task);
+      pool->RunNext();
+    } else {
+      if (rl::rand(2) == 0) task->Cancel(AnyCancelMode());
+      task->Abandon();
+    }
+  }
+
+  void after() { pool->DropRef(); }
+
+  Executor* pool = new Executor;
+  Future* task = new Future;
+};
+
 void CheckAll() {
   constexpr uint64_t kLapBits = 0x0FFF'C000;
   Check<CancelledContinuation>("a continuation",
@@ -309,7 +329,10 @@ void CheckAll() {
   Check<CancelledCoroutine>("a coroutine",
                             {{Fault::kSkip, "look while resuming"},
                              {Fault::kSkip, "look for a canceller"},
-                             {Fault::kRelax, "rmw", "Set"}});
+                             {Fault::kSkip, "input before waiting"},
+                             {Fault::kRelax, "rmw", "Update"}});
+  Check<AbandonedTask>("an abandoned task",
+                       {{Fault::kSkipCompare, "rmw", "Dequeue"}});
   Check<StaleEntry>("a stale entry",
                     {{Fault::kSkip, "look at the home"},
                      {Fault::kSkipCompare, "rmw", "Dequeue"},

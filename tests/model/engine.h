@@ -34,20 +34,19 @@ class Future;
 // As internal::InputSlot. What it returns comes with a reference.
 class InputSlot {
  public:
-  void Set(Future& input);
+  void Set(Future& input, std::memory_order order = kSeqCst);
   Future* Peek();
-
-  Future* Take() {
-    Future* const input = LockSlot();
-    input_.store(nullptr, std::memory_order_release);
-    return input;
-  }
+  Future* Take() { return Replace(nullptr); }
 
  private:
-  Future* LockSlot() {
+  Future* Replace(void* next) {
     for (;; internal::YieldThread()) {
-      void* const input = input_.exchange(this, std::memory_order_acq_rel);
-      if (input != this) return static_cast<Future*>(input);
+      void* input = input_.load(kSeqCst);
+      if (input == nullptr) return nullptr;
+      if (input != this &&
+          input_.compare_exchange_strong(input, next, kSeqCst)) {
+        return static_cast<Future*>(input);
+      }
     }
   }
 
@@ -83,6 +82,7 @@ class Executor final : public internal::ExecutorCore {
   void RemoveCancelled(Future& future);
 
  private:
+  void Run(Future& future);  // Uses up a reference.
   void FreeRoom(Future& future);
 
   Atomic<int> references_{1};
@@ -177,16 +177,16 @@ class Future {
  protected:
   virtual ~Future() { RL_ASSERT(result() == kTaken && !has_room); }
 
+  // For a task that ends without ever being ready.
+  void Forget() { result_.Set(kTaken); }
+
   virtual void OnReady(Future& /*input*/) {}
   virtual void Unlink() {}
 
   bool ListenTo(Future& input, InputSlot& slot) {
     slot.Set(input);
     if (!Mutated(Fault::kSkip, "news of an input")) word.NotifyChanged();
-    if (!Mutated(Fault::kSkip, "look for a canceller") &&
-        word.Load().cancelled()) {
-      input.Cancel(CancelMode::kWaitForInputs);
-    }
+    if (word.Load().cancelled()) input.Cancel(CancelMode::kWaitForInputs);
     return input.Listen(*this);
   }
 
@@ -231,15 +231,13 @@ class Future {
   Cell has_listener_;  // Stands for `listener_` in the memory model.
 };
 
-inline void InputSlot::Set(Future& input) {
-  LockSlot();
-  input_.store(input.Share(), std::memory_order_release);
+inline void InputSlot::Set(Future& input, std::memory_order order) {
+  input_.store(input.Share(), order);
 }
 
 inline Future* InputSlot::Peek() {
-  Future* const input = LockSlot();
-  if (input != nullptr) input->Share();
-  input_.store(input, std::memory_order_release);
+  Future* const input = Replace(this);
+  if (input != nullptr) input_.store(input->Share(), std::memory_order_release);
   return input;
 }
 
@@ -254,18 +252,19 @@ inline void Executor::Push(Future& future) {
 inline bool Executor::RunNext() {
   Future* const future = entry_.exchange(nullptr, kSeqCst);
   if (future == nullptr) return false;
-  RunAwaited(*future);
-  future->DropRef();
+  Run(*future);
   return true;
 }
 
-inline void Executor::RunAwaited(Future& future) {
+inline void Executor::RunAwaited(Future& future) { Run(*future.Share()); }
+
+inline void Executor::Run(Future& future) {
   const auto before = future.word.Dequeue(this, /*claim=*/true);
-  if (!before) return;
+  if (!before) return future.DropRef();
   const bool runs = before->resumable() || !before->claimed();
   RL_ASSERT(before->resumable() || !(runs && future.prevented));
   FreeRoom(future);
-  if (runs) future.Share()->Run();
+  runs ? future.Run() : future.DropRef();
 }
 
 inline void Executor::RemoveCancelled(Future& future) {

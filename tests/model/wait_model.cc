@@ -8,6 +8,7 @@
 
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/future/watchers.h"
+#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/scheduler/internal/pool/admission.h"
 #include "drover/scheduler/internal/pool/idle_set.h"
 #include "tests/model/engine.h"
@@ -19,6 +20,7 @@ namespace {
 using internal::Admission;
 using internal::IdleSet;
 using internal::kNever;
+using internal::LockedCount;
 using internal::Nanos;
 using internal::PoolCounts;
 using internal::SleepUntilReady;
@@ -192,7 +194,7 @@ struct Tree : Model<Tree, 3> {
   Future* optional = new Future;
 };
 
-// As internal::Group, with two places for its TaskRegistry. The first task
+// As internal::Group, with two places for its list of tasks. The first task
 // may spawn the second.
 class Group final : public Future {
  public:
@@ -200,22 +202,26 @@ class Group final : public Future {
 
   void Spawn(size_t index) {
     Future* const task = new Task(*this, index);
-    Share();
     RL_ASSERT(task->Listen(*this));
-    added_.fetch_add(1, kSeqCst);
-    ++unfinished_;
-    registry_.at(index).store(task, kSeqCst);
+    task->DropRef();  // It has no reader.
+    {
+      LockedCount::Lock count(count_);
+      ++count.value;
+      ++unfinished_;
+      tasks_.at(index) = task;
+      list_.Set(0);
+    }
     if (!Mutated(Fault::kSkip, "look after registering") && IsCancelled()) {
       return task->Set(kError);
     }
-    pool_.Push(*task);
     if (!Mutated(Fault::kSkip, "news of a task")) word.NotifyChanged();
+    pool_.Push(*task);
   }
 
   void CancelTasks() {
     cancelled_.exchange(true, kSeqCst);
     word.NotifyChanged();
-    for (size_t i = 0; i < registry_.size(); ++i) {
+    for (size_t i = 0; i < tasks_.size(); ++i) {
       if (Future* const task = PeekInput(i)) {
         task->Cancel(CancelMode::kFailAtOnce);
         task->DropRef();
@@ -226,15 +232,16 @@ class Group final : public Future {
 
   void Wait(bool on_worker) {
     std::make_unique<Waiter>(on_worker ? &pool_ : nullptr)->Run(*this, [this] {
-      const int finished = finished_.load(kSeqCst);
-      return added_.load(kSeqCst) == finished;
+      return count_.Load() == 0;
     });
     RL_ASSERT(unfinished_ == 0);
     borrowed_.Set(0);
   }
 
   Future* PeekInput(size_t index) override {
-    Future* const task = registry_.at(index).load(kSeqCst);
+    const LockedCount::Lock count(count_);
+    list_.Get();
+    Future* const task = tasks_.at(index);
     return task != nullptr ? task->Share() : nullptr;
   }
 
@@ -248,7 +255,9 @@ class Group final : public Future {
       RL_ASSERT(!group_.cancel_returned_ || cancelled_in);
       group_.borrowed_.Get();
       if (index_ == 0 && rl::rand(2) == 0) group_.Spawn(1);
-      Finish(kValue);
+      if (!group_.TryFinishUnshared(*this)) return Finish(kValue);
+      Forget();
+      DropRef();
     }
 
    private:
@@ -256,30 +265,47 @@ class Group final : public Future {
     const size_t index_;
   };
 
-  ~Group() override {
-    for (const Atomic<Future*>& place : registry_) {
-      if (Future* const task = place.load(kSeqCst)) task->DropRef();
-    }
-  }
-
   bool IsCancelled() const { return cancelled_.load(kSeqCst); }
 
   void OnReady(Future& task) override {
     task.TakeResult();
-    --unfinished_;
-    const int finished = finished_.fetch_add(1, kSeqCst) + 1;
-    if (finished == added_.load(kSeqCst) &&
-        !Mutated(Fault::kSkip, "news of the last end")) {
-      word.NotifyChanged();
+    {
+      LockedCount::Lock count(count_);
+      Remove(task);
+      if (--count.value > 0 || !word.Load().watched() ||
+          Mutated(Fault::kSkip, "news of the last end")) {
+        return;
+      }
+      Share();
     }
+    word.NotifyChanged();
     DropRef();
   }
 
+  bool TryFinishUnshared(Future& task) {
+    LockedCount::Lock count(count_);
+    if ((!task.word.has_one_reference() &&
+         !Mutated(Fault::kSkip, "look for other references")) ||
+        (count.value == 1 && word.Load().watched())) {
+      return false;
+    }
+    RL_ASSERT(!task.word.Load().watched());
+    Remove(task);
+    --count.value;
+    return true;
+  }
+
+  void Remove(const Future& task) {
+    list_.Set(0);
+    tasks_.at(tasks_.front() == &task ? 0 : 1) = nullptr;
+    --unfinished_;
+  }
+
   Executor& pool_;
-  Atomic<int> added_{0};
-  Atomic<int> finished_{0};
+  LockedCount count_;
   Atomic<bool> cancelled_{false};
-  std::array<Atomic<Future*>, 2> registry_;
+  std::array<Future*, 2> tasks_ = {};
+  Cell list_;      // Stands for `tasks_` in the memory model.
   Cell borrowed_;  // What the tasks use of their waiter's.
   int unfinished_ = 0;
   bool cancel_returned_ = false;
@@ -404,7 +430,9 @@ void CheckAll() {
   Check<GroupWait>("a group", {{Fault::kSkip, "look after registering"},
                                {Fault::kSkip, "news of a task"},
                                {Fault::kSkip, "news of the last end"},
-                               {Fault::kRelax, "load", "IsCancelled"}});
+                               {Fault::kSkip, "look for other references"},
+                               {Fault::kRelax, "rmw", "Acquire"},
+                               {Fault::kRelax, "store", "~Lock"}});
   Check<OutsidersGroupWait>("a group from outside",
                             {{Fault::kRelax, "load", "Load"},
                              {Fault::kSkip, "news of the last end"}});

@@ -10,6 +10,7 @@
 #include <functional>
 #include <iterator>
 #include <type_traits>
+#include <utility>
 
 namespace drover::internal {
 
@@ -21,46 +22,61 @@ struct Piece {
   Iterator end;
 };
 
-template <class T>
-inline constexpr bool kIsCheapToMove =
-    std::is_trivially_copyable_v<T> && sizeof(T) <= 16;
-
 // Like std::partition, for items that are dear to move. It judges a block of
 // items at each end, noting which are misplaced, and then swaps those in pairs.
 // So no branch depends on a comparison, and the comparisons' cache misses
 // overlap.
 template <class Iterator, class Predicate>
 Iterator PartitionByBlocks(Iterator begin, Iterator end, Predicate goes_left) {
-  constexpr int kBlock = 32;
-  // Bit i is set if the i-th item from that end is on the wrong side.
-  const auto misplaced = [&](Iterator first, int step, bool wanted) {
-    uint32_t bits = 0;
-    for (int i = 0; i < kBlock; ++i) {
-      bits |= uint32_t{static_cast<bool>(goes_left(first[i * step])) != wanted}
-              << i;
-    }
-    return bits;
+  using Distance = std::iter_difference_t<Iterator>;
+  struct Block {
+    Distance size = 0;
+    // Bit i is set if the i-th item from the outer end is on the wrong side.
+    uint32_t misplaced = 0;
   };
-  uint32_t left = 0;
-  uint32_t right = 0;
-  while (end - begin >= 2 * kBlock) {
-    if (left == 0) left = misplaced(begin, 1, /*wanted=*/true);
-    if (right == 0) right = misplaced(end - 1, -1, /*wanted=*/false);
-    for (; left != 0 && right != 0; left &= left - 1, right &= right - 1) {
-      std::iter_swap(begin + std::countr_zero(left),
-                     end - 1 - std::countr_zero(right));
+  const auto judge = [&](Iterator first, Distance size, bool is_left) {
+    Block block = {std::min<Distance>(size, 32)};
+    for (Distance i = 0; i < block.size; ++i) {
+      const bool left = goes_left(first[is_left ? i : -i]);
+      block.misplaced |= uint32_t{left != is_left} << i;
     }
-    if (left == 0) begin += kBlock;
-    if (right == 0) end -= kBlock;
+    return block;
+  };
+  Block left;
+  Block right;
+  while (const Distance rest = end - begin - left.size - right.size) {
+    if (left.size == 0) {
+      left = judge(begin, right.size == 0 ? rest / 2 : rest, /*is_left=*/true);
+    }
+    if (right.size == 0) {
+      right = judge(end - 1, end - begin - left.size, /*is_left=*/false);
+    }
+    while (left.misplaced != 0 && right.misplaced != 0) {
+      std::iter_swap(begin + std::countr_zero(left.misplaced),
+                     end - 1 - std::countr_zero(right.misplaced));
+      left.misplaced &= left.misplaced - 1;
+      right.misplaced &= right.misplaced - 1;
+    }
+    if (left.misplaced == 0) begin += std::exchange(left.size, 0);
+    if (right.misplaced == 0) end -= std::exchange(right.size, 0);
   }
-  return std::partition(begin, end, goes_left);
+  // What remains is at most one block. Its misplaced items go to its inner end.
+  for (uint32_t bits = left.misplaced | right.misplaced; bits != 0;) {
+    const int i = 31 - std::countl_zero(bits);
+    bits ^= uint32_t{1} << i;
+    const Iterator item = left.size > 0 ? begin + i : end - 1 - i;
+    const Iterator place = left.size > 0 ? --end : begin++;
+    if (item != place) std::iter_swap(item, place);
+  }
+  return left.size > 0 ? end : begin;
 }
 
 // Like std::partition. Small items are moved whether or not they need to be,
 // which costs less than a branch that is mispredicted half of the time.
 template <class Iterator, class Predicate>
 Iterator PartitionBy(Iterator begin, Iterator end, Predicate goes_left) {
-  if constexpr (kIsCheapToMove<std::iter_value_t<Iterator>>) {
+  using T = std::iter_value_t<Iterator>;
+  if constexpr (std::is_trivially_copyable_v<T> && sizeof(T) <= 16) {
     Iterator boundary = begin;
     for (; begin != end; ++begin) {
       const bool left = goes_left(*begin);

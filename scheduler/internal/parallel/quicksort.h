@@ -65,7 +65,7 @@ Iterator PartitionTogether(Loop& loop, Piece<Iterator> piece,
 // pieces.
 template <class Iterator, class Less>
 void SortPiece(Loop& loop, Piece<Iterator> piece, Less& less, int depth) {
-  constexpr int kLeaf = kIsCheapToMove<std::iter_value_t<Iterator>> ? 16 : 96;
+  constexpr int kLeaf = 12;
   if (piece.size() > kSmallPiece && loop.ShouldStop()) return;
   if (piece.size() <= kLeaf || depth == 0) {
     return std::sort(piece.begin, piece.end, std::ref(less));

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -270,6 +271,22 @@ TEST(ParallelSort, PartitionsALargeRangeOnAllThreads) {
     EXPECT_OK(ParallelSort(pool, keys));
     EXPECT_TRUE(std::ranges::is_sorted(keys));
     EXPECT_EQ(std::reduce(keys.begin(), keys.end()), sum);
+  }
+}
+
+TEST(ParallelSort, PartitionsItemsThatAreDearToMoveAtEverySize) {
+  std::mt19937 random(1);
+  for (size_t size = 0; size < 200; ++size) {
+    std::vector<std::string> items(size);
+    for (std::string& item : items) item = std::to_string(random() % 10);
+    const auto goes_left = [limit = std::to_string(size % 10)](
+                               const auto& item) { return item < limit; };
+    const std::multiset<std::string> before(items.begin(), items.end());
+    const auto boundary =
+        internal::PartitionBy(items.begin(), items.end(), goes_left);
+    EXPECT_TRUE(std::all_of(items.begin(), boundary, goes_left));
+    EXPECT_TRUE(std::none_of(boundary, items.end(), goes_left));
+    EXPECT_EQ(std::multiset(items.begin(), items.end()), before);
   }
 }
 

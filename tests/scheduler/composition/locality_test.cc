@@ -1,0 +1,172 @@
+// The shortcuts that keep work on one worker: skipped yields, standing aside,
+// and a group's forks. None may keep other work from running.
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <latch>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "drover/drover.h"
+#include "tests/scheduler/composition/rig.h"
+#include "tests/support/testing.h"
+
+namespace drover::testing {
+namespace {
+
+// Enough turns for the pool to stop timing each of them.
+constexpr int64_t kWarmUp = Reps(20'000);
+
+struct Yielder {
+  explicit Yielder(const Executor& executor)
+      : job(executor.Submit([this, executor]() -> Future<void> {
+          for (; !stop; ++turns) co_await ResumeOn(executor);
+        })) {
+    AwaitTrue([this] { return turns > kWarmUp; });
+  }
+
+  std::atomic<bool> stop = false;
+  std::atomic<int64_t> turns = 0;
+  Future<void> job;
+};
+
+TEST_P(EverySite, YieldLetsATaskOrATimerGoFirst) {
+  Rig rig(GetParam(), /*threads=*/1);
+  Yielder yielder(rig.executor);
+  std::atomic<int64_t> ran_at = -1;
+  Future<void> task =
+      rig.executor.Submit([&] { ran_at = yielder.turns.load(); });
+  const int64_t queued_by = yielder.turns;
+  EXPECT_OK(task.Get());
+  // A stealing worker prefers its own queue for up to 32 steps.
+  const bool steals = std::string_view(GetParam().name).starts_with("Stealing");
+  EXPECT_LE(ran_at, queued_by + (steals ? 34 : 2));
+  EXPECT_OK(rig.timers.Schedule(kMoment, [&] { yielder.stop = true; }).Get());
+  EXPECT_OK(yielder.job.Get());
+}
+
+TEST_P(EveryPool, YieldNoticesAPauseAndACancellation) {
+  Rig rig(GetParam(), /*threads=*/1);
+  Yielder yielder(rig.executor);
+  rig.pool->Pause();
+  const int64_t paused_by = yielder.turns;
+  EXPECT_OK(rig.pool->AwaitIdle());
+  EXPECT_LE(yielder.turns, paused_by + 2);
+  rig.pool->Resume();
+  AwaitTrue([&] { return yielder.turns > paused_by + 100; });
+  yielder.job.Cancel();
+  const int64_t cancelled_by = yielder.turns;
+  EXPECT_EQ(CodeOf(yielder.job.Get()), Code::kCancelled);
+  EXPECT_LE(yielder.turns, cancelled_by + 2);
+}
+
+TEST(Yield, StillStealsFromAWorkerThatIsStuck) {
+  WorkStealingPool<> pool(2);
+  Yielder yielder(pool);
+  EXPECT_OK(pool.Submit([&] {
+                  EXPECT_OK(pool.Execute([&] { yielder.stop = true; }));
+                  AwaitTrue([&] { return yielder.stop.load(); });
+                })
+                .Get());
+  EXPECT_OK(yielder.job.Get());
+}
+
+TEST_P(EveryParallelPool, JobRunsAlthoughItsQuickWakerHasGotStuck) {
+  Channel<int64_t> there(1);
+  Channel<int64_t> back(1);
+  std::atomic<int64_t> received = 0;
+  Rig rig(GetParam(), /*threads=*/2);
+  Future<void> echo = rig.executor.Submit([&]() -> Future<void> {
+    while ((co_await there.Receive()).ok()) co_await back.Send(++received);
+  });
+  Future<void> caller = rig.executor.Submit([&]() -> Future<void> {
+    for (int64_t i = 1; i <= kWarmUp; ++i) {
+      co_await there.Send(i);
+      if (i % 500 == 0) AwaitTrue([&] { return received == i; });
+      co_await back.Receive();
+    }
+    there.Close();
+  });
+  EXPECT_OK(caller.Get());
+  EXPECT_OK(echo.Get());
+  EXPECT_EQ(received, kWarmUp);
+}
+
+TEST_P(EveryParallelPool, TasksOfAGroupMeetAfterManyTinyOnes) {
+  Rig rig(GetParam(), /*threads=*/2, {.core_threads = 2, .queue_capacity = 8});
+  const auto run = [&] {
+    for (int i = 0; i < Reps(2'000); ++i) {
+      std::latch both_in(2);
+      TaskGroup group(rig.executor);
+      for (int task = 0; task < 2; ++task) {
+        group.Spawn([&] {
+          if (i % 50 == 49) both_in.arrive_and_wait();
+        });
+      }
+      ASSERT_OK(group.Wait());
+    }
+  };
+  EXPECT_OK(rig.executor.Submit(run).Get());
+}
+
+TEST(GroupForks, EndlessChainLetsAnOlderTaskEndIt) {
+  WorkStealingPool<> pool(1);
+  const auto run = [&] {
+    bool stop = false;
+    std::function<void()> link;
+    TaskGroup group(pool);
+    link = [&] {
+      if (!stop) group.Spawn([&] { link(); });
+    };
+    group.Spawn([&] { stop = true; });
+    link();
+    return group.Wait();
+  };
+  EXPECT_OK(pool.Submit(run).Get());
+}
+
+TEST(GroupForks, InterleavedGroupsEachWaitOnlyForTheirOwn) {
+  WorkStealingPool<> pool(1);
+  constexpr int kEach = 1'500;  // That is more than a worker keeps as forks.
+  const auto run = [&] {
+    int firsts = 0;
+    int seconds = 0;
+    TaskGroup first(pool);
+    TaskGroup second(pool);
+    for (int i = 0; i < kEach; ++i) {
+      first.Spawn([&] { ++firsts; });
+      second.Spawn([&] { ++seconds; });
+    }
+    EXPECT_OK(first.Wait());
+    EXPECT_EQ(firsts, kEach);
+    EXPECT_EQ(seconds, 0);
+    EXPECT_OK(second.Wait());
+    EXPECT_EQ(seconds, kEach);
+  };
+  EXPECT_OK(pool.Submit(run).Get());
+  EXPECT_OK(pool.AwaitIdle());
+  EXPECT_EQ(pool.Stats().completed, 2 * kEach + 1);
+}
+
+TEST_P(EveryPool, GroupMayOutliveTheGroupTaskThatMadeIt) {
+  Rig rig(GetParam(), /*threads=*/2);
+  std::vector<std::unique_ptr<TaskGroup>> inner(2);
+  {
+    TaskGroup outer(rig.executor);
+    outer.Spawn([&] {
+      for (auto& group : inner)
+        group = std::make_unique<TaskGroup>(rig.executor);
+    });
+  }
+  for (auto& group : inner) {
+    group->Spawn(FailWithDisk);
+    EXPECT_EQ(group->Wait(), FailWithDisk());
+    group.reset();
+  }
+}
+
+}  // namespace
+}  // namespace drover::testing
