@@ -12,7 +12,7 @@ namespace drover {
 absl::Status Executor::Execute(Task task, TaskOptions options) const {
   if (!task) return internal::EmptyTaskError();
   internal::TaskMetadata& metadata = internal::AttachMetadata(task);
-  if (core_->hooks() != nullptr) metadata.context = core_->CaptureContext();
+  metadata.context = core_->CaptureContext();
   core_->SetOptions(metadata, std::move(options));
   return core_->Submit(task, internal::SubmitMode::kExecute);
 }

@@ -68,7 +68,7 @@ struct PoolStats {
   int64_t expired = 0;        // Had not started by its deadline.
   int64_t shed = 0;           // Dropped by the shedding policy.
   int64_t cancelled = 0;      // Cancelled before it started.
-  int64_t handed_back = 0;    // Returned by ShutdownNow.
+  int64_t handed_back = 0;    // Returned by ShutdownNow or TakeQueued.
 
   int64_t failed = 0;  // Of `completed`, those that threw or returned an error.
   int64_t unhandled_errors = 0;  // Errors that went to the error handler.

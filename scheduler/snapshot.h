@@ -12,7 +12,8 @@
 
 namespace drover {
 
-// A task that is running, as Pool::Snapshot found it.
+// A task that is running, as Pool::Snapshot found it. If it is running others
+// while it waits for them, their time counts as its own.
 struct RunningTask {
   // For example: "search" for 2.5s on worker 3 (thread 4711)
   std::string ToString() const;

@@ -248,7 +248,6 @@ class ChannelState {
   }
 
   // Fails unless the ring alone decides the outcome.
-
   bool TryPutQuickly(T& item) {
     const std::lock_guard lock(locks_.sending);
     if (!send_error_.ok() || !senders_.empty() || !receivers_.empty() ||

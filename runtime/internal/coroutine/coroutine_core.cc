@@ -342,6 +342,8 @@ void CoroutineCore::Continue(SubmitMode mode) {
     if (ListenTo(ended, input_, *this)) return;
     TakeInput(*ended);
   }
+  const bool yields = target != nullptr && target == executor_;
+  if (yields && phase_ == Phase::kRunning) return executor_->ResumeLast(*this);
   Wake();
 }
 

@@ -353,7 +353,8 @@ class FutureWord {
   }
 
   // Whether the caller, who has a reference, is the only one who can reach the
-  // future: it has not started, and has no reader and no other reference.
+  // future: it has not started, and has no reader and no other reference. So a
+  // list through which others can find such a future must own a reference.
   static bool IsPrivate(uint64_t bits) {
     return (bits & (kAbandoned | kClaimed | ~(kReference - 1))) ==
            (kAbandoned | kReference);

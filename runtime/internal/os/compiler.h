@@ -59,8 +59,10 @@
 #define DROVER_COMPILER_COUNTS_FRAME_REFERENCES 0
 #endif
 
-// g++ and MSVC define macros for their sanitizers, and clang has features.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// g++ and MSVC define macros for their sanitizers, and clang has features. A
+// build with a memory checker of its own defines DROVER_CHECKS_MEMORY.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || \
+    defined(DROVER_CHECKS_MEMORY)
 #define DROVER_HAS_SANITIZER true
 #elif defined(__has_feature)
 #define DROVER_HAS_SANITIZER                                              \

@@ -58,7 +58,8 @@ class LockedCount {
   }
 
   DROVER_NOINLINE int64_t AcquireSlowly() {
-    for (Backoff().Contended();; AwaitUnlocked()) {
+    Backoff().Contended();
+    for (;; AwaitUnlocked()) {
       const int64_t value = word_.exchange(kLocked, std::memory_order_seq_cst);
       if (value != kLocked) return value;
     }

@@ -34,7 +34,7 @@ MetadataPtr ExecutorCore::NewMetadataForLater(TaskOptions&& options) {
 
 MetadataPtr ExecutorCore::MakeMetadata() const {
   MetadataPtr metadata(new TaskMetadata);
-  if (hooks_ != nullptr) metadata->context = CaptureContext();
+  metadata->context = CaptureContext();
   return metadata;
 }
 

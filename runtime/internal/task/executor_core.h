@@ -73,6 +73,9 @@ class ExecutorCore : public ErrorSink {
   // Queues `job`, which is listed here and resumable, whatever the bound.
   virtual void Resume(FutureCore& job) = 0;
 
+  // Like Resume, for a job that wants the other queued work to go first.
+  virtual void ResumeLast(FutureCore& job) { Resume(job); }
+
   // For the innermost job on this thread, which wants to let other work go
   // first. Returns true if there is none, so that the job may simply go on.
   virtual bool TrySkipYield() { return false; }

@@ -99,9 +99,8 @@ void ThreadlessExecutor::MarkQueued(const Task& task) {
 }
 
 Task ThreadlessExecutor::QueueResumption(FutureCore& job) {
-  Task entry = TaskAccess::ForFuture(Ref<FutureCore>::Share(&job).release());
-  job.word().Enqueue(this, /*takes_room=*/false);
-  return entry;
+  job.word().EnqueueResumption(this, /*takes_room=*/false);
+  return TaskAccess::ForFuture(&job);
 }
 
 bool ThreadlessExecutor::Run(Task& entry) {

@@ -161,11 +161,6 @@ WaitBoard* WaitBoard::OfThisThread() {
   return board != nullptr ? board : this_thread.board;
 }
 
-void WaitBoard::AddThisThread() {
-  this_thread.board = this;
-  ++threads_;
-}
-
 void WaitBoard::RemoveThisThread() {
   this_thread.board = nullptr;
   --threads_;

@@ -56,8 +56,10 @@ class DROVER_VISIBLE WaitBoard {
   // The board on which the calling thread's waits are listed, or null.
   static WaitBoard* OfThisThread();
 
-  // For each of the pool's threads, around all its work.
-  void AddThisThread();
+  // The thread that starts a worker calls the first, since a worker that is on
+  // its way will come free too. The worker calls the others around its work.
+  void CountNewThread() { ++threads_; }
+  void AddThisThread() { this_thread.board = this; }
   void RemoveThisThread();
 
   int waiting() const { return waiting_; }

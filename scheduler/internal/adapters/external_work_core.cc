@@ -32,6 +32,7 @@ class ExternalWorkCore::Handler final : public TaskCarrier,
                            : "its executor is shut down")));
     }
     work->Remove(*this);
+    DropRef();  // The list's. Whoever is settling this has another.
   }
 
   Ref<ExternalWorkCore> work_;
@@ -83,9 +84,11 @@ ExternalWorkCore::~ExternalWorkCore() = default;
 void ExternalWorkCore::Post(Task handler) {
   // Once the handler has run, the context may be destroyed.
   const auto keep_alive = Ref<ExternalWorkCore>::Share(this);
+  MetadataPtr metadata = executor_->NewMetadata();
   auto* const posted = new Handler(*this, std::move(handler));
   Task task = TaskAccess::ForFuture(posted->DropReader());
-  posted->set_metadata(executor_->NewMetadata());
+  posted->set_metadata(std::move(metadata));
+  posted->AddRef();  // For `handlers_`.
   {
     const MutexLock lock(mutex_);
     handlers_.PushBack(*posted);

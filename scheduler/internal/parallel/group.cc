@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <list>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -12,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/base/console.h"
+#include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/os/compiler.h"
@@ -136,12 +136,8 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
 // --- Spawning ---
 
 DROVER_FLATTEN absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
-  if (options != nullptr) {
-    task.set_metadata(executor_->NewMetadata(std::move(*options)));
-    task.metadata()->accepted = true;
-  } else if (executor_->needs_metadata()) {
-    task.set_metadata(executor_->NewMetadata());
-  }
+  if (options != nullptr || executor_->needs_metadata())
+    AddMetadata(task, options);
   // This task is never counted, so that a stream of them cannot hold up a
   // drain.
   if (role_ == Role::kAsyncScope && refusing_) return Refuse(task);
@@ -149,6 +145,16 @@ DROVER_FLATTEN absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
   if (max_in_flight_ != kUnbounded) return AddLimited(task);
   if (IsForking()) task.forked_by_ = this;
   return Launch(task, /*added=*/1, SubmitMode::kExecute);
+}
+
+DROVER_NOINLINE void Group::AddMetadata(GroupTask& task, TaskOptions* options) {
+  // This destroys the task if a context hook throws.
+  Task owner = TaskAccess::ForFuture(&task);
+  task.set_metadata(options != nullptr
+                        ? executor_->NewMetadata(std::move(*options))
+                        : executor_->NewMetadata());
+  task.metadata()->accepted = options != nullptr;
+  TaskAccess::TakeFuture(owner);
 }
 
 DROVER_NOINLINE absl::Status Group::AddLimited(GroupTask& task) {
@@ -190,7 +196,7 @@ DROVER_NOINLINE absl::Status Group::Refuse(GroupTask& task) {
 bool Group::HoldBack(GroupTask& task) {
   const MutexLock lock(mutex_);
   if (!cancelled() && (in_flight_ >= max_in_flight_ || !held_.empty())) {
-    held_.push_back(&task);
+    held_.PushBack(task);
     return true;
   }
   ++in_flight_;
@@ -199,23 +205,32 @@ bool Group::HoldBack(GroupTask& task) {
 }
 
 // Lists and submits `task`. `added` is 1 unless it has been counted already.
+//
+// Once the task is listed it may be cancelled, or run, and the group may then
+// be destroyed during this call. So what comes after that needs a reference to
+// the group, unless it only submits the task.
 absl::Status Group::Launch(GroupTask& task, int64_t added, SubmitMode mode) {
+  ExecutorCore& executor = *executor_;
+  const auto keep_executor = Ref<ExecutorCore>::Share(
+      this_thread.executor == &executor ? nullptr : &executor);
+  Ref<Group> keep_alive;
   {
     LockedCount::Lock unfinished(unfinished_);
     unfinished.value += added;
     tasks_.Add(task);
+    if (refusing_ || cancelled() || word().Load().watched()) {
+      keep_alive = Ref<Group>::Share(this);
+    }
   }
-  if (added > 0 && refusing_) return Refuse(task);
+  if (keep_alive && added > 0 && refusing_) return Refuse(task);
   // Destroying `wrapped` cancels the task.
   Task wrapped = TaskAccess::ForFuture(&task);
-  if (cancelled()) return CancelledBeforeStart();
-  word().NotifyChanged();
-  // Once the task has run the group may be destroyed, even during this call. If
-  // the executor refuses the task, Finish gets the error too.
-  if (this_thread.executor == executor_.get()) {
-    return executor_->Submit(wrapped, mode);
+  if (keep_alive) {
+    if (cancelled()) return CancelledBeforeStart();
+    word().NotifyChanged();
   }
-  return ExecutorRef(executor_)->Submit(wrapped, mode);
+  // If the executor refuses the task, Finish gets the error too.
+  return executor.Submit(wrapped, mode);
 }
 
 void Group::LaunchHeldTasks() {
@@ -223,7 +238,7 @@ void Group::LaunchHeldTasks() {
   --in_flight_;
   while (!held_.empty() && in_flight_ < max_in_flight_) {
     GroupTask& task = *held_.front();
-    held_.pop_front();
+    held_.Remove(task);
     ++in_flight_;
     task.launched_ = true;
     lock.unlock();
@@ -294,17 +309,20 @@ void Group::RecordError(Outcome error) {
 
 void Group::CancelTasks() {
   const auto keep_alive = Ref<Group>::Share(this);
-  std::list<GroupTask*> held;
+  IntrusiveList<GroupTask> held;
   {
     const MutexLock lock(mutex_);
     if (cancelled_.exchange(true)) return;
-    held.swap(held_);
+    held = std::exchange(held_, {});
   }
   word().NotifyChanged();
   Dependencies tasks;
   uint64_t cursor = 0;
   List(tasks, cursor, SIZE_MAX);
-  for (GroupTask* task : held) task->Drop({CancelledBeforeStart()});
+  while (GroupTask* const task = held.front()) {
+    held.Remove(*task);
+    task->Drop({CancelledBeforeStart()});
+  }
   // Cancel the latest task first. Otherwise a running task could stop, and its
   // worker start a later task before that one was cancelled.
   for (; !tasks.empty(); tasks.pop_back()) tasks.back().future->Cancel();
@@ -366,6 +384,7 @@ void Group::FailForDeadline() {
     const MutexLock lock(mutex_);
     absl::Status error = std::exchange(deadline_error_, {});
     if (!error.ok() && !cancelled()) errors_.push_back({std::move(error)});
+    has_errors_ = !errors_.empty();
   }
   CancelTasks();
 }
@@ -522,7 +541,8 @@ void Group::Close() {
   }
   if (nested_in_ != nullptr) nested_in_->RemoveNested(*this);
   if (held_by_maker_) held_by_maker_->End();
-  if (!word().TryMarkReadyUnshared()) Publish();
+  // A stop request can still reach the group, with no reference.
+  if (stop_.stop_possible() || !word().TryMarkReadyUnshared()) Publish();
 }
 
 bool Group::CalledByMaker() const {

@@ -6,7 +6,7 @@
 // those below it, and stays busy while running only descendants.
 //
 // Spawning a task and ending one each take the spin lock of `unfinished_` once.
-// Only errors, deadlines, WhenDone and max_in_flight need `mutex_`.
+// Only errors, cancelling, deadlines, WhenDone and max_in_flight need `mutex_`.
 //
 // Invariant: a task that is spawned while the group is cancelled never starts.
 // Spawn lists the task and then reads `cancelled_`, and cancelling sets the
@@ -17,7 +17,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <list>
 #include <mutex>
 #include <stop_token>
 #include <vector>
@@ -98,6 +97,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   void RunTasksUntil(absl::FunctionRef<bool()> done);
   bool List(Dependencies& tasks, uint64_t& cursor, size_t limit);
 
+  void AddMetadata(GroupTask& task, TaskOptions* options);
   absl::Status AddLimited(GroupTask& task);
   absl::Status Refuse(GroupTask& task);
   absl::Status Launch(GroupTask& task, int64_t added, SubmitMode mode);
@@ -165,7 +165,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   std::vector<Done*> done_futures_;  // Each has the producer's reference.
   // `held_` has the tasks that are waiting because of max_in_flight. They are
   // not in `tasks_` yet.
-  std::list<GroupTask*> held_;
+  IntrusiveList<GroupTask> held_;
   int64_t in_flight_ = 0;
 };
 

@@ -15,22 +15,27 @@ namespace {
 // Each look at the other worker costs that worker a few cache misses.
 constexpr Nanos kLookEvery = 8'000;
 
-// A number that rises by one whenever `worker` queues a task for itself,
-// finishes one, or resumes a job.
-int64_t ProgressOf(const Worker& worker) {
-  return worker.resumptions.value() + 2 * worker.completed.value() +
-         worker.local_balance.value();
+// A number that rises by one whenever `worker` goes back to its queue, or for
+// forks, whenever it queues a task for itself or finishes one.
+int64_t ProgressOf(const Worker& worker, MigrationBackoff::Work work) {
+  return work == MigrationBackoff::Work::kResumption
+             ? worker.steps.value()
+             : 2 * worker.completed.value() + worker.local_balance.value();
 }
 
-// Whether `origin` is awake, and will soon get to all the pool's waiting work.
-bool CanDoAllWork(const Worker& origin, const PoolShared& pool) {
-  constexpr int64_t kMostWaiting = 8;
+// Whether `origin` is awake, and all the pool's waiting work is `work` of its
+// own. A worker that is resuming jobs soon gets to a few more entries of its
+// queue. One that is running forks may be inside a task, and never get there.
+bool CanDoAllWork(const Worker& origin, const PoolShared& pool,
+                  MigrationBackoff::Work work) {
+  const int64_t most_waiting =
+      work == MigrationBackoff::Work::kResumption ? 8 : 0;
   const LockFreeQueue<Task>* const queue =
       (origin.local != nullptr ? *origin.local : pool.run_queue)
           .queue()
           .as_default();
   return !origin.member.idle() && queue != nullptr &&
-         queue->size() <= kMostWaiting &&
+         queue->size() <= most_waiting &&
          std::ranges::none_of(pool.sources, [&](const auto& source) {
            return source->HasWorkBesides(origin);
          });
@@ -44,7 +49,7 @@ void MigrationBackoff::StandAside(Worker& self, PoolShared& pool) {
   const Nanos limit = ChooseLimit();
   if (limit == 0 || (self.local != nullptr && !self.local->empty())) return;
   bool paid = false;
-  if (CanDoAllWork(origin, pool)) {
+  if (CanDoAllWork(origin, pool, work_)) {
     pool.idle.StartSearching(self.member);
     paid = Watch(origin, pool, limit);
   }
@@ -72,16 +77,17 @@ bool MigrationBackoff::Watch(const Worker& origin, const PoolShared& pool,
   // brings more cache lines with it: its frame, and whatever woke it.
   const int64_t quick = work_ == Work::kResumption ? 4 : 64;
   const Nanos start = Now();
-  int64_t progress = ProgressOf(origin);
+  int64_t progress = ProgressOf(origin, work_);
   // One slow look is forgiven, since `origin` has cache lines to fetch back.
   int slow_looks = 0;
   for (Nanos now = start; now - start < limit;) {
     for (const Nanos look = now + kLookEvery; now < look; now = Now()) {
       Backoff::Pause(/*step=*/2);
     }
-    const int64_t before = std::exchange(progress, ProgressOf(origin));
+    const int64_t before = std::exchange(progress, ProgressOf(origin, work_));
     slow_looks = progress - before < quick ? slow_looks + 1 : 0;
-    if (progress == before || slow_looks == 2 || !CanDoAllWork(origin, pool)) {
+    if (progress == before || slow_looks == 2 ||
+        !CanDoAllWork(origin, pool, work_)) {
       return now - start >= kLongEnough;
     }
   }

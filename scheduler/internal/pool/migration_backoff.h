@@ -8,9 +8,11 @@
 // other gets through its work quickly. Each try that fails makes the next one
 // rarer.
 //
-// This only delays a worker, and never for long. It comes back within two looks
-// of the other worker slowing down, or of further work appearing. Meanwhile it
-// counts as searching, so that no other worker is woken in its place.
+// This only delays a worker. It comes back within two looks of the other worker
+// slowing down, or of work appearing that the other would not reach at once.
+// The exception is a fork under tiny ones, which may wait for a millisecond.
+// Meanwhile the worker counts as searching, so that no other is woken in its
+// place.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_MIGRATION_BACKOFF_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_MIGRATION_BACKOFF_H_

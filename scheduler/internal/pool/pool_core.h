@@ -92,7 +92,10 @@ class PoolCore final : public WorkerThreads::Delegate {
   absl::Status AddJob(JobRecord& job, bool counted) override {
     return jobs_.Add(job, counted);
   }
-  void Resume(FutureCore& job) override { jobs_.Resume(job); }
+  void Resume(FutureCore& job) override { jobs_.Resume(job, /*last=*/false); }
+  void ResumeLast(FutureCore& job) override {
+    jobs_.Resume(job, /*last=*/true);
+  }
   bool TrySkipYield() override { return runner_.TrySkipYield(); }
   void ReleaseHold(JobList& list) override { jobs_.ReleaseHold(list); }
   void OnTracedJobLeft(const JobRecord& job) override { jobs_.EndTrace(job); }
@@ -123,6 +126,7 @@ class PoolCore final : public WorkerThreads::Delegate {
 
  private:
   std::unique_ptr<Worker> NewWorker() override;
+  void OnThreadAdded() override { shared_.board.CountNewThread(); }
   void Work(Worker& worker) override;
 
   void Close(bool halt);

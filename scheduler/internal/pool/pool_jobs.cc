@@ -73,7 +73,7 @@ absl::Status PoolJobs::AddFromOutside(JobRecord& job) {
   }
 }
 
-void PoolJobs::Resume(FutureCore& job) {
+void PoolJobs::Resume(FutureCore& job, bool last) {
   if (pool_.forked()) return;  // The job is the parent's to finish.
   // Once the job is queued it may end, and the pool with it.
   const bool own = pool_.OnOwnWorker();
@@ -91,7 +91,10 @@ void PoolJobs::Resume(FutureCore& job) {
   job.word().EnqueueResumption(&pool_.executor, takes_room);
   Task entry = TaskAccess::ForFuture(&job);
   if (own && job.resumes_a_job()) TaskAccess::SetOrigin(entry, this_worker);
-  const bool local = own && this_worker->local != nullptr;
+  // A worker prefers its own queue both to its forks and to the shared queue.
+  const bool local = own && this_worker->local != nullptr &&
+                     (!last || (pool_.run_queue.empty() &&
+                                this_worker->local->forks().empty()));
   if (local) this_worker->has_pushed = true;
   (local ? *this_worker->local : pool_.run_queue).PushResumption(entry);
   pool_.Announce();

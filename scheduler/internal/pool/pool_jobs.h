@@ -21,7 +21,7 @@ class PoolJobs {
 
   // As in ExecutorCore.
   absl::Status Add(JobRecord& job, bool counted);
-  void Resume(FutureCore& job);
+  void Resume(FutureCore& job, bool last);
   void ReleaseHold(JobList& list);
   void EndTrace(const JobRecord& job) const;
 

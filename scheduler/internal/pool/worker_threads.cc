@@ -103,6 +103,7 @@ absl::StatusOr<bool> WorkerThreads::StartThread(StartRequest request) {
     worker.thread = std::move(*thread);
     worker.index = TakeIndex();
     quiescence_.OnWake();
+    delegate_.OnThreadAdded();
     admission_.AddThread(/*with_task=*/started && first != nullptr);
     CountThreads(+1);
     ++started_;

@@ -47,6 +47,9 @@ class WorkerThreads {
    public:
     virtual std::unique_ptr<Worker> NewWorker() = 0;
 
+    // Called for each new thread before it runs, on the thread that starts it.
+    virtual void OnThreadAdded() = 0;
+
     // Runs tasks until the worker has retired.
     virtual void Work(Worker& worker) = 0;
 

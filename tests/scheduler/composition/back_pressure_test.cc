@@ -9,6 +9,7 @@
 
 #include "drover/runtime/internal/os/process.h"
 #include "tests/scheduler/composition/rig.h"
+#include "tests/support/threads.h"
 
 namespace drover::testing {
 namespace {
@@ -213,6 +214,29 @@ TEST_P(EveryPool, BusyStrandDoesNotStarveAFullPool) {
     EXPECT_EQ(others, kRoom);
     EXPECT_EQ(rig.pool->Stats().rejected, 0);
   }
+}
+
+TEST(BackPressure, HoldsAProducerWhileAnotherWorkerIsStarting) {
+  Gate starting;
+  std::atomic<int> threads = 0;
+  std::atomic<int> producer_thread = 0;
+  std::atomic<int> submitted = 0;
+  const auto on_start = [&] {
+    if (++threads == 2) starting.Pass();
+  };
+  FixedPool<> pool(2, {.queue_capacity = 8, .thread = {.on_start = on_start}});
+  Future<void> producer = pool.Submit([&] {
+    EXPECT_OK(pool.Execute(Nothing));
+    starting.AwaitArrivals(1);
+    producer_thread = internal::ThisThreadId();
+    for (; submitted < 2'000; ++submitted) EXPECT_OK(pool.Execute(Nothing));
+  });
+  AwaitTrue([&] { return submitted > 256; });
+  // The producer sleeps only once it waits for room, or has finished.
+  AwaitTrue([&] { return IsAsleep(producer_thread); });
+  EXPECT_LT(submitted, 300);
+  starting.Open();
+  EXPECT_OK(producer.Get());
 }
 
 }  // namespace

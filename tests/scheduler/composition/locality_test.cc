@@ -1,11 +1,13 @@
 // The shortcuts that keep work on one worker: skipped yields, standing aside,
 // and a group's forks. None may keep other work from running.
 
+#include <any>
 #include <atomic>
 #include <cstdint>
 #include <functional>
 #include <latch>
 #include <memory>
+#include <new>
 #include <string_view>
 #include <vector>
 
@@ -41,11 +43,25 @@ TEST_P(EverySite, YieldLetsATaskOrATimerGoFirst) {
       rig.executor.Submit([&] { ran_at = yielder.turns.load(); });
   const int64_t queued_by = yielder.turns;
   EXPECT_OK(task.Get());
-  // A stealing worker prefers its own queue for up to 32 steps.
-  const bool steals = std::string_view(GetParam().name).starts_with("Stealing");
-  EXPECT_LE(ran_at, queued_by + (steals ? 34 : 2));
+  EXPECT_LE(ran_at, queued_by + 2);
   EXPECT_OK(rig.timers.Schedule(kMoment, [&] { yielder.stop = true; }).Get());
   EXPECT_OK(yielder.job.Get());
+}
+
+TEST_P(EverySite, YieldGoesBehindTheCoroutinesOwnTasks) {
+  Rig rig(GetParam(), /*threads=*/1, {.queue_capacity = 16});
+  int ran = 0;
+  const auto job = [&]() -> Future<int> {
+    for (int i = 0; i < 10; ++i)
+      EXPECT_OK(rig.executor.Execute([&] { ++ran; }));
+    int yields = 0;
+    for (; ran < 10; ++yields) co_await ResumeOn(rig.executor);
+    co_return yields;
+  };
+  // On a stealing pool with timers, the two queues take turns.
+  const bool takes_turns =
+      std::string_view(GetParam().name) == "StealingTimers";
+  EXPECT_LE(rig.executor.Submit(job).Get().value(), takes_turns ? 11 : 1);
 }
 
 TEST_P(EveryPool, YieldNoticesAPauseAndACancellation) {
@@ -149,6 +165,17 @@ TEST(GroupForks, InterleavedGroupsEachWaitOnlyForTheirOwn) {
   EXPECT_OK(pool.Submit(run).Get());
   EXPECT_OK(pool.AwaitIdle());
   EXPECT_EQ(pool.Stats().completed, 2 * kEach + 1);
+}
+
+TEST(TaskGroup, DestroysATaskWhoseContextCannotBeCaptured) {
+  const FixedPool<> pool(
+      1, {.context = {.capture = []() -> std::any { throw std::bad_alloc(); },
+                      .install = [](const std::any& /*context*/) {}}});
+  const auto held = std::make_shared<int>();
+  TaskGroup group(pool);
+  EXPECT_THROW(group.Spawn([held] {}), std::bad_alloc);
+  EXPECT_EQ(held.use_count(), 1);
+  EXPECT_OK(group.Wait());
 }
 
 TEST_P(EveryPool, GroupMayOutliveTheGroupTaskThatMadeIt) {
