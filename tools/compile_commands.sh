@@ -23,6 +23,7 @@ git ls-files --cached --others --exclude-standard '*.cc' | while read -r file; d
   flags=(clang++ -std=c++20 "${flags[@]}" -I "$includes" -I . -isystem "$libraries/include" -isystem "$libraries/include/eigen3"
     -isystem "$grpc/include" -isystem "$generated" -DGLOG_USE_GLOG_EXPORT)
   if [[ $file == tests/model/* ]]; then flags+=('-DDROVER_SYNC_HEADER=\"tests/model/relacy_sync.h\"'); fi
+  if [[ $file == tests/sim/* ]]; then flags+=('-DDROVER_SYNC_HEADER=\"tests/sim/simulated_sync.h\"'); fi
   printf '{"directory": "%s", "file": "%s", "arguments": [%s"%s"]}\n' \
     "$PWD" "$file" "$(printf '"%s", ' "${flags[@]}")" "$file"
 done | sed '1s/^/[/; $!s/$/,/; $s/$/]/' >compile_commands.json

@@ -1,0 +1,128 @@
+#include "tests/sim/races.h"
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <thread>
+
+#include "drover/drover.h"
+#include "drover/scheduler/external_work.h"
+#include "tests/sim/simulator.h"
+
+namespace drover::sim {
+namespace {
+
+void YieldUntil(const auto& condition) {
+  while (!condition()) std::this_thread::yield();
+}
+
+void StopAGroupAsItIsDestroyed() {
+  const FixedPool<> pool(1);
+  std::stop_source source;
+  std::jthread stopper;
+  const TaskGroup group(pool, {.stop = source.get_token()});
+  stopper = std::jthread([&] { source.request_stop(); });
+}
+
+void DestroyAGroupBeforeSpawnReturns() {
+  const FixedPool<> pool(1);
+  auto group = std::make_unique<TaskGroup>(pool);
+  auto capture = std::make_shared<int>();
+  const std::weak_ptr<int> watched = capture;
+  std::atomic<bool> spawning = false;
+  const std::jthread spawner([&, &shared = *group] {
+    spawning = true;
+    shared.Spawn([held = std::move(capture)] {});
+  });
+  YieldUntil([&] { return spawning.load(); });
+  group->Cancel();
+  YieldUntil([&] { return watched.expired(); });
+  group.reset();
+}
+
+void PostAHandlerDuringADrain() {
+  FixedPool<> pool(1);
+  ExternalWork work(pool, "the test");
+  work.AddOperation();
+  Future<void> drained = pool.Submit([&] { work.Drain(); });
+  std::atomic<int> ran = 0;
+  constexpr int kHandlers = 4;
+  for (int i = 0; i < kHandlers; ++i) work.Post([&] { ++ran; });
+  YieldUntil([&] { return ran == kHandlers; });
+  work.RemoveOperation();
+  drained.Get().IgnoreError();
+}
+
+// The coroutine's cancellation leaves `then` waiting for its input, which
+// borrows from the frame. A second one must not make it ready any sooner.
+void CancelAHeldFutureAgain() {
+  FixedPool<> pool(2);
+  Promise<void> never;
+  Future<void> then;
+  std::atomic<int> stage = 0;
+  const auto body = [&]() -> Future<void> {
+    const auto local = std::make_shared<int>();
+    const auto borrower =
+        [&, lent = std::weak_ptr(local)](const std::stop_token& stop) {
+          ++stage;
+          YieldUntil([&] { return stop.stop_requested(); });
+          ++stage;
+          YieldUntil([&] { return stage == 3; });
+          if (lent.expired())
+            Simulator::Get()->Fail("borrow", "the frame is gone");
+        };
+    then = pool.Submit(borrower).Then(pool, [] {});
+    co_await never.GetFuture();
+  };
+  Future<void> job = pool.Submit(body);
+  YieldUntil([&] { return stage == 1; });
+  job.Cancel();
+  YieldUntil([&] { return stage == 2; });
+  then.Cancel();
+  ++stage;
+  job.Get().IgnoreError();
+}
+
+void DestroyAPoolBeforeExecuteReturns() {
+  auto pool = std::make_unique<FixedPool<>>(1);
+  pool->PrestartAll();
+  std::atomic<bool> ran = false;
+  const std::jthread submitter([&ran, &shared = *pool] {
+    shared.Execute([&] { ran = true; }).IgnoreError();
+  });
+  YieldUntil([&] { return ran.load(); });
+  pool.reset();
+}
+
+int CountLeaves(int depth) {
+  if (depth == 0) return 1;
+  const auto half = [depth] { return CountLeaves(depth - 1); };
+  const auto [left, right] = Join(half, half);
+  return left + right;
+}
+
+void StealBranchesOfADeepJoin() {
+  WorkStealingPool<> pool(3);
+  pool.PrestartAll();
+  if (pool.Submit([] { return CountLeaves(5); }).Get().value_or(0) != 32) {
+    Simulator::Get()->Fail("join", "the sum is wrong");
+  }
+}
+
+constexpr Race kRaces[] = {
+    {"a held future is cancelled again", CancelAHeldFutureAgain},
+    {"a pool is destroyed before Execute returns",
+     DestroyAPoolBeforeExecuteReturns},
+    {"thieves take the branches of a deep Join", StealBranchesOfADeepJoin},
+    {"a group is stopped as it is destroyed", StopAGroupAsItIsDestroyed},
+    {"a group is destroyed before Spawn returns",
+     DestroyAGroupBeforeSpawnReturns},
+    {"a handler is posted during a drain", PostAHandlerDuringADrain},
+};
+
+}  // namespace
+
+std::span<const Race> Races() { return kRaces; }
+
+}  // namespace drover::sim

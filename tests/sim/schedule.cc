@@ -1,0 +1,58 @@
+#include "tests/sim/schedule.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+
+namespace drover::sim {
+
+Schedule::Schedule(uint64_t seed) : random_(seed) {
+  const auto one_of = [this]<class T>(std::initializer_list<T> choices) {
+    return choices.begin()[Below(choices.size())];
+  };
+  cpus_ = one_of({1, 2, 2, 4, 64});
+  nanos_per_step_ = one_of({20, 100, 400, 1'000});
+  steps_per_switch_ =
+      Below(2) == 0 ? 0 : static_cast<size_t>(one_of({2, 8, 32, 256}));
+  if (!uses_priorities()) return;
+  // PCT needs the length of the run, which is not known yet. So this guesses.
+  const size_t length = size_t{512} << Below(6);
+  for (size_t count = size_t{2} << Below(4); count > 0; --count) {
+    demoting_steps_.insert(Below(length));
+  }
+}
+
+std::string Schedule::ToString() const {
+  return absl::StrCat(
+      uses_priorities()
+          ? absl::StrCat("PCT with ", demoting_steps_.size(), " demotions")
+          : absl::StrCat("a switch every ", steps_per_switch_, " steps or so"),
+      ", ", cpus_, " CPUs, ", nanos_per_step_, " ns a step");
+}
+
+void Schedule::AddThread() { priorities_.push_back(NewPriority()); }
+
+bool Schedule::MayPreempt(size_t thread) {
+  if (!uses_priorities()) return Below(steps_per_switch_) == 0;
+  if (demoting_steps_.contains(++steps_)) Demote(thread);
+  // An endless series of new threads would otherwise starve a demoted one.
+  constexpr size_t kStepsPerShuffle = 50'000;
+  if (steps_ % kStepsPerShuffle == 0) {
+    for (int64_t& priority : priorities_) priority = NewPriority();
+  }
+  return true;
+}
+
+size_t Schedule::Choose(std::span<const size_t> runnable) {
+  if (!uses_priorities()) return runnable[Below(runnable.size())];
+  return *std::max_element(
+      runnable.begin(), runnable.end(),
+      [this](size_t a, size_t b) { return priorities_[a] < priorities_[b]; });
+}
+
+}  // namespace drover::sim

@@ -1,0 +1,263 @@
+#include "tests/sim/simulator.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+
+#include <algorithm>
+#include <climits>
+#include <csignal>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "tests/sim/heap.h"
+
+namespace drover::sim {
+namespace {
+
+// The baton passes several times faster between threads on one CPU.
+void StayOnThisCpu() {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  CPU_SET(static_cast<size_t>(sched_getcpu()), &cpus);
+  sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
+void AwaitBaton(sem_t& baton) {
+  while (sem_wait(&baton) != 0) {
+  }
+}
+
+}  // namespace
+
+Simulator::Simulator(uint64_t seed) : schedule_(seed) {
+  pthread_key_create(&exit_key_, &OnThreadExit);
+}
+
+uint64_t Simulator::Run(uint64_t seed, absl::FunctionRef<void()> program) {
+  StayOnThisCpu();
+  UseRepeatableHeap();
+  Simulator& self = *(instance_ = new Simulator(seed));
+  // Any other failure ends in abort(), and is easier to follow with the states.
+  std::signal(SIGABRT, [](int /*signal*/) {
+    // NOLINTNEXTLINE(bugprone-signal-handler): the process is lost anyway.
+    std::fputs(instance_->DescribeThreads().c_str(), stderr);
+  });
+  this_thread_ = &self.AddThread();
+  program();
+  for (size_t i = 1; i < self.threads_.size(); ++i) {
+    while (!self.threads_[i].ended) self.Wait(&self.threads_[i], "a thread");
+  }
+  this_thread_ = nullptr;
+  return self.hash_;
+}
+
+// --- Steps ---
+
+void Simulator::Step(const std::source_location& where) {
+  if (where.line() != 0) this_thread_->last_operation = where;
+  hash_ = hash_ * 31 + where.line();
+  Step();
+}
+
+void Simulator::Step() {
+  constexpr int64_t kMostSteps = 2'000'000;
+  // A thread that runs this long may be waiting for another without saying so.
+  constexpr int64_t kTimeSlice = 5'000;
+  if (++steps_ > kMostSteps) Fail("livelock", "the program does not end");
+  hash_ = hash_ * 31 + this_thread_->number;
+  now_ += schedule_.nanos_per_step();
+  if (++steps_since_switch_ > kTimeSlice) return Yield();
+  if (schedule_.MayPreempt(this_thread_->number)) Switch();
+}
+
+void Simulator::Yield() {
+  steps_since_switch_ = 0;
+  schedule_.Demote(this_thread_->number);
+  Step();
+}
+
+void Simulator::Pause() {
+  constexpr int kPausesPerYield = 64;
+  now_ += 20;
+  if (++pauses_ % kPausesPerYield == 0) Yield();
+}
+
+void Simulator::Switch() {
+  Thread& self = *this_thread_;
+  Thread& next = ChooseNext();
+  if (&next == &self) return;
+  steps_since_switch_ = 0;
+  sem_post(&next.baton);
+  AwaitBaton(self.baton);
+}
+
+Simulator::Thread& Simulator::ChooseNext() {
+  if (now_ >= next_deadline_) WakeThoseDue();
+  while (runnable_.empty()) PassIdleTime();
+  return threads_[schedule_.Choose(runnable_)];
+}
+
+// --- Waiting ---
+
+bool Simulator::Wait(const void* address, const char* what, Nanos deadline) {
+  Thread& self = *this_thread_;
+  self.waits_for = what;
+  self.address = address;
+  self.deadline = deadline;
+  next_deadline_ = std::min(next_deadline_, deadline);
+  std::erase(runnable_, self.number);
+  Switch();
+  return !self.timed_out;
+}
+
+int Simulator::Wake(const void* address, int most) {
+  int woken = 0;
+  const size_t first = schedule_.Below(threads_.size());
+  for (size_t i = 0; i < threads_.size() && woken < most; ++i) {
+    Thread& thread = threads_[(first + i) % threads_.size()];
+    if (thread.waits_for == nullptr || thread.address != address) continue;
+    MakeRunnable(thread, /*timed_out=*/false);
+    ++woken;
+  }
+  return woken;
+}
+
+void Simulator::MakeRunnable(Thread& thread, bool timed_out) {
+  if (thread.address != nullptr) idle_sleeps_ = 0;
+  thread.waits_for = nullptr;
+  thread.deadline = kForever;
+  thread.timed_out = timed_out;
+  runnable_.push_back(thread.number);
+}
+
+void Simulator::WakeThoseDue() {
+  next_deadline_ = kForever;
+  for (Thread& thread : threads_) {
+    if (thread.deadline <= now_) MakeRunnable(thread, /*timed_out=*/true);
+    next_deadline_ = std::min(next_deadline_, thread.deadline);
+  }
+}
+
+// Moves the clock to the next deadline, since no thread can run.
+//
+// Two kinds of deadline are no way out of a deadlock. One that is far off, such
+// as a keep-alive, would only hide a lost wake-up. And a thread that polls
+// between sleeps will find nothing new, once many sleeps have ended with no
+// other thread being woken.
+void Simulator::PassIdleTime() {
+  constexpr Nanos kFarOff = 500'000'000;
+  constexpr int kMostIdleSleeps = 2'000;
+  const bool sleepers_count = ++idle_sleeps_ <= kMostIdleSleeps;
+  Nanos next = kForever;
+  for (const Thread& thread : threads_) {
+    if (sleepers_count || thread.address != nullptr) {
+      next = std::min(next, thread.deadline);
+    }
+  }
+  if (next - now_ > kFarOff) Fail("deadlock", "no thread can go on");
+  now_ = std::max(now_, next);
+  WakeThoseDue();
+}
+
+// --- Threads ---
+
+Simulator::Thread& Simulator::AddThread() {
+  Thread& thread = threads_.emplace_back();
+  thread.number = threads_.size() - 1;
+  sem_init(&thread.baton, /*pshared=*/0, /*value=*/0);
+  schedule_.AddThread();
+  runnable_.push_back(thread.number);
+  idle_sleeps_ = 0;
+  return thread;
+}
+
+int Simulator::Start(decltype(&pthread_create) create, pthread_t* handle,
+                     const pthread_attr_t* attributes, void* (*main)(void*),
+                     void* argument) {
+  Thread& thread = AddThread();
+  thread.main = main;
+  thread.argument = argument;
+  if (create(handle, attributes, &RunThread, &thread) != 0) {
+    Fail("simulator", "cannot start a thread");
+  }
+  thread.handle = *handle;
+  Step();
+  return 0;
+}
+
+void* Simulator::RunThread(void* thread) {
+  Thread& self = *static_cast<Thread*>(thread);
+  AwaitBaton(self.baton);
+  this_thread_ = &self;
+  pthread_setspecific(instance_->exit_key_, &self);
+  return self.main(self.argument);
+}
+
+// The thread's destructors must be simulated too. So this one, by setting its
+// key again, waits for the last round of them.
+void Simulator::OnThreadExit(void* thread) {
+  Thread& self = *static_cast<Thread*>(thread);
+  if (++self.exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
+    pthread_setspecific(instance_->exit_key_, &self);
+    return;
+  }
+  self.ended = true;
+  instance_->idle_sleeps_ = 0;
+  std::erase(instance_->runnable_, self.number);
+  instance_->Wake(&self);
+  // This never returns. Whether a later thread got this one's stack and id
+  // would otherwise depend on the kernel's timing.
+  instance_->Switch();
+}
+
+void Simulator::Join(pthread_t handle) {
+  Step();
+  const auto thread = std::ranges::find_if(threads_, [=](const Thread& each) {
+    return pthread_equal(each.handle, handle) != 0;
+  });
+  for (Thread& awaited = *thread; !awaited.ended;) Wait(&awaited, "a thread");
+}
+
+// --- Failing ---
+
+void Simulator::Fail(std::string_view check, std::string_view details) {
+  this_thread_ = nullptr;
+  absl::FPrintF(stderr, "FAILED %s: %s\n%s", check, details, DescribeThreads());
+  std::_Exit(EXIT_FAILURE);
+}
+
+std::string Simulator::DescribeThreads() const {
+  std::string text = absl::StrCat("After ", steps_, " steps, with ",
+                                  schedule_.ToString(), ":\n");
+  for (const Thread& thread : threads_) {
+    if (thread.ended) continue;
+    absl::StrAppendFormat(&text, "  Thread %d \"%s\" ", thread.number,
+                          thread.name);
+    absl::StrAppend(&text, thread.waits_for != nullptr
+                               ? absl::StrCat("waits for ", thread.waits_for)
+                               : "can run");
+    if (thread.deadline != kForever) {
+      absl::StrAppend(&text, ", at most ", (thread.deadline - now_) / 1'000,
+                      " us");
+    }
+    if (const std::source_location& where = thread.last_operation;
+        where.line() != 0) {
+      absl::StrAppend(&text, ". Its last atomic operation was at ",
+                      where.file_name(), ":", where.line());
+    }
+    text += "\n";
+  }
+  return text;
+}
+
+}  // namespace drover::sim
