@@ -95,5 +95,27 @@ TEST_F(SharedFutureTest, ErrorAtTheEndOfALongChainIsReportedOnce) {
   EXPECT_THAT(errors_.items(), ElementsAre(HasSubstr("far")));
 }
 
+TEST(SharedFuture, ErrorThatAReaderPassesOnKeepsItsTasksName) {
+  Log<std::string> names;
+  {
+    FixedPool<> pool(1, {.on_error = [&](const absl::Status& error) {
+                       names.Add(TaskNameOf(error));
+                     }});
+    const SharedFuture<int> shared =
+        pool.Submit(
+                []() -> absl::StatusOr<int> {
+                  return absl::DataLossError("disk");
+                },
+                {.name = "load"})
+            .Share();
+    EXPECT_EQ(CodeOf(shared.Get()), Code::kDataLoss);
+    EXPECT_OK(pool.Execute([shared]() -> Future<int> {
+      const absl::StatusOr<int> result = co_await shared;
+      co_return result;
+    }));
+  }
+  EXPECT_THAT(names.items(), ElementsAre("load"));
+}
+
 }  // namespace
 }  // namespace drover::testing

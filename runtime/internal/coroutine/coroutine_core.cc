@@ -93,6 +93,13 @@ void CoroutineCore::NoteError(Outcome& error) {
     Attribute(error, executor_, RunScope::CurrentMetadata());
   }
   if (executor_ == nullptr || error.sink->has_name()) last_error_ = error;
+  // A shared future's sink reports only if no other reader has read the error.
+  // The coroutine's own failure must not depend on that, so it takes the name.
+  if (executor_ != nullptr && error.sink->has_name() &&
+      error.sink->takes_back()) {
+    last_error_.sink =
+        FromNamedStatus(ToNamedStatus(error), executor_, nullptr).sink;
+  }
 }
 
 void CoroutineCore::NoteInnerErrors(Ref<ErrorSink> sink,

@@ -221,8 +221,10 @@ class DependencyWaiter {
       if (item.optional || !may_run_) return delegated_.push_back(item);
       return RunHere(*pool_, item);
     }
-    if (state.handed_back() && WaitBoard::OfThisThread() != nullptr) {
-      future.Cancel();
+    if (state.handed_back() && !state.claimed() &&
+        WaitBoard::OfThisThread() != nullptr) {
+      // Unlike Cancel, this spares a task that the user has just begun to run.
+      Ref<FutureCore>(item.future).release()->Drop({CancelledBeforeStart()});
     } else if (at_home && !state.claimed()) {
       const Nanos due = pool_->PollDelayed(future);
       if (due != kNever) alarms_.emplace(due, item);

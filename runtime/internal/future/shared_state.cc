@@ -1,9 +1,11 @@
 #include "drover/runtime/internal/future/shared_state.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
@@ -31,7 +33,11 @@ class SharedState::Tally final : public ErrorSink {
   }
 
   void CountCopy() {
+    // These are copied, since asking a long chain of tallies would recurse.
     has_errors_ = source_->sink()->has_errors();
+    const absl::string_view name = source_->sink()->name();
+    name_data_ = name.data();
+    name_size_ = name.size();
     ++unreported_;
     ++unreturned_;
   }
@@ -40,10 +46,13 @@ class SharedState::Tally final : public ErrorSink {
   void GiveBack(void* /*value*/) override { --unreturned_; }
   bool has_errors() const override { return has_errors_; }
   bool takes_back() const override { return true; }
+  absl::string_view name() const override { return {name_data_, name_size_}; }
 
  private:
   Ref<FutureCore> source_;
   Atomic<bool> has_errors_{false};
+  Atomic<const char*> name_data_{nullptr};
+  Atomic<size_t> name_size_{0};
   Atomic<int64_t> unreported_{0};
   Atomic<int64_t> unreturned_{0};
 };

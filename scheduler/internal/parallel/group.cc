@@ -135,7 +135,7 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
 
 // --- Spawning ---
 
-DROVER_FLATTEN absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
+absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
   if (options != nullptr || executor_->needs_metadata())
     AddMetadata(task, options);
   // This task is never counted, so that a stream of them cannot hold up a

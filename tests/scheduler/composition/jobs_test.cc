@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "drover/runtime/internal/os/process.h"
 #include "tests/scheduler/composition/rig.h"
+#include "tests/support/threads.h"
 
 namespace drover::testing {
 namespace {
@@ -383,6 +385,23 @@ TEST_P(EverySite, HandedBackTaskDoesNotKeepARunningOneWaiting) {
   gate.Open();
   EXPECT_OK(rig.pool->AwaitTermination(kForever));
   EXPECT_OK(parent.Get());
+}
+
+TEST(HandedBackTask, IsNotCancelledByAWaiterOnceItHasBegun) {
+  FixedPool<> paused(1);
+  FixedPool<> other(1);
+  paused.Pause();
+  Promise<void> event;
+  Future<void> job = paused.Submit([&] { return event.GetFuture(); });
+  for (Task& task : paused.TakeQueued()) task();
+  std::atomic<int> waiter = 0;
+  Future<void> waited = other.Submit([&] {
+    waiter = internal::ThisThreadId();
+    return job.Get();
+  });
+  AwaitTrue([&] { return waiter != 0 && IsAsleep(waiter); });
+  event.Set();
+  EXPECT_OK(waited.Get());
 }
 
 TEST_P(EverySite, JobMayHoldTheLastReferenceToItsPool) {
