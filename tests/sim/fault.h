@@ -31,7 +31,8 @@ struct Fault {
 
 inline constinit Fault current_fault;
 
-inline bool HasFault(Fault::Kind kind, const std::source_location& where) {
+[[gnu::noinline]] inline bool HasFault(Fault::Kind kind,
+                                       const std::source_location& where) {
   return current_fault.kind == kind &&
          std::string_view(where.function_name()).find(current_fault.function) !=
              std::string_view::npos;

@@ -38,9 +38,17 @@ void* Allocate(size_t size, size_t alignment) {
   alignment = std::max(alignment, kUnit);
   size = round_up(std::max<size_t>(size, 1), alignment);
   if (heap == nullptr) return std::aligned_alloc(alignment, size);
-  const size_t start = round_up(used + kUnit, alignment);
-  used = start + size;
-  if (used > kHeapBytes) Abort("the heap is used up");
+  // Each thread has a chunk, so that threads' blocks do not share cache lines.
+  constexpr size_t kChunk = 16'384;
+  static constinit thread_local size_t next = 0;
+  static constinit thread_local size_t end = 0;
+  if (next + alignment + size > end) {
+    next = used;
+    end = used += round_up(alignment + size, kChunk);
+    if (used > kHeapBytes) Abort("the heap is used up");
+  }
+  const size_t start = round_up(next + kUnit, alignment);
+  next = start + size;
   std::memcpy(heap + start - kUnit, &size, sizeof(size));
   return heap + start;
 }

@@ -19,10 +19,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
+#include <source_location>
 
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "tests/sim/fault.h"
+#include "tests/sim/schedule.h"
 #include "tests/sim/simulator.h"
 
 // The real function of that name. No guard protects the variable, since a guard
@@ -39,6 +41,7 @@ namespace {
 using drover::sim::kForever;
 using drover::sim::Nanos;
 using drover::sim::Simulator;
+using Kind = drover::sim::Step::Kind;
 
 constexpr Nanos kSecond = 1'000'000'000;
 
@@ -51,7 +54,12 @@ Nanos ToDeadline(const timespec* time, Nanos from = 0) {
 // The first word of a mutex, which is zero while it is unlocked.
 int& IsLocked(pthread_mutex_t* mutex) { return *reinterpret_cast<int*>(mutex); }
 
+void Touch(Simulator& simulator, const pthread_mutex_t* mutex) {
+  simulator.Take({Kind::kModify, mutex, std::source_location::current()});
+}
+
 void Unlock(Simulator& simulator, pthread_mutex_t* mutex) {
+  Touch(simulator, mutex);
   IsLocked(mutex) = 0;
   simulator.Wake(mutex, 1);
 }
@@ -66,7 +74,7 @@ int WaitForCondition(Simulator& simulator, pthread_cond_t* condition,
 
 int Futex(Simulator& simulator, const uint32_t* word, int operation,
           uint32_t value, const timespec* time) {
-  simulator.Step();
+  simulator.Take({Kind::kSystemCall});
   operation &= FUTEX_CMD_MASK;
   if (operation == FUTEX_WAKE) {
     return simulator.Wake(word,
@@ -134,7 +142,7 @@ int sched_getaffinity(pid_t thread, size_t size, cpu_set_t* cpus) noexcept {
 int sched_yield() noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(sched_yield)();
-  simulator->Yield();
+  simulator->Take({Kind::kYield});
   return 0;
 }
 
@@ -143,7 +151,7 @@ int sched_yield() noexcept {
 int clock_gettime(clockid_t clock, timespec* time) noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(clock_gettime)(clock, time);
-  simulator->Step();
+  simulator->Take({Kind::kClock});
   *time = {simulator->now() / kSecond, simulator->now() % kSecond};
   return 0;
 }
@@ -160,7 +168,7 @@ int nanosleep(const timespec* length, timespec* left) {
 int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(pthread_mutex_trylock)(mutex);
-  simulator->Step();
+  Touch(*simulator, mutex);
   if (IsLocked(mutex) != 0) return EBUSY;
   IsLocked(mutex) = 1;
   return 0;
@@ -169,8 +177,12 @@ int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(pthread_mutex_lock)(mutex);
-  simulator->Step();
-  while (IsLocked(mutex) != 0) simulator->Wait(mutex, "a mutex");
+  for (Touch(*simulator, mutex); IsLocked(mutex) != 0;
+       Touch(*simulator, mutex)) {
+    // As with a futex, the mutex may be unlocked on the way into the kernel.
+    simulator->Take({Kind::kSystemCall});
+    if (IsLocked(mutex) != 0) simulator->Wait(mutex, "a mutex");
+  }
   IsLocked(mutex) = 1;
   return 0;
 }
@@ -179,7 +191,7 @@ int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(pthread_mutex_unlock)(mutex);
   Unlock(*simulator, mutex);
-  simulator->Step();
+  simulator->Take({Kind::kAfterWrite});
   return 0;
 }
 
@@ -245,7 +257,10 @@ long syscall(long number, ...) noexcept {
   for (long& argument : a) argument = va_arg(list, long);
   va_end(list);
   if (Simulator* const simulator = Simulator::Get()) {
-    if (number == SYS_membarrier) return 0;
+    if (number == SYS_membarrier) {
+      simulator->Take({Kind::kHeavyFence});
+      return 0;
+    }
     if (number == SYS_gettid)
       return static_cast<long>(simulator->thread_number()) + 1;
     if (number == SYS_futex) {

@@ -26,6 +26,7 @@
 #include "tests/sim/engine_faults.h"
 #include "tests/sim/fault.h"
 #include "tests/sim/races.h"
+#include "tests/sim/seeded_schedule.h"
 #include "tests/sim/simulator.h"
 
 ABSL_FLAG(uint64_t, seed, 1,
@@ -50,7 +51,8 @@ using random_test::Program;
 std::optional<Failure> Simulate(absl::FunctionRef<void()> run, uint64_t seed,
                                 bool prints_hash = false) {
   return random_test::RunInChild(1, [&](int /*index*/) {
-    const uint64_t hash = Simulator::Run(seed, run);
+    SeededSchedule schedule(seed);
+    const uint64_t hash = Simulator::Run(schedule, run);
     if (prints_hash) absl::FPrintF(stderr, "%x", hash);
     std::_Exit(prints_hash ? EXIT_FAILURE : EXIT_SUCCESS);
   });

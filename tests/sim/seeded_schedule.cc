@@ -1,4 +1,4 @@
-#include "tests/sim/schedule.h"
+#include "tests/sim/seeded_schedule.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -6,12 +6,13 @@
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
 namespace drover::sim {
 
-Schedule::Schedule(uint64_t seed) : random_(seed) {
+SeededSchedule::SeededSchedule(uint64_t seed) : random_(seed) {
   const auto one_of = [this]<class T>(std::initializer_list<T> choices) {
     return choices.begin()[Below(choices.size())];
   };
@@ -27,7 +28,7 @@ Schedule::Schedule(uint64_t seed) : random_(seed) {
   }
 }
 
-std::string Schedule::ToString() const {
+std::string SeededSchedule::ToString() const {
   return absl::StrCat(
       uses_priorities()
           ? absl::StrCat("PCT with ", demoting_steps_.size(), " demotions")
@@ -35,9 +36,30 @@ std::string Schedule::ToString() const {
       ", ", cpus_, " CPUs, ", nanos_per_step_, " ns a step");
 }
 
-void Schedule::AddThread() { priorities_.push_back(NewPriority()); }
+void SeededSchedule::OnStarted(size_t /*thread*/, size_t /*starter*/) {
+  priorities_.push_back(NewPriority());
+}
 
-bool Schedule::MayPreempt(size_t thread) {
+void SeededSchedule::OnTimedOut(size_t /*thread*/, Nanos deadline) {
+  now_ = std::max(now_, deadline);
+}
+
+bool SeededSchedule::BeginStep(size_t thread, const Step& step) {
+  // A thread that waits for another must not keep that one from running. One
+  // that has run for very long may be waiting without saying so.
+  constexpr int kPausesPerYield = 64;
+  constexpr int kTimeSlice = 5'000;
+  if (step.kind == Step::Kind::kPause) {
+    now_ += 20;
+    if (++pauses_ % kPausesPerYield != 0) return false;
+  }
+  if (std::exchange(running_, thread) != thread) steps_in_a_row_ = 0;
+  if (step.kind == Step::Kind::kPause || step.kind == Step::Kind::kYield ||
+      ++steps_in_a_row_ > kTimeSlice) {
+    steps_in_a_row_ = 0;
+    Demote(thread);
+  }
+  now_ += nanos_per_step_;
   if (!uses_priorities()) return Below(steps_per_switch_) == 0;
   if (demoting_steps_.contains(++steps_)) Demote(thread);
   // An endless series of new threads would otherwise starve a demoted one.
@@ -48,7 +70,7 @@ bool Schedule::MayPreempt(size_t thread) {
   return true;
 }
 
-size_t Schedule::Choose(std::span<const size_t> runnable) {
+size_t SeededSchedule::Choose(std::span<const size_t> runnable) {
   if (!uses_priorities()) return runnable[Below(runnable.size())];
   return *std::max_element(
       runnable.begin(), runnable.end(),

@@ -7,8 +7,8 @@
 // lowest. That holds one thread up for long, which random switching rarely
 // does.
 
-#ifndef DROVER_TESTS_SIM_SCHEDULE_H_
-#define DROVER_TESTS_SIM_SCHEDULE_H_
+#ifndef DROVER_TESTS_SIM_SEEDED_SCHEDULE_H_
+#define DROVER_TESTS_SIM_SEEDED_SCHEDULE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -18,32 +18,27 @@
 #include <string>
 #include <vector>
 
+#include "tests/sim/schedule.h"
+
 namespace drover::sim {
 
-class Schedule {
+class SeededSchedule final : public Schedule {
  public:
-  explicit Schedule(uint64_t seed);
+  explicit SeededSchedule(uint64_t seed);
 
-  int cpus() const { return cpus_; }
-  int64_t nanos_per_step() const { return nanos_per_step_; }
-  std::string ToString() const;
-
-  // Threads are numbered from zero, in the order of these calls.
-  void AddThread();
-
-  // Called at each step of `thread`. Returns whether to call Choose.
-  bool MayPreempt(size_t thread);
-
-  // Called when `thread` is waiting for another in a loop, which must not keep
-  // the others from running.
-  void Demote(size_t thread) { priorities_[thread] = --lowest_priority_; }
-
-  size_t Choose(std::span<const size_t> runnable);
-
-  // A number below `limit`, for any other choice.
-  size_t Below(size_t limit) { return random_() % limit; }
+  int cpus() const override { return cpus_; }
+  std::string ToString() const override;
+  int64_t step_limit() const override { return 2'000'000; }
+  Nanos Now(size_t /*thread*/) const override { return now_; }
+  bool BeginStep(size_t thread, const Step& step) override;
+  size_t Choose(std::span<const size_t> runnable) override;
+  size_t ChooseFirstToWake(size_t threads) override { return Below(threads); }
+  void OnStarted(size_t thread, size_t starter) override;
+  void OnTimedOut(size_t thread, Nanos deadline) override;
 
  private:
+  size_t Below(size_t limit) { return random_() % limit; }
+  void Demote(size_t thread) { priorities_[thread] = --lowest_priority_; }
   int64_t NewPriority() { return static_cast<int64_t>(Below(1 << 30)); }
   bool uses_priorities() const { return steps_per_switch_ == 0; }
 
@@ -56,8 +51,13 @@ class Schedule {
   int64_t lowest_priority_ = 0;
   std::set<size_t> demoting_steps_;
   size_t steps_ = 0;
+
+  Nanos now_ = kStartTime;
+  size_t running_ = 0;
+  int steps_in_a_row_ = 0;  // Of `running_`, since it last yielded.
+  int pauses_ = 0;
 };
 
 }  // namespace drover::sim
 
-#endif  // DROVER_TESTS_SIM_SCHEDULE_H_
+#endif  // DROVER_TESTS_SIM_SEEDED_SCHEDULE_H_

@@ -15,6 +15,7 @@
 
 #include "tests/sim/fault.h"
 #include "tests/sim/heap.h"
+#include "tests/sim/schedule.h"
 #include "tests/sim/simulator.h"
 
 namespace drover::internal {
@@ -24,23 +25,23 @@ template <class T>
 class Atomic {
   using Order = std::memory_order;
   using Site = std::source_location;
+  using Access = sim::Step::Kind;
   using Kind = sim::Fault::Kind;
   static constexpr Order kSeqCst = std::memory_order_seq_cst;
 
  public:
   constexpr Atomic() = default;
-  constexpr Atomic(T value)
-      : value_(value) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr Atomic(T value) : value_(value) {}
   Atomic(const Atomic&) = delete;
   Atomic& operator=(const Atomic&) = delete;
 
   T load(Order /*order*/ = kSeqCst, Site site = Site::current()) const {
-    BeginAccess(site);
-    return Visible(site);
+    return Read(Access::kLoad, site);
   }
 
-  void store(T value, Order /*order*/ = kSeqCst, Site site = Site::current()) {
-    BeginAccess(site);
+  void store(T value, Order order = kSeqCst, Site site = Site::current()) {
+    Read(order == kSeqCst ? Access::kModify : Access::kStore, site);
     if (!sim::HasFault(Kind::kDropStore, site)) Write(value, site);
   }
 
@@ -60,13 +61,13 @@ class Atomic {
     return Modify([=](T old) { return old | value; }, site);
   }
 
-  bool compare_exchange_strong(T& expected, T value, Order order = kSeqCst,
+  bool compare_exchange_strong(T& expected, T value, Order /*order*/ = kSeqCst,
                                Site site = Site::current()) {
-    if (const T old = load(order, site); old != expected) {
+    if (const T old = Read(Access::kModify, site); old != expected) {
       expected = old;
       return false;
     }
-    if (sim::HasFault(Kind::kSplit, site)) BeginAccess(site);
+    if (sim::HasFault(Kind::kSplit, site)) Read(Access::kModify, site);
     Write(value, site);
     return true;
   }
@@ -76,9 +77,8 @@ class Atomic {
   }
 
   // An operator cannot learn where it is called.
-  operator T() const {
-    return load(kSeqCst, {});
-  }  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  operator T() const { return load(kSeqCst, {}); }
   T operator=(T value) {
     store(value, kSeqCst, {});
     return value;
@@ -90,11 +90,15 @@ class Atomic {
   T operator-=(T value) { return fetch_sub(value, kSeqCst, {}) - value; }
 
  private:
-  void BeginAccess(const Site& site) const {
-    sim::Simulator* const simulator = sim::Simulator::Get();
-    if (simulator == nullptr) return;
-    simulator->Step(site);
-    if (sim::IsFreed(this)) simulator->Fail("memory", "a freed atomic is used");
+  // This and Write are not inlined, since some of the library inlines all it
+  // can. can.
+  [[gnu::noinline]] T Read(Access access, const Site& site) const {
+    if (sim::Simulator* const simulator = sim::Simulator::Get()) {
+      simulator->Take({access, this, site});
+      if (sim::IsFreed(this))
+        simulator->Fail("memory", "a freed atomic is used");
+    }
+    return Visible(site);
   }
 
   // The value, without the bits that a fault hides.
@@ -108,18 +112,18 @@ class Atomic {
     return value_;
   }
 
-  void Write(T value, const Site& site) {
+  [[gnu::noinline]] void Write(T value, const Site& site) {
     if constexpr (std::is_integral_v<T>) {
       value = static_cast<T>(value | (value_ ^ Visible(site)));
     }
     value_ = value;
     if (sim::Simulator* const simulator = sim::Simulator::Get())
-      simulator->Step();
+      simulator->Take({Access::kAfterWrite});
   }
 
   T Modify(auto change, const Site& site) {
-    const T old = load(kSeqCst, site);
-    if (sim::HasFault(Kind::kSplit, site)) BeginAccess(site);
+    const T old = Read(Access::kModify, site);
+    if (sim::HasFault(Kind::kSplit, site)) Read(Access::kModify, site);
     Write(static_cast<T>(change(old)), site);
     return old;
   }
@@ -134,7 +138,7 @@ inline void YieldThread() { sched_yield(); }
 
 inline void CpuRelax() {
   if (sim::Simulator* const simulator = sim::Simulator::Get())
-    simulator->Pause();
+    simulator->Take({sim::Step::Kind::kPause});
 }
 inline void LightFence() {}
 

@@ -39,20 +39,20 @@ void AwaitBaton(sem_t& baton) {
 
 }  // namespace
 
-Simulator::Simulator(uint64_t seed) : schedule_(seed) {
+Simulator::Simulator(Schedule& schedule) : schedule_(schedule) {
   pthread_key_create(&exit_key_, &OnThreadExit);
 }
 
-uint64_t Simulator::Run(uint64_t seed, absl::FunctionRef<void()> program) {
+uint64_t Simulator::Run(Schedule& schedule, absl::FunctionRef<void()> program) {
   StayOnThisCpu();
   UseRepeatableHeap();
-  Simulator& self = *(instance_ = new Simulator(seed));
+  Simulator& self = *(instance_ = new Simulator(schedule));
   // Any other failure ends in abort(), and is easier to follow with the states.
   std::signal(SIGABRT, [](int /*signal*/) {
     // NOLINTNEXTLINE(bugprone-signal-handler): the process is lost anyway.
     std::fputs(instance_->DescribeThreads().c_str(), stderr);
   });
-  this_thread_ = &self.AddThread();
+  this_thread_ = &self.AddThread(/*starter=*/0);
   program();
   for (size_t i = 1; i < self.threads_.size(); ++i) {
     while (!self.threads_[i].ended) self.Wait(&self.threads_[i], "a thread");
@@ -63,48 +63,32 @@ uint64_t Simulator::Run(uint64_t seed, absl::FunctionRef<void()> program) {
 
 // --- Steps ---
 
-void Simulator::Step(const std::source_location& where) {
-  if (where.line() != 0) this_thread_->last_operation = where;
-  hash_ = hash_ * 31 + where.line();
-  Step();
-}
-
-void Simulator::Step() {
-  constexpr int64_t kMostSteps = 2'000'000;
-  // A thread that runs this long may be waiting for another without saying so.
-  constexpr int64_t kTimeSlice = 5'000;
-  if (++steps_ > kMostSteps) Fail("livelock", "the program does not end");
-  hash_ = hash_ * 31 + this_thread_->number;
-  now_ += schedule_.nanos_per_step();
-  if (++steps_since_switch_ > kTimeSlice) return Yield();
-  if (schedule_.MayPreempt(this_thread_->number)) Switch();
-}
-
-void Simulator::Yield() {
-  steps_since_switch_ = 0;
-  schedule_.Demote(this_thread_->number);
-  Step();
-}
-
-void Simulator::Pause() {
-  constexpr int kPausesPerYield = 64;
-  now_ += 20;
-  if (++pauses_ % kPausesPerYield == 0) Yield();
+void Simulator::Take(const Step& step) {
+  Thread& self = *this_thread_;
+  if (step.where.line() != 0) self.last_operation = step.where;
+  if (schedule_.BeginStep(self.number, step)) Switch();
+  schedule_.EndStep(self.number, step);
+  if (step.kind == Step::Kind::kPause) return;
+  hash_ = (hash_ * 31 + step.where.line()) * 31 + self.number;
+  if (++steps_ > schedule_.step_limit())
+    Fail("livelock", "the program does not end");
 }
 
 void Simulator::Switch() {
   Thread& self = *this_thread_;
   Thread& next = ChooseNext();
   if (&next == &self) return;
-  steps_since_switch_ = 0;
   sem_post(&next.baton);
   AwaitBaton(self.baton);
 }
 
 Simulator::Thread& Simulator::ChooseNext() {
-  if (now_ >= next_deadline_) WakeThoseDue();
-  while (runnable_.empty()) PassIdleTime();
-  return threads_[schedule_.Choose(runnable_)];
+  for (;;) {
+    while (runnable_.empty()) PassIdleTime();
+    Thread& next = threads_[schedule_.Choose(runnable_)];
+    if (schedule_.Now(next.number) < next_deadline_) return next;
+    WakeThoseDue(schedule_.Now(next.number));
+  }
 }
 
 // --- Waiting ---
@@ -122,10 +106,11 @@ bool Simulator::Wait(const void* address, const char* what, Nanos deadline) {
 
 int Simulator::Wake(const void* address, int most) {
   int woken = 0;
-  const size_t first = schedule_.Below(threads_.size());
+  const size_t first = schedule_.ChooseFirstToWake(threads_.size());
   for (size_t i = 0; i < threads_.size() && woken < most; ++i) {
     Thread& thread = threads_[(first + i) % threads_.size()];
     if (thread.waits_for == nullptr || thread.address != address) continue;
+    schedule_.OnWoken(thread.number, thread_number());
     MakeRunnable(thread, /*timed_out=*/false);
     ++woken;
   }
@@ -140,10 +125,13 @@ void Simulator::MakeRunnable(Thread& thread, bool timed_out) {
   runnable_.push_back(thread.number);
 }
 
-void Simulator::WakeThoseDue() {
+void Simulator::WakeThoseDue(Nanos now) {
   next_deadline_ = kForever;
   for (Thread& thread : threads_) {
-    if (thread.deadline <= now_) MakeRunnable(thread, /*timed_out=*/true);
+    if (thread.deadline <= now) {
+      schedule_.OnTimedOut(thread.number, thread.deadline);
+      MakeRunnable(thread, /*timed_out=*/true);
+    }
     next_deadline_ = std::min(next_deadline_, thread.deadline);
   }
 }
@@ -164,18 +152,17 @@ void Simulator::PassIdleTime() {
       next = std::min(next, thread.deadline);
     }
   }
-  if (next - now_ > kFarOff) Fail("deadlock", "no thread can go on");
-  now_ = std::max(now_, next);
-  WakeThoseDue();
+  if (next - now() > kFarOff) Fail("deadlock", "no thread can go on");
+  WakeThoseDue(next);
 }
 
 // --- Threads ---
 
-Simulator::Thread& Simulator::AddThread() {
+Simulator::Thread& Simulator::AddThread(size_t starter) {
   Thread& thread = threads_.emplace_back();
   thread.number = threads_.size() - 1;
   sem_init(&thread.baton, /*pshared=*/0, /*value=*/0);
-  schedule_.AddThread();
+  schedule_.OnStarted(thread.number, starter);
   runnable_.push_back(thread.number);
   idle_sleeps_ = 0;
   return thread;
@@ -184,14 +171,14 @@ Simulator::Thread& Simulator::AddThread() {
 int Simulator::Start(decltype(&pthread_create) create, pthread_t* handle,
                      const pthread_attr_t* attributes, void* (*main)(void*),
                      void* argument) {
-  Thread& thread = AddThread();
+  Thread& thread = AddThread(thread_number());
   thread.main = main;
   thread.argument = argument;
   if (create(handle, attributes, &RunThread, &thread) != 0) {
     Fail("simulator", "cannot start a thread");
   }
   thread.handle = *handle;
-  Step();
+  Take({Step::Kind::kSystemCall});
   return 0;
 }
 
@@ -211,6 +198,7 @@ void Simulator::OnThreadExit(void* thread) {
     pthread_setspecific(instance_->exit_key_, &self);
     return;
   }
+  instance_->Take({Step::Kind::kSystemCall});
   self.ended = true;
   instance_->idle_sleeps_ = 0;
   std::erase(instance_->runnable_, self.number);
@@ -221,7 +209,7 @@ void Simulator::OnThreadExit(void* thread) {
 }
 
 void Simulator::Join(pthread_t handle) {
-  Step();
+  Take({Step::Kind::kSystemCall});
   const auto thread = std::ranges::find_if(threads_, [=](const Thread& each) {
     return pthread_equal(each.handle, handle) != 0;
   });
@@ -247,7 +235,8 @@ std::string Simulator::DescribeThreads() const {
                                ? absl::StrCat("waits for ", thread.waits_for)
                                : "can run");
     if (thread.deadline != kForever) {
-      absl::StrAppend(&text, ", at most ", (thread.deadline - now_) / 1'000,
+      absl::StrAppend(&text, ", at most ",
+                      (thread.deadline - schedule_.Now(thread.number)) / 1'000,
                       " us");
     }
     if (const std::source_location& where = thread.last_operation;

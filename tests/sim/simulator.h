@@ -1,5 +1,5 @@
 // Runs a program's threads one at a time, in virtual time, in an order that
-// depends only on a seed.
+// depends only on a Schedule.
 //
 // Each simulated thread is a real one, so it has its own stack and thread_local
 // variables. It runs only while it has the baton, and may pass that on at each
@@ -28,9 +28,6 @@
 
 namespace drover::sim {
 
-using Nanos = int64_t;
-inline constexpr Nanos kForever = std::numeric_limits<Nanos>::max();
-
 class Simulator {
  public:
   // Runs `program` on this thread, and returns once all the threads that it
@@ -38,25 +35,22 @@ class Simulator {
   // printing every thread's state. A process may call this only once, and must
   // end with _Exit.
   //
-  // Returns a hash of all the steps, which is the same for each run of a seed.
-  static uint64_t Run(uint64_t seed, absl::FunctionRef<void()> program);
+  // Returns a hash of all the steps, which is the same for each run of a
+  // schedule.
+  static uint64_t Run(Schedule& schedule, absl::FunctionRef<void()> program);
 
   // Null unless the calling thread is simulated.
   static Simulator* Get() {
     return this_thread_ != nullptr ? instance_ : nullptr;
   }
 
-  Nanos now() const { return now_; }
+  Nanos now() const { return schedule_.Now(thread_number()); }
   int cpus() const { return schedule_.cpus(); }
   size_t thread_number() const { return this_thread_->number; }
   void NameThisThread(std::string_view name) { this_thread_->name = name; }
 
-  // Lets time pass, and perhaps another thread run. Yield is for a thread that
-  // is waiting for another in a loop, and Pause for one step of a busy wait.
-  void Step();
-  void Step(const std::source_location& where);
-  void Yield();
-  void Pause();
+  // Lets time pass, and perhaps another thread run.
+  void Take(const Step& step);
 
   // Blocks until a Wake for `address`, and returns true, or until `deadline`.
   // `what` names the object, as in "a mutex".
@@ -96,32 +90,29 @@ class Simulator {
     std::source_location last_operation;
   };
 
-  explicit Simulator(uint64_t seed);
+  explicit Simulator(Schedule& schedule);
 
   static void* RunThread(void* thread);
   static void OnThreadExit(void* thread);
 
-  Thread& AddThread();
+  Thread& AddThread(size_t starter);
   void Switch();
   Thread& ChooseNext();
   void PassIdleTime();
-  void WakeThoseDue();
+  void WakeThoseDue(Nanos now);
   void MakeRunnable(Thread& thread, bool timed_out);
   std::string DescribeThreads() const;
 
   static inline Simulator* instance_ = nullptr;
   static inline constinit thread_local Thread* this_thread_ = nullptr;
 
-  Schedule schedule_;
+  Schedule& schedule_;
   pthread_key_t exit_key_ = {};
   std::deque<Thread> threads_;
   std::vector<size_t> runnable_;
 
-  Nanos now_ = 1'000'000'000'000;
   Nanos next_deadline_ = kForever;  // No thread's deadline is earlier.
   int64_t steps_ = 0;
-  int64_t steps_since_switch_ = 0;
-  int pauses_ = 0;
   // How many sleeps have ended since anything else has: see PassIdleTime.
   int idle_sleeps_ = 0;
   uint64_t hash_ = 0;

@@ -146,7 +146,7 @@ class PromiseBase {
 
   // The status is final only here, since destroying the locals may throw.
   auto final_suspend() noexcept {
-    core_->Finish(std::move(status_));
+    core_->Finish(status_);
     return std::suspend_always();
   }
 

@@ -53,7 +53,7 @@ class CoroutineCore : public FutureCore, private Listener {
   void ResumeAfter(FutureCore& input) { awaited_ = &input; }
   void ResumeAfter(Ref<FutureCore> input, bool must_succeed);
   bool ResumeOn(ExecutorCore& executor);
-  void Finish(absl::Status status) {
+  void Finish(const absl::Status& status) {
     if (!status.ok() || passed_on_ || inner_) return FinishWith(status);
     ending_ = true;
   }

@@ -52,11 +52,13 @@ class TaskAccess {
   // for any other task that has a future.
   static const void* OriginOf(const Task& entry) {
     const void* origin = nullptr;
-    std::memcpy(&origin, entry.storage_ + sizeof(void*), sizeof(origin));
+    std::memcpy(static_cast<void*>(&origin), entry.storage_ + sizeof(void*),
+                sizeof(origin));
     return origin;
   }
   static void SetOrigin(Task& entry, const void* origin) {
-    std::memcpy(entry.storage_ + sizeof(void*), &origin, sizeof(origin));
+    std::memcpy(entry.storage_ + sizeof(void*), static_cast<void*>(&origin),
+                sizeof(origin));
   }
 
   // A number that a task carries while it is queued. Zero is no tag.

@@ -522,7 +522,12 @@ void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
   if (MayRunTasks()) {
     const WaitScope scope;
     uint64_t cursor = 0;
-    RunBatch(cursor, done);
+    // Tasks that are spawned meanwhile are left to WaitFor, which starves none.
+    int64_t left = CountUnfinished();
+    do {
+      RunBatch(cursor, done);
+      left -= int64_t{kDependencyBatch};
+    } while (cursor != 0 && left > 0 && !has_deadline_ && !done());
   }
   if (!done()) WaitFor(*this, done, OnSerialOrder::kOvertake).IgnoreError();
 }
