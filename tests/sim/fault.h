@@ -16,11 +16,9 @@ struct Fault {
   enum class Kind : uint8_t {
     kNone,
     kHideBits,  // Reads do not show `bits`, and changes leave them as they are.
-    kDropStore,  // A plain store is not made.
-    kSplit,      // A read-modify-write is a read and then a write.
-    // The kernel wakes nobody, or only one thread where it should wake all.
-    kDropWakeOne,
-    kWakeOneOfAll,
+    kDropStore,    // A plain store is not made.
+    kSplit,        // A read-modify-write is a read and then a write.
+    kDropWakeOne,  // The kernel wakes nobody where it should wake one thread.
   };
 
   std::string_view name = {};
@@ -40,7 +38,6 @@ inline constinit Fault current_fault;
 
 // How many threads a futex call that should wake `wanted` does wake.
 inline int LimitWakeUps(int wanted) {
-  if (current_fault.kind == Fault::Kind::kWakeOneOfAll) return 1;
   return current_fault.kind == Fault::Kind::kDropWakeOne && wanted == 1
              ? 0
              : wanted;

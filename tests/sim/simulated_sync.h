@@ -91,7 +91,7 @@ class Atomic {
 
  private:
   // This and Write are not inlined, since some of the library inlines all it
-  // can. can.
+  // can.
   [[gnu::noinline]] T Read(Access access, const Site& site) const {
     if (sim::Simulator* const simulator = sim::Simulator::Get()) {
       simulator->Take({access, this, site});

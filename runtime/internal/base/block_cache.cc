@@ -83,7 +83,9 @@ BlockCache* BlockCache::OfThisThread() {
 }
 
 void* BlockCache::AllocateSlowly(size_t index) {
-  BlockCache* const cache = OfThisThread();
+  // A thread that is no worker has no time at which to empty its cache. So it
+  // gets one only if tasks pass quickly enough to fill a depot.
+  BlockCache* const cache = depots_[index].empty() ? nullptr : OfThisThread();
   if (cache == nullptr ||
       !depots_[index].TryTake(cache->blocks_[index].data())) {
     return ::operator new(SizeOf(index));

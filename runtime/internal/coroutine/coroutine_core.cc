@@ -330,6 +330,7 @@ void CoroutineCore::OnReady(FutureCore& input) {
 
 void CoroutineCore::Continue(SubmitMode mode) {
   ExecutorCore* const target = std::exchange(target_, nullptr);
+  const bool yields = target != nullptr && target == executor_;
   if (target != nullptr && target != executor_ && !ending_ && !cancelled()) {
     if (executor_ == nullptr) return SeekAdmission(*target, mode);
     MoveTo(*target);
@@ -349,7 +350,6 @@ void CoroutineCore::Continue(SubmitMode mode) {
     if (ListenTo(ended, input_, *this)) return;
     TakeInput(*ended);
   }
-  const bool yields = target != nullptr && target == executor_;
   if (yields && phase_ == Phase::kRunning) return executor_->ResumeLast(*this);
   Wake();
 }

@@ -138,7 +138,7 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
 
   void Complete() override {
     const Ref<FutureCore> returned = std::move(returned_);
-    if (!returned) return FutureCore::Complete();
+    if (!returned) return CompleteAsFuture();
     if (!this->ListenTo(returned, input_, listener_)) EndJob(*returned);
   }
 
@@ -180,8 +180,11 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
     const bool succeeded = outcome.status.ok();
     this->EndRun(std::move(outcome));
     hold.CountCompleted(succeeded);
-    FutureCore::Complete();
+    CompleteAsFuture();
   }
+
+  // NOLINTNEXTLINE(bugprone-parent-virtual-call): Base's is for plain tasks.
+  void CompleteAsFuture() { FutureCore::Complete(); }
 
   // The future that the callable returned is in `returned_` from Run until
   // Complete, and then in `input_` until it is ready.

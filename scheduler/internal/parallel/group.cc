@@ -214,15 +214,18 @@ absl::Status Group::Launch(GroupTask& task, int64_t added, SubmitMode mode) {
   const auto keep_executor = Ref<ExecutorCore>::Share(
       this_thread.executor == &executor ? nullptr : &executor);
   Ref<Group> keep_alive;
+  bool refused = false;
   {
     LockedCount::Lock unfinished(unfinished_);
     unfinished.value += added;
-    tasks_.Add(task);
+    // A refused task is not listed, so that nobody else can end it first.
+    refused = added > 0 && refusing_;
+    if (!refused) tasks_.Add(task);
     if (refusing_ || cancelled() || word().Load().watched()) {
       keep_alive = Ref<Group>::Share(this);
     }
   }
-  if (keep_alive && added > 0 && refusing_) return Refuse(task);
+  if (refused) return Refuse(task);
   // Destroying `wrapped` cancels the task.
   Task wrapped = TaskAccess::ForFuture(&task);
   if (keep_alive) {
@@ -523,11 +526,16 @@ void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
     const WaitScope scope;
     uint64_t cursor = 0;
     // Tasks that are spawned meanwhile are left to WaitFor, which starves none.
-    int64_t left = CountUnfinished();
-    do {
+    int64_t unfinished = CountUnfinished();
+    for (int64_t left = unfinished; left > 0;
+         left -= int64_t{kDependencyBatch}) {
       RunBatch(cursor, done);
-      left -= int64_t{kDependencyBatch};
-    } while (cursor != 0 && left > 0 && !has_deadline_ && !done());
+      if (cursor == 0 || has_deadline_ || done()) break;
+      // A batch must finish a task to earn the next one. Otherwise each Spawn
+      // at the limit would pass over all the tasks that wait for a future.
+      const int64_t before = std::exchange(unfinished, CountUnfinished());
+      if (unfinished >= before) break;
+    }
   }
   if (!done()) WaitFor(*this, done, OnSerialOrder::kOvertake).IgnoreError();
 }

@@ -127,6 +127,7 @@ class PoolCore final : public WorkerThreads::Delegate {
  private:
   std::unique_ptr<Worker> NewWorker() override;
   void OnThreadAdded() override { shared_.board.CountNewThread(); }
+  void OnThreadStarted() override { shared_.board.AddThisThread(); }
   void Work(Worker& worker) override;
 
   void Close(bool halt);

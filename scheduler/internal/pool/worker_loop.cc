@@ -73,7 +73,6 @@ void WorkerLoop::Start() {
   worker_.cpu_meter.Start();
   worker_.steps.Add(1);
   worker_.over_bound = 0;
-  pool_.board.AddThisThread();
   for (const auto& source : pool_.sources) source->OnThreadStart(worker_);
 
   // Workers that went to sleep while the pool had no thread to spare have no

@@ -178,6 +178,7 @@ void WorkerThreads::ThreadMain(Worker& worker, const absl::Status& setup) {
   while (worker.may_start.load(std::memory_order_acquire) == 0) {
     FutexWait(worker.may_start, 0, kNever);
   }
+  delegate_.OnThreadStarted();
   if (!setup.ok()) delegate_.Report(setup);
   RunHook(options_.on_start);
   --starting_;

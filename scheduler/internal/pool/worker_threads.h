@@ -50,6 +50,9 @@ class WorkerThreads {
     // Called for each new thread before it runs, on the thread that starts it.
     virtual void OnThreadAdded() = 0;
 
+    // Called on the new thread before any code of the user's, which may wait.
+    virtual void OnThreadStarted() = 0;
+
     // Runs tasks until the worker has retired.
     virtual void Work(Worker& worker) = 0;
 

@@ -29,10 +29,8 @@ void PeriodicTimer::EndRun(Outcome outcome) {
   if (settled_) return Settle(std::move(outcome));
   const RunScope scope(this, RunScope::CurrentExecutor());
   if (!outcome.sink) return;
-  // Report the error to the timer's own executor. The exception is a sink that
-  // adds a task's name, which would otherwise be lost.
-  if (outcome.sink->has_name()) return outcome.ReportUnread();
-  queue_->executor().Report(outcome.status);
+  // The error goes to the timer's own executor, wherever it came from.
+  queue_->executor().Report(ToNamedStatus(std::move(outcome)));
 }
 
 bool PeriodicTimer::AfterRun() {

@@ -36,7 +36,7 @@ struct Yielder {
 };
 
 TEST_P(EverySite, YieldLetsATaskOrATimerGoFirst) {
-  Rig rig(GetParam(), /*threads=*/1);
+  Rig rig(GetParam(), /*wanted_threads=*/1);
   Yielder yielder(rig.executor);
   std::atomic<int64_t> ran_at = -1;
   Future<void> task =
@@ -49,7 +49,7 @@ TEST_P(EverySite, YieldLetsATaskOrATimerGoFirst) {
 }
 
 TEST_P(EverySite, YieldGoesBehindTheCoroutinesOwnTasks) {
-  Rig rig(GetParam(), /*threads=*/1, {.queue_capacity = 16});
+  Rig rig(GetParam(), /*wanted_threads=*/1, {.queue_capacity = 16});
   int ran = 0;
   const auto job = [&]() -> Future<int> {
     for (int i = 0; i < 10; ++i)
@@ -65,7 +65,7 @@ TEST_P(EverySite, YieldGoesBehindTheCoroutinesOwnTasks) {
 }
 
 TEST_P(EveryPool, YieldNoticesAPauseAndACancellation) {
-  Rig rig(GetParam(), /*threads=*/1);
+  Rig rig(GetParam(), /*wanted_threads=*/1);
   Yielder yielder(rig.executor);
   rig.pool->Pause();
   const int64_t paused_by = yielder.turns;
@@ -94,7 +94,7 @@ TEST_P(EveryParallelPool, JobRunsAlthoughItsQuickWakerHasGotStuck) {
   Channel<int64_t> there(1);
   Channel<int64_t> back(1);
   std::atomic<int64_t> received = 0;
-  Rig rig(GetParam(), /*threads=*/2);
+  Rig rig(GetParam(), /*wanted_threads=*/2);
   Future<void> echo = rig.executor.Submit([&]() -> Future<void> {
     while ((co_await there.Receive()).ok()) co_await back.Send(++received);
   });
@@ -112,7 +112,8 @@ TEST_P(EveryParallelPool, JobRunsAlthoughItsQuickWakerHasGotStuck) {
 }
 
 TEST_P(EveryParallelPool, TasksOfAGroupMeetAfterManyTinyOnes) {
-  Rig rig(GetParam(), /*threads=*/2, {.core_threads = 2, .queue_capacity = 8});
+  Rig rig(GetParam(), /*wanted_threads=*/2,
+          {.core_threads = 2, .queue_capacity = 8});
   const auto run = [&] {
     for (int i = 0; i < Reps(2'000); ++i) {
       std::latch both_in(2);
@@ -179,7 +180,7 @@ TEST(TaskGroup, DestroysATaskWhoseContextCannotBeCaptured) {
 }
 
 TEST_P(EveryPool, GroupMayOutliveTheGroupTaskThatMadeIt) {
-  Rig rig(GetParam(), /*threads=*/2);
+  Rig rig(GetParam(), /*wanted_threads=*/2);
   std::vector<std::unique_ptr<TaskGroup>> inner(2);
   {
     TaskGroup outer(rig.executor);
