@@ -239,5 +239,24 @@ TEST(BackPressure, HoldsAProducerWhileAnotherWorkerIsStarting) {
   EXPECT_OK(producer.Get());
 }
 
+TEST(BackPressure, LetsAProducerGoOnIfAStartHookWaitsForIt) {
+  Gate starting;
+  std::atomic<int> threads = 0;
+  Future<void> producer;
+  const auto on_start = [&] {
+    if (++threads != 2) return;
+    starting.Pass();
+    EXPECT_OK(producer.Get());
+  };
+  std::atomic<int> ran = 0;
+  FixedPool<> pool(2, {.queue_capacity = 8, .thread = {.on_start = on_start}});
+  producer = pool.Submit([&] {
+    for (int i = 0; i < 2'000; ++i) EXPECT_OK(pool.Execute([&] { ++ran; }));
+  });
+  starting.AwaitArrivals(1);
+  starting.Open();
+  AwaitTrue([&] { return ran == 2'000; });
+}
+
 }  // namespace
 }  // namespace drover::testing
