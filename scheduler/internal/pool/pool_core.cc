@@ -246,14 +246,14 @@ void PoolCore::DescribeWait(WaitEdges& edges) const {
 bool PoolCore::AwaitDrain(Nanos deadline) {
   // The workers watch the drain too, but not while all are inside tasks. So
   // this thread looks often enough to know within a second when it stopped.
-  constexpr Nanos kLookEvery = 1'000'000'000;
+  constexpr Nanos kDrainCheckPeriod = 1'000'000'000;
   const FreshNesting nesting;
   const auto describe = [this](WaitEdges& edges) { DescribeWait(edges); };
   for (PoolState seen = state(); seen != PoolState::kTerminated;
        seen = state()) {
     if (Now() >= deadline) return false;
     Nanos look = seen == PoolState::kRunning ? kNever : monitor_.CheckDrain();
-    if (look != kNever) look = std::min(look, Now() + kLookEvery);
+    if (look != kNever) look = std::min(look, Now() + kDrainCheckPeriod);
     const ScopedWait wait(describe);
     shared_.threads.AwaitStateChange(seen, std::min(deadline, look));
   }
