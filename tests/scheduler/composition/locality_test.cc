@@ -55,7 +55,10 @@ TEST_P(EverySite, YieldGoesBehindTheCoroutinesOwnTasks) {
     for (int i = 0; i < 10; ++i)
       EXPECT_OK(rig.executor.Execute([&] { ++ran; }));
     int yields = 0;
-    for (; ran < 10; ++yields) co_await ResumeOn(rig.executor);
+    while (ran < 10) {
+      co_await ResumeOn(rig.executor);
+      ++yields;
+    }
     co_return yields;
   };
   // On a stealing pool with timers, the two queues take turns.
