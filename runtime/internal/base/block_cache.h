@@ -26,7 +26,7 @@ namespace drover::internal {
 
 class BlockCache;
 
-// Null until the thread first allocates or becomes a worker.
+// Null until the thread becomes a worker, or finds blocks in a depot.
 DROVER_VISIBLE inline constinit thread_local BlockCache* this_block_cache =
     nullptr;
 

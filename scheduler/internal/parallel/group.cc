@@ -221,7 +221,7 @@ absl::Status Group::Launch(GroupTask& task, int64_t added, SubmitMode mode) {
     // A refused task is not listed, so that nobody else can end it first.
     refused = added > 0 && refusing_;
     if (!refused) tasks_.Add(task);
-    if (refusing_ || cancelled() || word().Load().watched()) {
+    if (refused || cancelled() || word().Load().watched()) {
       keep_alive = Ref<Group>::Share(this);
     }
   }
