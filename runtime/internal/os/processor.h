@@ -3,6 +3,8 @@
 #ifndef DROVER_RUNTIME_INTERNAL_OS_PROCESSOR_H_
 #define DROVER_RUNTIME_INTERNAL_OS_PROCESSOR_H_
 
+#include <cstddef>
+
 #include "drover/runtime/internal/os/compiler.h"
 
 #ifdef _MSC_VER
@@ -30,12 +32,34 @@ inline void SpinHint() {
 // This and its callers must be inlined, or GCC finds that they have no effect
 // and drops the calls.
 DROVER_ALWAYS_INLINE void Prefetch([[maybe_unused]] const void* address) {
-#if defined(__GNUC__) || defined(__clang__)
+#if defined(__x86_64__) && (defined(__GNUC__) || defined(__clang__))
+  // The built-in only asks to read, unless the build names a recent processor.
+  // The write would then need a second trip to the other core.
+  __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#elif defined(__GNUC__) || defined(__clang__)
   __builtin_prefetch(address, /*rw=*/1);
 #elif defined(_M_ARM64) || defined(_M_ARM64EC)
   __prefetch(address);
 #elif defined(_M_X64) || defined(_M_IX86)
   _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
+#endif
+}
+
+// Prefetch for each cache line of an object.
+DROVER_ALWAYS_INLINE void PrefetchAll(const void* object, size_t size) {
+  constexpr size_t kLine = 64;
+  const auto* const bytes = static_cast<const char*>(object);
+  for (size_t offset = 0; offset < size; offset += kLine)
+    Prefetch(bytes + offset);
+  Prefetch(bytes + size - 1);
+}
+
+// The same as Prefetch, for a line that will only be read.
+DROVER_ALWAYS_INLINE void PrefetchToRead(const void* address) {
+#if defined(__GNUC__) || defined(__clang__)
+  __builtin_prefetch(address);
+#else
+  Prefetch(address);
 #endif
 }
 

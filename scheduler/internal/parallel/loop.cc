@@ -42,6 +42,17 @@ bool IsQuickerAlone(Nanos predicted) {
   return now - std::exchange(previous_start, now) > Spinner::kLimit;
 }
 
+// How much longer than its helpers the caller of a very short loop works. They
+// start late and their end is seen late, by an amount that depends on the
+// machine. So each such loop moves this towards where nobody waits.
+constinit thread_local Nanos head_start = kHelpFromSpinner / 2;
+
+void AdjustHeadStart(bool had_to_wait) {
+  constexpr Nanos kStep = 32;
+  head_start = std::clamp(head_start + (had_to_wait ? kStep : -kStep), kStep,
+                          2 * kHelpFromSpinner);
+}
+
 // Where to end a piece that should have about `size` items from `begin` on.
 // Large pieces end on round numbers, which keeps arrays aligned for vector
 // instructions and their cache lines to one thread.
@@ -95,6 +106,7 @@ struct Loop::Pass {
   uint64_t weight;
   uint64_t chunk_limit = 1;
   uint64_t growth = 4;
+  uint64_t callers_lead = 0;  // How many more items its stripe has.
 };
 
 struct alignas(kFalseSharingRange) Loop::Stripe {
@@ -152,7 +164,14 @@ void Loop::ForChunks(uint64_t count, Chunk chunk, ItemCost* cost,
   pass.chunk_limit = std::clamp<uint64_t>(
       count / ((is_short ? 2 : 32) * threads), 1, ChunkSizer::kLargest);
   if (is_short) pass.growth = 32;
-  if (this_fork_join_worker != nullptr && this_thread.executor == &executor_) {
+  if (is_short && predicted < kHelpFromSleeper) {
+    // The steal of a Join's branch would take much of such a loop's time.
+    const Nanos lead = std::min(head_start, predicted / 2);
+    pass.callers_lead = count * static_cast<uint64_t>(lead) /
+                        static_cast<uint64_t>(predicted + 1);
+    SplitIntoStripes(pass, begin);
+  } else if (this_fork_join_worker != nullptr &&
+             this_thread.executor == &executor_) {
     ChunkSizer sizer = pass.NewSizer();
     SplitWithJoin(pass, begin, count, sizer);
     pass.RecordCost(sizer);
@@ -164,15 +183,26 @@ void Loop::ForChunks(uint64_t count, Chunk chunk, ItemCost* cost,
 // Runs items on this thread until they have taken `limit`. Returns how many it
 // has run.
 uint64_t Loop::RunAlone(const Pass& pass, Nanos limit) {
-  ChunkSizer sizer(std::max<uint64_t>(pass.count / 4, 1), /*growth=*/32);
+  // Reading the clock takes as long as hundreds of light items. So there is one
+  // small chunk, and then quarters, of which the last needs no timing.
+  const Nanos start = Now();
+  Nanos elapsed = 0;
   uint64_t begin = 0;
-  while (begin < pass.count && sizer.elapsed() < limit && !ShouldStop()) {
-    const uint64_t end = begin + std::min(sizer.size(), pass.count - begin);
+  for (uint64_t size = pass.count / 256 + 1; elapsed < limit && !ShouldStop();
+       size = pass.count / 4 + 1) {
+    const uint64_t end = pass.count - begin <= size + size / 8
+                             ? pass.count
+                             : CutAfter(begin, size);
     Update(pass.chunk(begin, end));
-    sizer.Record(end - begin);
-    begin = end;
+    if (end == pass.count) {
+      if (begin > 0) pass.cost->Record(elapsed, begin * pass.weight);
+      return end;
+    }
+    elapsed = Now() - start;
+    // A first chunk that is far too slow shows the guess wrong at once.
+    if (std::exchange(begin, end) == 0 && elapsed > limit / 16) break;
   }
-  pass.RecordCost(sizer);
+  if (begin > 0) pass.cost->Record(elapsed, begin * pass.weight);
   return begin;
 }
 
@@ -199,27 +229,36 @@ void Loop::SplitIntoStripes(const Pass& pass, uint64_t begin) {
   const uint64_t count = pass.count - begin;
   const auto threads =
       static_cast<size_t>(std::min(count, static_cast<uint64_t>(parallelism_)));
+  // Each worker starts with the stripe of its own index. A caller from outside
+  // the pool starts with the last, since the first belongs to worker 0.
+  const auto own_stripe = [threads, &executor = executor_] {
+    return this_worker != nullptr && this_thread.executor == &executor
+               ? static_cast<size_t>(this_worker->index) % threads
+               : threads - 1;
+  };
+  const size_t callers = own_stripe();
   std::vector<Stripe> stripes(threads);
-  stripes.front().next.store(begin, std::memory_order_relaxed);
-  for (size_t i = 1; i < threads; ++i) {
+  const uint64_t share = (count - pass.callers_lead) / threads;
+  for (size_t i = 0; i < threads; ++i) {
+    const uint64_t size =
+        share * (i + 1) + (i >= callers ? pass.callers_lead : 0);
+    const uint64_t first = i == 0 ? begin : stripes[i - 1].end;
+    stripes[i].next.store(first, std::memory_order_relaxed);
     // Rounding a cut down could put it before the one that precedes it.
-    stripes[i - 1].end =
-        std::max(stripes[i - 1].next.load(std::memory_order_relaxed),
-                 CutAfter(begin, count / threads * i));
-    stripes[i].next.store(stripes[i - 1].end, std::memory_order_relaxed);
+    stripes[i].end = std::max(first, CutAfter(begin, size));
   }
   stripes.back().end = pass.count;
-  const auto work = [&] {
-    // Each worker starts with the stripe of its own index. A caller from
-    // outside the pool starts with the last, since the first belongs to worker
-    // 0.
-    const size_t own =
-        this_worker != nullptr && this_thread.executor == &executor_
-            ? static_cast<size_t>(this_worker->index)
-            : threads - 1;
+  // A helper gets copies, which reach it with its task. Each reference to the
+  // caller's stack would cost it another cache miss.
+  const auto work_from = [this, pass, threads,
+                          all = stripes.data()](size_t first) {
     for (size_t i = 0; i < threads; ++i) {
-      Drain(pass, stripes[(own + i) % threads], /*record_cost=*/i == 0);
+      Drain(pass, all[(first + i) % threads], /*record_cost=*/i == 0);
     }
+  };
+  const auto help = [work_from, own_stripe, callers] {
+    const size_t own = own_stripe();
+    work_from(own == callers ? own + 1 : own);
   };
 
   // The helpers are tasks that let other workers join in. This thread can do
@@ -227,7 +266,7 @@ void Loop::SplitIntoStripes(const Pass& pass, uint64_t begin) {
   // helper that has not started by the end has nothing left to do. If this
   // thread is a worker it runs that helper anyway, so that the statistics do
   // not count it as cancelled.
-  std::vector<Ref<FutureCore>> helpers;
+  FutureCore::Inputs helpers;
   const absl::Cleanup await_helpers = [&] {
     for (const Ref<FutureCore>& helper : helpers) {
       if (this_thread.executor == &executor_) executor_.RunAwaited(*helper);
@@ -243,12 +282,17 @@ void Loop::SplitIntoStripes(const Pass& pass, uint64_t begin) {
   helpers.reserve(threads - 1);
   while (helpers.size() < threads - 1) {
     helpers.push_back(TakeCore(SubmitBy(SubmitMode::kProbe, executor_,
-                                        executor_.NewMetadata(), work)));
+                                        executor_.NewMetadata(), help)));
     // A helper that is already ready was refused or has finished the loop, so
     // more would be of no use.
     if (helpers.back()->IsReady()) break;
   }
-  work();
+  if (pass.callers_lead == 0 || helpers.empty()) return work_from(callers);
+  Drain(pass, stripes[callers], /*record_cost=*/true);
+  const FutureWord::Snapshot helper = helpers.front()->word().Load();
+  if (helper.claimed()) AdjustHeadStart(/*had_to_wait=*/!helper.ready());
+  // A helper that has run has emptied every stripe.
+  if (!helper.ready() || !helpers.front()->status().ok()) work_from(callers);
 }
 
 void Loop::Drain(const Pass& pass, Stripe& stripe, bool record_cost) {

@@ -9,8 +9,12 @@
 #include <cstdint>
 #include <functional>
 #include <iterator>
+#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
+
+#include "drover/runtime/internal/os/processor.h"
 
 namespace drover::internal {
 
@@ -21,6 +25,10 @@ struct Piece {
   Iterator begin;
   Iterator end;
 };
+
+template <class T>
+concept IsString =
+    std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>;
 
 // Like std::partition, for items that are dear to move. It judges a block of
 // items at each end, noting which are misplaced, and then swaps those in pairs.
@@ -36,6 +44,11 @@ Iterator PartitionByBlocks(Iterator begin, Iterator end, Predicate goes_left) {
   };
   const auto judge = [&](Iterator first, Distance size, bool is_left) {
     Block block = {std::min<Distance>(size, 32)};
+    if constexpr (IsString<std::iter_value_t<Iterator>>) {
+      for (Distance i = 0; i < block.size; ++i) {
+        PrefetchToRead(first[is_left ? i : -i].data());
+      }
+    }
     for (Distance i = 0; i < block.size; ++i) {
       const bool left = goes_left(first[is_left ? i : -i]);
       block.misplaced |= uint32_t{left != is_left} << i;

@@ -15,6 +15,7 @@
 #include "drover/scheduler/internal/parallel/loop.h"
 #include "drover/scheduler/internal/parallel/partition.h"
 #include "drover/scheduler/internal/parallel/sort_steps.h"
+#include "drover/scheduler/internal/parallel/string_sort.h"
 
 namespace drover::internal {
 
@@ -60,6 +61,9 @@ Iterator PartitionTogether(Loop& loop, Piece<Iterator> piece,
   return boundary;
 }
 
+template <class Iterator>
+void SortStrings(Loop& loop, Piece<Iterator> piece, int depth);
+
 // Sorts `piece` on this thread. A piece that is still large after `depth` more
 // partitions has had bad pivots, so std::sort takes over, as it does for small
 // pieces.
@@ -70,9 +74,27 @@ void SortPiece(Loop& loop, Piece<Iterator> piece, Less& less, int depth) {
   if (piece.size() <= kLeaf || depth == 0) {
     return std::sort(piece.begin, piece.end, std::ref(less));
   }
+  if constexpr (SortsBytes<Iterator, Less>) {
+    if (piece.size() <= kMostStringKeys) return SortStrings(loop, piece, depth);
+  }
   for (const Piece<Iterator>& part : Partition(piece, less, kPartitionAlone)) {
     SortPiece(loop, part, less, depth - 1);
   }
+}
+
+template <class Iterator>
+void SortStrings(Loop& loop, Piece<Iterator> piece, int depth) {
+  std::vector<StringKey> keys = KeysOf(piece);
+  const auto less = [items = piece.begin](const StringKey& a,
+                                          const StringKey& b) {
+    if (a.bytes != b.bytes) [[likely]] {
+      return a.bytes < b.bytes;
+    }
+    return items[static_cast<int>(a.index)] < items[static_cast<int>(b.index)];
+  };
+  SortPiece<StringKey*>(loop, {keys.data(), keys.data() + keys.size()}, less,
+                        depth);
+  ArrangeBy(keys, piece.begin);
 }
 
 // Partitions every piece, round by round, until there are many for each thread,

@@ -18,6 +18,7 @@
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tests/support/executor_suite.h"
@@ -287,6 +288,27 @@ TEST(ParallelSort, PartitionsItemsThatAreDearToMoveAtEverySize) {
     EXPECT_TRUE(std::all_of(items.begin(), boundary, goes_left));
     EXPECT_TRUE(std::none_of(boundary, items.end(), goes_left));
     EXPECT_EQ(std::multiset(items.begin(), items.end()), before);
+  }
+}
+
+TEST(ParallelSort, OrdersStringsByAllTheirBytes) {
+  const FixedPool<> pool(2);
+  std::mt19937 random(1);
+  for (const int count : {13, 600, Reps(100'000)}) {
+    for (const char* const prefix : {"", "https://example.com/"}) {
+      std::vector<std::string> texts(static_cast<size_t>(count), prefix);
+      for (std::string& text : texts) {
+        for (auto n = random() % 14; n > 0; --n)
+          text += "\0a\xff"[random() % 3];
+      }
+      const std::vector<std::string> originals = texts;
+      std::vector<std::string_view> views(originals.begin(), originals.end());
+      std::vector<std::string> expected = texts;
+      std::ranges::sort(expected);
+      EXPECT_OK(ParallelSort(pool, texts));
+      EXPECT_OK(ParallelSort(pool, views));
+      EXPECT_TRUE(texts == expected && std::ranges::equal(views, expected));
+    }
   }
 }
 
