@@ -176,16 +176,18 @@ class LockFreeQueue {
     return claim.block != nullptr ? claim : KeepClaimingToPop(/*lost=*/true);
   }
 
+  // A thread that has lost a race has the cache line, so it tries again at
+  // once. If it paused first, it would have to fetch the line twice more, and
+  // among dozens of threads nearly every try would be out of date when the line
+  // came.
   DROVER_NOINLINE Claim KeepClaimingToPush(bool lost) {
     for (internal::Backoff backoff;;) {
-      if (lost) backoff.Contended();
       const uint64_t word = tail_.word.load(std::memory_order_seq_cst);
       if ((word & kClosed) != 0 || IsFullAt(word / kStep)) return {};
-      lost = word % kStep == kHasBlock;
-      if (lost) {
-        if (const Claim claim = TryClaim(tail_, word); claim.block) {
-          return claim;
-        }
+      if (word % kStep == kHasBlock) {
+        const Claim claim = TryClaim(tail_, word);
+        if (claim.block != nullptr) return claim;
+        if (std::exchange(lost, !lost)) backoff.Contended();
       } else if (!TryHold(tail_, word)) {
         backoff.Wait();
       } else if (!AppendBlock()) {
@@ -194,16 +196,17 @@ class LockFreeQueue {
     }
   }
 
+  // A consumer pauses even if that second try succeeds, so that the other one
+  // gets through some items while it has the line.
   DROVER_NOINLINE Claim KeepClaimingToPop(bool lost) {
     for (internal::Backoff backoff;;) {
-      if (lost) backoff.Contended();
       const uint64_t word = head_.word.load(std::memory_order_seq_cst);
       if (IsEmptyAt(word / kStep)) return {};
-      lost = word % kStep == kHasBlock;
-      if (lost) {
-        if (const Claim claim = TryClaim(head_, word); claim.block) {
-          return claim;
-        }
+      if (word % kStep == kHasBlock) {
+        const Claim claim = TryClaim(head_, word);
+        if (lost) backoff.Contended();
+        if (claim.block != nullptr) return claim;
+        lost = !lost;
       } else if (TryHold(head_, word)) {
         LeaveBlock();
       } else {

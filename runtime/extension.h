@@ -25,6 +25,7 @@
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/future/waiter_core.h"
+#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/spin_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
@@ -40,6 +41,9 @@ using internal::MutexLock;
 
 // Takes the place of a mutex that is held very briefly and very often.
 using internal::SpinLock;
+
+// A spin lock with a count, which other threads can read without locking.
+using internal::LockedCount;
 
 using internal::kCacheLine;
 

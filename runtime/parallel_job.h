@@ -105,7 +105,8 @@ class ParallelJob {
 
   // Makes sure that a call of Work starts after this call, at once if fewer
   // than parallelism() are under way. The work must have been published under a
-  // lock that Work takes. A call of Work that leaves some should call this too.
+  // lock that Work takes, or a LockedCount that it reads. A call of Work that
+  // leaves some should call this too.
   //
   // Hold no lock when you call it, since some executors call Work at once. It
   // does not keep the job from ending, and does nothing once that has begun.

@@ -55,8 +55,9 @@ struct RunState {
   // A run keeps its ready nodes in one of these two.
   NodeStacks stacks;
   RankedNodes ranked;
-  // How many predecessors of each node have yet to succeed.
-  std::vector<extension::Atomic<Index>> unmet;
+  // How many predecessors of each node that is not ready have succeeded.
+  std::vector<extension::Atomic<Index>> met;
+  bool has_partial_counts = false;  // If not, all of `met` are zero.
   std::vector<NodeState> states;
   // Whether `times` is of the latest run. A node that this did not reach keeps
   // its earlier time, as its cost.

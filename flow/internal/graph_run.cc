@@ -44,7 +44,7 @@ void Replan(GraphData& graph) {
     state.nodes[index++] = &node;
   }
   state.ranked.Configure(std::move(kinds), graph.limits);
-  state.unmet = std::vector<extension::Atomic<Index>>(size);
+  state.met = std::vector<extension::Atomic<Index>>(size);
   // This comes last, so that all is done again if memory runs out.
   state.plan = GraphPlan(size, graph.edges);
 }
@@ -81,9 +81,8 @@ absl::Status GraphRun::Prepare() {
 
 void GraphRun::Start() {
   const GraphPlan& plan = state_.plan;
-  for (Index node = 0; node < plan.size(); ++node) {
-    state_.unmet[node].store(plan.in_degrees()[node],
-                             std::memory_order_relaxed);
+  if (std::exchange(state_.has_partial_counts, false)) {
+    for (auto& count : state_.met) count.store(0, std::memory_order_relaxed);
   }
   if (timed_) state_.times.resize(plan.size());
   state_.timed = timed_;
@@ -93,6 +92,25 @@ void GraphRun::Start() {
   ranked_ ? state_.ranked.Reset(plan.roots())
           : state_.stacks.Reset(parallelism(), plan.roots());
   if (timed_) started_at_ = Now();
+}
+
+// Only a run that has stopped or failed can leave a node with some of its
+// predecessors counted.
+void GraphRun::Finish() {
+  state_.has_partial_counts =
+      stopped() || failed_.load(std::memory_order_relaxed);
+}
+
+// Counts one predecessor of `node`, and returns whether it was the last. That
+// one clears the count, so the next run need not pass over them all.
+bool GraphRun::CountPredecessor(Index node) {
+  const Index needed = state_.plan.in_degrees()[node];
+  if (needed == 1) return true;
+  extension::Atomic<Index>& met = state_.met[node];
+  // Acquire-release: the last predecessor passes on what all of them wrote.
+  if (met.fetch_add(1, std::memory_order_acq_rel) + 1 < needed) return false;
+  met.store(0, std::memory_order_relaxed);
+  return true;
 }
 
 void GraphRun::Rank() {
@@ -157,11 +175,7 @@ Index GraphRun::EndNode(int lane, Index node, const absl::Status& status) {
   const std::span<const Index> successors = state_.plan.successors(node);
   Index next = kNone;
   for (auto each = successors.rbegin(); each != successors.rend(); ++each) {
-    // Acquire-release: the last predecessor passes on what all of them wrote.
-    if (state_.plan.in_degrees()[*each] > 1 &&
-        state_.unmet[*each].fetch_sub(1, std::memory_order_acq_rel) > 1) {
-      continue;
-    }
+    if (!CountPredecessor(*each)) continue;
     if (ranked_) {
       state_.ranked.Push(*each);
     } else if (const Index later = std::exchange(next, *each); later != kNone) {
@@ -176,6 +190,7 @@ void GraphRun::OnFailed(Index node, const absl::Status& error) {
   const bool cancelled = stopped() && absl::IsCancelled(error);
   state_.states[node] = cancelled ? NodeState::kCancelled : NodeState::kFailed;
   if (cancelled) return;
+  failed_.store(true, std::memory_order_relaxed);
   Fail(Annotate(error, "node " + TitleOf(*state_.nodes[node], node)));
   if (!keep_going_) Stop();
 }

@@ -1,7 +1,7 @@
 // One run of a TaskGraph.
 //
-// The thread that ends a node counts down its successors. It goes on with one
-// of those that are now ready, and shares the rest through ReadyNodes. So a
+// The thread that ends a node counts itself at its successors. It goes on with
+// one of those that are now ready, and shares the rest through ReadyNodes. So a
 // chain takes no lock, and no node takes stack from another.
 
 #ifndef DROVER_FLOW_INTERNAL_GRAPH_RUN_H_
@@ -16,6 +16,7 @@
 #include "absl/status/status.h"
 #include "drover/flow/graph_options.h"
 #include "drover/flow/internal/graph_data.h"
+#include "drover/runtime/extension.h"
 #include "drover/runtime/parallel_job.h"
 
 namespace drover::flow_internal {
@@ -35,7 +36,9 @@ class GraphRun final : public extension::ParallelJob {
  private:
   void Start() override;
   void Work(int lane) override;
+  void Finish() override;
 
+  bool CountPredecessor(Index node);
   void Rank();
   void Push(int lane, Index node);
 
@@ -52,6 +55,7 @@ class GraphRun final : public extension::ParallelJob {
   const bool timed_;
   bool has_graph_ = false;
   bool ranked_ = false;  // Whether the ready nodes are in `state_.ranked`.
+  extension::Atomic<bool> failed_{false};  // Whether any node has.
   int64_t started_at_ = 0;
 };
 

@@ -2,7 +2,6 @@
 #define DROVER_FLOW_INTERNAL_NODE_STACKS_H_
 
 #include <cstddef>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -23,15 +22,16 @@ class NodeStacks {
 
   void Push(int lane, Index node) {
     Stack& own = StackOf(lane);
-    const std::lock_guard lock(own.lock);
+    extension::LockedCount::Lock size(own.size);
     own.nodes.push_back(node);
+    ++size.value;
   }
 
   Popped Pop(int lane);
 
  private:
   struct alignas(2 * extension::kCacheLine) Stack {
-    extension::SpinLock lock;
+    extension::LockedCount size;  // Its lock guards `nodes`.
     std::vector<Index> nodes;
   };
 

@@ -322,5 +322,26 @@ TEST(TaskGraphProperty, GivesWhatSerialExecutionDoes) {
   }
 }
 
+TEST(TaskGraph, RunAfterAFailureCountsPredecessorsAfresh) {
+  const FixedPool<> pool(1);
+  Log<int> log;
+  bool fails = true;
+  TaskGraph graph;
+  const TaskGraph::Node first = graph.Add("first", log.Adder(1));
+  const TaskGraph::Node second = graph.Add("second", [&] {
+    log.Add(2);
+    return std::exchange(fails, false) ? absl::AbortedError("")
+                                       : absl::OkStatus();
+  });
+  const TaskGraph::Node last = graph.Add("last", log.Adder(3));
+  graph.AddEdge(first, last);
+  graph.AddEdge(second, last);
+  EXPECT_EQ(CodeOf(graph.Run(pool, {.keep_going = true}).Get()),
+            Code::kAborted);
+  EXPECT_OK(graph.Run(pool).Get());
+  EXPECT_OK(graph.Run(pool).Get());
+  EXPECT_THAT(log.items(), ElementsAre(1, 2, 1, 2, 3, 1, 2, 3));
+}
+
 }  // namespace
 }  // namespace drover::testing

@@ -155,7 +155,7 @@ bool ParallelJobCore::AwaitWake() {
     Backoff::Pause(kPauseStep);
     if (wake_pending_.load(std::memory_order_relaxed)) {
       const Lock lock(lock_);
-      wake_pending_.store(false, std::memory_order_relaxed);
+      wake_pending_.store(false, std::memory_order_seq_cst);
       return true;
     }
   }
@@ -165,7 +165,7 @@ bool ParallelJobCore::AwaitWake() {
 void ParallelJobCore::OnLaneEnded(Lane& lane) {
   Lock lock(lock_);
   if (wake_pending_.load(std::memory_order_relaxed)) {
-    wake_pending_.store(false, std::memory_order_relaxed);
+    wake_pending_.store(false, std::memory_order_seq_cst);
     lock.unlock();
     return executor_.Resume(lane);
   }

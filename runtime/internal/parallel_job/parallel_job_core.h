@@ -58,10 +58,10 @@ class ParallelJobCore final : public FutureCore {
                             int parallelism);
 
   void Wake() {
-    // Relaxed: the lane that clears the flag takes the caller's lock
-    // afterwards. So either it finds the caller's work, or this load sees the
-    // flag clear.
-    if (!wake_pending_.load(std::memory_order_relaxed)) WakeLane(Lock(lock_));
+    // The lane that clears the flag afterwards takes the caller's lock, or
+    // reads its LockedCount. So either it finds the caller's work, or this load
+    // sees the flag clear.
+    if (!wake_pending_.load(std::memory_order_seq_cst)) WakeLane(Lock(lock_));
   }
 
   // Takes ownership of `child`. The caller must be in a lane.
