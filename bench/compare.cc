@@ -11,14 +11,17 @@
 
 #include "absl/flags/flag.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "bench/harness/chart.h"
 #include "bench/harness/measure.h"
 #include "bench/harness/program.h"
 #include "bench/harness/report.h"
 #include "bench/harness/results.h"
 #include "bench/harness/rounds.h"
 #include "bench/harness/row.h"
+#include "bench/scaling/sweep.h"
 #include "drover/runtime/cpus.h"
 
 ABSL_FLAG(std::string, filter, "",
@@ -35,6 +38,10 @@ ABSL_FLAG(std::string, report, "",
           "Also write an HTML page with charts to this file");
 ABSL_FLAG(std::string, chart, "",
           "Also write the chart of ratios to this file as SVG");
+ABSL_FLAG(std::string, sweep, "",
+          "Instead of the rows, measure the speed-up of the workloads of "
+          "//bench:scaling from 1 to --threads workers, and write a chart to "
+          "this file as SVG");
 ABSL_FLAG(std::string, trial, "",
           "Run this \"row/contender\" once, and print only its figure");
 ABSL_FLAG(int, scale, 1,
@@ -95,6 +102,18 @@ struct Output {
   std::string (*render)(const std::vector<RowResult>&, const Config&);
 };
 
+absl::Status RunSweep(const std::string& path, const Config& config,
+                      int rounds) {
+  const Output chart = {"sweep", path, nullptr};
+  if (absl::Status status = chart.Write("", std::ios::app); !status.ok())
+    return status;
+  const absl::StatusOr<Sweep> sweep = Sweep::Run(config, rounds);
+  if (!sweep.ok()) return sweep.status();
+  absl::PrintF("%s", sweep->AsTable());
+  return chart.Write(LineChart(sweep->workers, sweep->speed_ups),
+                     std::ios::trunc);
+}
+
 absl::Status Compare() {
   const Config config = {absl::GetFlag(FLAGS_threads),
                          absl::GetFlag(FLAGS_smoke),
@@ -106,6 +125,9 @@ absl::Status Compare() {
     status.Update(absl::InvalidArgumentError("--scale must be 1 or 10"));
   }
   if (!status.ok()) return status;
+  if (const std::string path = absl::GetFlag(FLAGS_sweep); !path.empty()) {
+    return RunSweep(path, config, rounds);
+  }
   if (const std::string trial = absl::GetFlag(FLAGS_trial); !trial.empty()) {
     return RunTrial(trial, config);
   }

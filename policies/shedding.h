@@ -13,6 +13,7 @@
 
 #include "drover/runtime/internal/base/standard.h"
 
+#include <algorithm>
 #include <atomic>
 #include <concepts>
 #include <cstdint>
@@ -37,6 +38,19 @@ concept SheddingPolicy =
       { policy.ShouldShed(waited, now) } -> std::same_as<bool>;
     };
 
+// How long one task ran, and how many threads its pool had.
+struct TimedRun {
+  absl::Duration time;
+  int threads;
+};
+
+// A policy that is also told of runs: of every long one, and a sample of the
+// rest. Several workers may call it at once.
+template <class P>
+concept ShedsByRunTime = requires(P& policy, const TimedRun& run) {
+  { policy.NoteRun(run) } noexcept;
+};
+
 // Keeps a standing queue from forming, after the idea of CoDel.
 //
 // A burst is let through, however long its tasks wait. But if no task has
@@ -46,16 +60,39 @@ concept SheddingPolicy =
 // served promptly, rather than all of them late.
 class ShedByDelay {
  public:
-  explicit ShedByDelay(absl::Duration target = absl::Milliseconds(5),
+  // The target follows the tasks' mean run time, since even a pool that keeps
+  // up has waits of that order. It is at least 5 ms, and is longer on a pool of
+  // few threads. The interval is twenty times the target.
+  ShedByDelay()
+      : ShedByDelay(kLeastTarget, absl::ZeroDuration(), /*follows=*/true) {}
+
+  // A target that stays as it is.
+  explicit ShedByDelay(absl::Duration target,
                        absl::Duration interval = absl::Milliseconds(100))
-      : target_(target), interval_(interval) {}
+      : ShedByDelay(target, interval, /*follows=*/false) {}
 
   ShedByDelay(const ShedByDelay& other)
-      : ShedByDelay(other.target_, other.interval_) {}
+      : ShedByDelay(other.target_, other.interval_, other.follows_) {}
+
+  // Workers may overwrite each other's updates, which only loses a sample.
+  void NoteRun(const TimedRun& run) noexcept {
+    if (!follows_) return;
+    // At 85% load, a wait is about seven run times divided by the threads.
+    constexpr double kEnoughThreads = 16;
+    constexpr int64_t kRunsRemembered = 32;
+    const int64_t wanted = absl::ToInt64Nanoseconds(
+        run.time * std::max(kEnoughThreads / std::max(run.threads, 1), 1.0));
+    const int64_t mean = followed_.load(std::memory_order_relaxed);
+    followed_.store(
+        mean == 0 ? wanted : mean + (wanted - mean) / kRunsRemembered,
+        std::memory_order_relaxed);
+  }
 
   bool ShouldShed(absl::Duration waited, absl::Duration now) {
+    const absl::Duration target = std::max(
+        target_, absl::Nanoseconds(followed_.load(std::memory_order_relaxed)));
     int64_t since = slow_since_.load(std::memory_order_relaxed);
-    if (waited <= target_) {
+    if (waited <= target) {
       if (since != 0) slow_since_.store(0, std::memory_order_relaxed);
       return false;
     }
@@ -67,14 +104,25 @@ class ShedByDelay {
       since = nanos;
       slow_since_.store(since, std::memory_order_relaxed);
     }
-    return waited > 2 * target_ && now - absl::Nanoseconds(since) >= interval_;
+    const absl::Duration interval =
+        follows_ ? kTargetsPerInterval * target : interval_;
+    return waited > 2 * target && now - absl::Nanoseconds(since) >= interval;
   }
 
  private:
+  static constexpr absl::Duration kLeastTarget = absl::Milliseconds(5);
+  static constexpr int kTargetsPerInterval = 20;
+
+  ShedByDelay(absl::Duration target, absl::Duration interval, bool follows)
+      : target_(target), interval_(interval), follows_(follows) {}
+
   const absl::Duration target_;
-  const absl::Duration interval_;
-  // When the current run of tasks that waited longer than `target_` began. Zero
-  // if the latest task did not wait that long.
+  const absl::Duration interval_;  // Unused if `follows_`.
+  const bool follows_;
+  // These are in nanoseconds. The first is the target that the runs call for.
+  std::atomic<int64_t> followed_{0};
+  // When the current run of tasks that waited longer than the target began.
+  // Zero if the latest task did not wait that long.
   std::atomic<int64_t> slow_since_{0};
   std::atomic<int64_t> last_slow_{0};
 };

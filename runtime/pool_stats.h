@@ -79,7 +79,8 @@ struct PoolStats {
   // `queue_wait` is the time from a task's submission, or from when a timer is
   // found due, to its start. `run_time` is the time from its start to its end.
   // Both are estimates: when tasks come faster than one in 100 us, or a long
-  // queue forms, one task is timed and counted for several.
+  // queue forms, one task is timed and counted for several. While tasks take
+  // over 200 us, `run_time` has them all.
   Histogram queue_wait = {};
   Histogram run_time = {};
 };

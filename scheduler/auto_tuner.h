@@ -11,7 +11,8 @@
 
 namespace drover {
 
-// Keeps a pool at the size that its load calls for, for as long as it lives.
+// Keeps a pool at the smallest size that gives the best measured result, for as
+// long as it lives. It finds that by experiment: see size_search.h.
 //
 //   const drover::AutoTuner tuner(
 //       pool, timers, {.ceiling = 64},

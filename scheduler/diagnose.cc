@@ -12,7 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "drover/runtime/unbounded.h"
-#include "drover/scheduler/internal/monitor/load.h"
+#include "drover/scheduler/internal/sizing/load.h"
 
 namespace drover {
 namespace {
@@ -24,6 +24,7 @@ constexpr double kLeastSeconds = 0.1;
 constexpr int64_t kLeastEvents = 50;
 constexpr double kOftenFull = 0.01;
 constexpr double kLongWaitWithoutGoal = 0.1;
+constexpr absl::Duration kEarlierSizeCountsFor = absl::Minutes(5);
 
 std::string Time(double seconds) {
   return seconds >= 1      ? absl::StrFormat("%.1f s", seconds)
@@ -94,11 +95,38 @@ class Diagnoser {
 
     if (load_.limited_by_cpu() && (slow || load_.no_cpu_to_spare())) {
       ExplainSaturation();
+    } else if (CheckForOtherBottleneck()) {
+      return true;
     } else if (full && !slow) {
       ExplainRefusals();
     } else {
       ExplainWaits();
     }
+    return true;
+  }
+
+  // Waiting for a lock or a backend looks like any other blocking. It shows
+  // only once the pool has been measured at two sizes.
+  bool CheckForOtherBottleneck() {
+    if (!pool_.earlier_size || !load_.all_threads_busy() ||
+        pool_.time - pool_.earlier_size->time > kEarlierSizeCountsFor) {
+      return false;
+    }
+    std::pair fewer = {pool_.earlier_size->threads,
+                       pool_.earlier_size->throughput};
+    std::pair more = {load_.threads, load_.throughput};
+    if (more < fewer) std::swap(fewer, more);
+    if (more.first < 1.5 * fewer.first || more.second > 1.1 * fewer.second)
+      return false;
+    Note(Problem::kOtherBottleneck,
+         "More threads did not help: %d finish %.0f tasks a second and %d "
+         "finish "
+         "%.0f, so the tasks are waiting for something else, such as a lock or "
+         "a "
+         "backend.",
+         fewer.first, fewer.second, more.first, more.second);
+    SetMax(std::min(options_.max_threads, fewer.first));
+    ShortenQueue(fewer.second);
     return true;
   }
 

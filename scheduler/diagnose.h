@@ -33,14 +33,15 @@ struct SizingGoal {
 };
 
 enum class Problem : uint8_t {
-  kTooLittleData,   // Nothing can be said about the load.
-  kOftenFull,       // max_threads and the queue are both too small.
-  kLongWaits,       // max_threads is too small for so long a queue.
-  kTooManyThreads,  // The threads take the CPUs from each other.
-  kThreadChurn,     // core_threads or keep_alive is too small.
-  kIdleThreads,     // core_threads is too large.
-  kUnreachableMax,  // The queue never lets the pool grow to max_threads.
-  kCpusSaturated,   // More threads will not help.
+  kTooLittleData,    // Nothing can be said about the load.
+  kOftenFull,        // max_threads and the queue are both too small.
+  kLongWaits,        // max_threads is too small for so long a queue.
+  kTooManyThreads,   // The threads take the CPUs from each other.
+  kThreadChurn,      // core_threads or keep_alive is too small.
+  kIdleThreads,      // core_threads is too large.
+  kUnreachableMax,   // The queue never lets the pool grow to max_threads.
+  kCpusSaturated,    // More threads will not help.
+  kOtherBottleneck,  // More threads did not help: a lock or a backend is full.
 };
 
 struct Finding {

@@ -2,6 +2,7 @@
 #define DROVER_SCHEDULER_LOAD_SNAPSHOT_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -28,6 +29,15 @@ struct LoadSnapshot {
 
   // The work that each thread has done, in the same order in every snapshot.
   std::vector<int64_t> work_by_thread = {};
+
+  // What the pool did at its previous max_threads, if it was measured at that
+  // size with all its threads busy.
+  struct EarlierSize {
+    int threads;
+    double throughput;    // Tasks a second.
+    absl::Duration time;  // When it was last measured.
+  };
+  std::optional<EarlierSize> earlier_size = {};
 
   // --- Around the pool ---
 

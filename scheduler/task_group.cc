@@ -22,6 +22,7 @@ TaskGroup::TaskGroup(const Executor& executor, TaskGroupOptions options)
 TaskGroup::~TaskGroup() { group_->Close(); }
 
 absl::Status TaskGroup::Wait() {
+  if (group_->TryFinishForks()) return absl::OkStatus();
   std::vector<internal::Outcome> outcome = group_->Wait();
   for (size_t i = 1; i < outcome.size(); ++i) outcome[i].ReportUnread();
   return outcome.empty() ? absl::OkStatus() : std::move(outcome[0].status);
@@ -29,6 +30,7 @@ absl::Status TaskGroup::Wait() {
 
 std::vector<absl::Status> TaskGroup::WaitForAllErrors() {
   std::vector<absl::Status> errors;
+  if (group_->TryFinishForks()) return errors;
   for (internal::Outcome& error : group_->Wait()) {
     errors.push_back(std::move(error.status));
   }
@@ -50,6 +52,7 @@ void TaskGroup::CancelAt(const Timers& timers, absl::Time deadline) {
 bool TaskGroup::cancelled() const { return group_->cancelled(); }
 
 void TaskGroup::Add(internal::GroupTask& task, TaskOptions* options) {
+  if (options == nullptr && group_->TryAddLocally(task)) return;
   group_->Add(task, options).IgnoreError();  // Wait gets a refusal.
 }
 

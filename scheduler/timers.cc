@@ -1,6 +1,7 @@
 #include "drover/scheduler/timers.h"
 
 #include <chrono>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -14,6 +15,13 @@ namespace drover {
 using internal::After;
 using internal::Nanos;
 using internal::ToNanos;
+
+std::function<Timers::TimePoint()> Timers::clock() const {
+  using internal::ExecutorCore;
+  return [executor = internal::Ref<ExecutorCore>::Share(&queue_->executor())] {
+    return TimePoint(std::chrono::nanoseconds(executor->Clock()));
+  };
+}
 
 Timers::TimePoint Timers::Now() const {
   return TimePoint(std::chrono::nanoseconds(queue_->executor().Clock()));

@@ -18,6 +18,7 @@
 #define DROVER_SCHEDULER_TIMERS_H_
 
 #include <chrono>
+#include <functional>
 #include <type_traits>
 #include <utility>
 
@@ -40,6 +41,9 @@ class Timers {
 
   // The time that timers go by. On a ManualExecutor it is virtual.
   TimePoint Now() const;
+
+  // Now, as a function that may outlive the executor.
+  std::function<TimePoint()> clock() const;
 
   // Like Submit, once `delay` has passed. The timeout of `options` starts when
   // the timer is due.

@@ -54,11 +54,14 @@ class Semaphore {
   // until enough have been released.
   absl::Status Resize(int64_t permits) { return state_->Resize(permits); }
 
-  // The free permits, and the calls of Acquire that are waiting for one.
+  // All the permits, the free ones, and the calls of Acquire that are waiting.
+  int64_t size() const { return state_->size(); }
   int64_t available() const { return state_->available(); }
   int64_t waiting() const { return state_->waiting(); }
 
  private:
+  friend class AdaptiveSemaphore;
+
   const std::shared_ptr<sync_internal::SemaphoreState> state_;
 };
 

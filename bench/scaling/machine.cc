@@ -29,11 +29,12 @@ bool Machine::BeginStep(size_t thread, const sim::Step& step) {
   constexpr double kMostAhead = 500;
   const double ahead = clocks_[thread] - earliest_other_;
   if (ahead <= 0 || step.kind == Kind::kAfterWrite) return false;
-  return ahead > kMostAhead || step.kind == Kind::kSystemCall ||
+  return ahead > kMostAhead || fetching_[thread] ||
+         step.kind == Kind::kSystemCall ||
          (step.address != nullptr && Misses(LineOf(step), thread, step));
 }
 
-void Machine::EndStep(size_t thread, const sim::Step& step) {
+bool Machine::EndStep(size_t thread, const sim::Step& step) {
   double& clock = clocks_[thread];
   switch (step.kind) {
     case Kind::kLoad:
@@ -41,23 +42,24 @@ void Machine::EndStep(size_t thread, const sim::Step& step) {
     case Kind::kModify:
       return Access(thread, step);
     case Kind::kAfterWrite:
-      return;
+      break;
     case Kind::kPause:
       clock += costs_.pause;
-      return;
+      break;
     case Kind::kClock:
       clock += costs_.clock;
-      return;
+      break;
     case Kind::kYield:
     case Kind::kSystemCall:
       clock += costs_.system_call;
-      return;
+      break;
     case Kind::kHeavyFence:
       // The clock of a thread that sleeps is set again when it wakes.
       for (double& each : clocks_) each += costs_.interrupt;
       clock += costs_.heavy_fence - costs_.interrupt;
-      return;
+      break;
   }
+  return true;
 }
 
 Machine::Line& Machine::LineOf(const sim::Step& step) {
@@ -71,19 +73,25 @@ bool Machine::Misses(const Line& line, size_t thread, const sim::Step& step) {
          (step.kind != Kind::kLoad && !line.dirty && line.holders.count() > 1);
 }
 
-void Machine::Access(size_t thread, const sim::Step& step) {
+// An access that misses takes effect when its line arrives, and not when it
+// asks. So it sees the changes of the cores that were ahead of it in the queue.
+bool Machine::Access(size_t thread, const sim::Step& step) {
   double& clock = clocks_[thread];
   Line& line = LineOf(step);
   const bool writes = step.kind != Kind::kLoad;
-  if (Misses(line, thread, step)) {
+  if (fetching_[thread]) {
+    fetching_[thread] = false;
+    line.dirty = false;
+  } else if (Misses(line, thread, step)) {
     const double done = std::max(clock, line.free_at) + costs_.transfer;
     // Any number of cores may fetch a line at once, if none has changed it.
     if (writes || line.dirty) line.free_at = done;
-    line.dirty = false;
     // A plain store waits in the core's buffer, and the thread goes on.
     if (step.kind != Kind::kStore) {
       waits_[{step.where.file_name(), step.where.line()}] += done - clock;
       clock = done;
+      fetching_[thread] = true;
+      return false;
     }
   }
   if (writes) {
@@ -92,6 +100,7 @@ void Machine::Access(size_t thread, const sim::Step& step) {
   }
   line.holders[thread] = true;
   clock += costs_.plain + (step.kind == Kind::kModify ? costs_.modify : 0);
+  return true;
 }
 
 size_t Machine::Choose(std::span<const size_t> runnable) {

@@ -58,7 +58,7 @@ class Machine final : public sim::Schedule {
   }
   sim::Nanos Now(size_t thread) const override;
   bool BeginStep(size_t thread, const sim::Step& step) override;
-  void EndStep(size_t thread, const sim::Step& step) override;
+  bool EndStep(size_t thread, const sim::Step& step) override;
   size_t Choose(std::span<const size_t> runnable) override;
   size_t ChooseFirstToWake(size_t threads) override {
     return ++wakes_ % threads;
@@ -76,7 +76,7 @@ class Machine final : public sim::Schedule {
 
   Line& LineOf(const sim::Step& step);
   static bool Misses(const Line& line, size_t thread, const sim::Step& step);
-  void Access(size_t thread, const sim::Step& step);
+  bool Access(size_t thread, const sim::Step& step);
   void ResumeAt(size_t thread, double time);
 
   const int cpus_;
@@ -86,7 +86,8 @@ class Machine final : public sim::Schedule {
       0;  // Of the threads that could run in this one's place.
   std::unordered_map<uintptr_t, Line> lines_;
   std::map<std::pair<const char*, uint32_t>, double>
-      waits_;  // By file and line.
+      waits_;                          // By file and line.
+  std::bitset<kMaxThreads> fetching_;  // The threads that wait for a line.
   size_t wakes_ = 0;
 };
 

@@ -61,7 +61,7 @@ namespace {
   if (nanos.ok()) {
     absl::PrintF(
         "%g\n%s", *nanos,
-        machine.DescribeWaits(4, *nanos * static_cast<double>(leaves * cores)));
+        machine.DescribeWaits(9, *nanos * static_cast<double>(leaves * cores)));
   } else {
     absl::FPrintF(stderr, "%s\n", nanos.status().ToString());
   }

@@ -35,8 +35,9 @@ class Leaves {
     const Stopwatch watch;
     work();
     const double nanos = watch.nanos();
+    // It does not wait for the total, so work that returns early shows.
     return Checked(nanos / static_cast<double>(trial_.leaves),
-                   counter_.AwaitTotal(trial_.leaves), trial_.leaves);
+                   counter_.AwaitTotal(0), trial_.leaves);
   }
 
  private:
@@ -47,9 +48,9 @@ class Leaves {
 // Has each of that many threads call `step` for its share of the leaves.
 void OnThreads(int threads, const Trial& trial, auto step) {
   std::vector<std::jthread> all(static_cast<size_t>(threads));
-  for (std::jthread& thread : all) {
-    thread = std::jthread([&] {
-      for (int64_t i = trial.leaves / threads; i > 0; --i) step();
+  for (int first = 0; std::jthread& thread : all) {
+    thread = std::jthread([&, leaf = int64_t{first++}] {
+      for (int64_t i = leaf; i < trial.leaves; i += threads) step();
     });
   }
 }

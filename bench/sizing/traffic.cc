@@ -112,6 +112,18 @@ void Traffic::SendAtRate(const std::stop_token& stop) {
   }
 }
 
+void Traffic::CallBackend(absl::Duration wait) {
+  const Backend& backend = workload_.backend;
+  const Permit connection =
+      backend.connections > 0 ? connections_.Acquire().Get().value() : Permit();
+  const double callers = ++callers_;
+  const double crowding =
+      backend.capacity > 0 ? std::max(callers / backend.capacity, 1.0) : 1;
+  std::this_thread::sleep_for(
+      absl::ToChronoNanoseconds(wait * crowding * crowding));
+  --callers_;
+}
+
 void Traffic::Send(Nanos due, bool again) {
   const auto run = [this, due, again] {
     const Nanos begin = internal::Now();
@@ -126,7 +138,7 @@ void Traffic::Send(Nanos due, bool again) {
     } else {
       Burn(nanos);
     }
-    std::this_thread::sleep_for(absl::ToChronoNanoseconds(job.wait));
+    CallBackend(job.wait);
 
     const Nanos end = internal::Now();
     {

@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/scheduler/pool.h"
+#include "drover/sync/semaphore.h"
 
 namespace drover::bench {
 
@@ -23,6 +24,13 @@ struct Job {
   // If set, the computing is a walk over that much of the thread's own memory,
   // and takes longer whenever another thread has had the cache.
   size_t working_set = 0;
+};
+
+// What a task's wait is for.
+struct Backend {
+  int connections = 0;  // If set, further tasks queue for one.
+  // If set, a wait is longer by the square of the callers over this number.
+  int capacity = 0;
 };
 
 struct Workload {
@@ -36,6 +44,8 @@ struct Workload {
   double rate = 0;
   // If above 1, they come that many at once, at even intervals.
   int burst = 1;
+
+  Backend backend = {};
 };
 
 // The figures for the tasks that ended or were refused in one interval.
@@ -75,6 +85,7 @@ class Traffic {
 
   void SendAtRate(const std::stop_token& stop);
   void Send(Nanos due, bool again);
+  void CallBackend(absl::Duration wait);
 
   Pool& pool_;
   const Workload workload_;
@@ -83,6 +94,8 @@ class Traffic {
 
   std::vector<Journal> journals_{512};
   std::atomic<int64_t> refused_{0};
+  Semaphore connections_{workload_.backend.connections};
+  std::atomic<int> callers_{0};
 
   std::jthread sender_;
 };

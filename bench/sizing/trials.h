@@ -21,7 +21,6 @@ struct TrialConfig {
   // The trials' unit of time. It is shorter than a real second in a run that
   // only checks the program.
   absl::Duration second;
-  bool practice;
   bool verbose;
 };
 
@@ -40,7 +39,7 @@ struct Score {
 // Misconfigures pools on purpose, and follows Diagnose's advice.
 void TryDiagnoses(const TrialConfig& config, Score& score);
 
-// Sets AutoTuner against fixed sizes.
+// Sets AutoTuner against fixed sizes, and tries ShedByDelay below capacity.
 void TryTuner(const TrialConfig& config, Score& score);
 
 }  // namespace drover::bench

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdio>
 #include <map>
+#include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -10,6 +12,7 @@
 #include "bench/harness/measure.h"
 #include "bench/sizing/traffic.h"
 #include "bench/sizing/trials.h"
+#include "drover/policies/shedding.h"
 #include "drover/runtime/cpus.h"
 #include "drover/scheduler/auto_tuner.h"
 #include "drover/scheduler/fixed_pool.h"
@@ -18,7 +21,7 @@
 namespace drover::bench {
 namespace {
 
-constexpr int kSpells = 7;
+constexpr int kSpells = 5;
 
 struct Load {
   bool shifts() const { return workload.phases.size() > 1; }
@@ -39,34 +42,40 @@ struct Load {
   std::string name;
   Workload workload;
   SizingGoal goal = {};
+  int best = 0;  // The best size, if that follows from the backend.
 };
 
-// The tuner's constants may be chosen on the practice loads, and on no others.
 std::vector<Load> Loads(const TrialConfig& config) {
   const int n = AvailableCpus();
   const auto us = [](int micros) { return absl::Microseconds(micros); };
-  const bool practice = config.practice;
   // The working set fits a core's own cache. A larger one lives in the shared
   // cache, where other tenants of a host change the figure threefold.
-  const Job cpu = {.cpu = us(practice ? 2'000 : 500),
-                   .working_set = size_t{practice ? 384U : 512U} << 10};
-  const Job io = practice ? Job{us(500), us(4'000)} : Job{us(200), us(5'000)};
-  const Job slow =
-      practice ? Job{us(100), us(30'000)} : Job{us(50), us(10'000)};
-  const int clients = (practice ? 150 : 256) * n;
+  const Job cpu = {.cpu = us(500), .working_set = size_t{512} << 10};
+  const Job io = {us(200), us(5'000)};
+  const Job slow = {us(50), us(10'000)};
+  const Job query = {.wait = us(20'000)};
+  const int clients = 256 * n;
   return {
       {"CPU-bound", {.phases = {{cpu}}, .clients = clients}},
       {"I/O-bound", {.phases = {{io}}, .clients = clients}},
       {"mixed", {.phases = {{{cpu.cpu}, slow}}, .clients = clients}},
       {"bursty",
-       {.phases = {{slow}},
-        .rate = (practice ? 100.0 : 200.0) * n,
-        .burst = (practice ? 15 : 40) * n},
-       {absl::Milliseconds(practice ? 10 : 5)}},
+       {.phases = {{slow}}, .rate = 200.0 * n, .burst = 40 * n},
+       {absl::Milliseconds(5)}},
       {"phase-shifting",
        {.phases = {{cpu}, {io}},
-        .phase_length = (practice ? 8 : 10) * config.second,
+        .phase_length = 10 * config.second,
         .clients = clients}},
+      {.name = "thrashing",
+       .workload = {.phases = {{query}},
+                    .clients = 400,
+                    .backend = {.capacity = 24}},
+       .best = 24},
+      {.name = "connections",
+       .workload = {.phases = {{query}},
+                    .clients = 400,
+                    .backend = {.connections = 12}},
+       .best = 12},
   };
 }
 
@@ -114,36 +123,39 @@ double Duel(const Load& load, Pool& pool, Traffic& traffic, int threads,
 struct Tuned {
   double figure;
   double share_of_best;  // Left out for a load that shifts.
-  int threads;           // The size when the time for settling was up.
-  int reversals;         // Changes of direction over the whole run.
-  int late_changes;      // Changes of size while the figure was taken.
+  int threads;           // The best size when the time for settling was up.
+  // Only for a backend, since the CPUs' speed drifts by more than this figure.
+  double cost_of_probing;
 };
 
 Tuned RunTuned(const Load& load, int threads, int ceiling, int best,
                const TrialConfig& config) {
   FixedPool<> pool(threads);
   ScheduledPool<> timers(1);
-  Tuned result = {};
-  int direction = 0;
+  std::atomic<int> best_so_far = threads;
   const Stopwatch watch;
-  const absl::Duration settling = 10 * config.second;
   Traffic traffic(pool, load.workload);
   const auto note = [&](const TunerDecision& decision) {
-    if (decision.to == decision.from) return;
-    if (config.verbose) {
+    best_so_far = decision.best;
+    if (config.verbose && decision.to != decision.from) {
       absl::PrintF("    %4.1f s: %s\n", watch.nanos() / 1e9,
                    decision.ToString());
     }
-    const int now = decision.to > decision.from ? 1 : -1;
-    if (std::exchange(direction, now) == -now) ++result.reversals;
-    if (absl::Nanoseconds(watch.nanos()) > settling) ++result.late_changes;
   };
   AutoTuner tuner(pool, timers, {.ceiling = ceiling, .goal = load.goal}, note);
-  traffic.Watch(settling);
-  result.threads = pool.options().max_threads;
-  result.figure = Measure(load, traffic, kSpells, config);
+  traffic.Watch(10 * config.second);
+  Tuned result = {};
+  result.threads = best_so_far;
+  result.figure = load.best > 0 ? traffic.Watch(20 * config.second).throughput
+                                : Measure(load, traffic, kSpells, config);
   // Any error has already been reported, and would show in the figure.
   tuner.Stop().IgnoreError();
+  if (load.best > 0) {
+    pool.Reconfigure({.max_threads = best_so_far}).IgnoreError();
+    traffic.Watch(config.second / 2);
+    result.cost_of_probing =
+        1 - result.figure / traffic.Watch(3 * config.second).throughput;
+  }
   if (!load.shifts()) {
     result.share_of_best =
         Duel(load, pool, traffic, result.threads, best, config);
@@ -151,51 +163,71 @@ Tuned RunTuned(const Load& load, int threads, int ceiling, int best,
   return result;
 }
 
-bool Try(const Load& load, const TrialConfig& config) {
+// Returns the figure of each fixed size that is worth trying.
+std::map<int, double> RunFixedSizes(const Load& load, int ceiling,
+                                    const TrialConfig& config) {
   const int n = AvailableCpus();
-  const int ceiling = 128 * n;
-  absl::PrintF("\n%s, in %s\n  fixed:", load.name,
-               load.for_latency() ? "ms at p99" : "tasks a second");
-  std::map<int, double> grid;
-  int best = n;
-  for (const int threads :
-       {n, n + 1, 2 * n, 4 * n, 8 * n, 16 * n, 32 * n, 64 * n, ceiling}) {
-    if (grid.contains(threads)) continue;
-    grid[threads] = RunFixed(load, threads, config);
-    absl::PrintF(" %d: %.5g,", threads, grid[threads]);
+  std::set<int> sizes = {n,      n + 1,  2 * n,  4 * n,  8 * n,  16 * n,
+                         24 * n, 32 * n, 40 * n, 64 * n, ceiling};
+  if (load.shifts()) sizes = {n + 1, 2 * n, 32 * n, 64 * n};
+  if (load.best > 0) sizes = {load.best};
+  absl::PrintF("  fixed:");
+  std::map<int, double> figures;
+  for (const int threads : sizes) {
+    absl::PrintF(" %d: %.5g,", threads,
+                 figures[threads] = RunFixed(load, threads, config));
     std::fflush(stdout);
-    if (load.Ratio(grid[threads], grid[best]) > 1) best = threads;
   }
-  absl::PrintF("\n");
+  return figures;
+}
 
-  absl::PrintF("  best fixed: %d threads\n", best);
-  const Tuned from_below = RunTuned(load, 1, ceiling, best, config);
-  // On a load that shifts, the tuner has no single size to compare in a Duel,
-  // so it is compared with a run at the best fixed size. The best of several
-  // noisy runs is partly luck, so that size runs again, between the tuner's two
-  // runs.
-  const double reference = load.shifts() ? RunFixed(load, best, config) : 0;
-  const Tuned from_above = RunTuned(load, ceiling, ceiling, best, config);
+bool Try(const Load& load, const TrialConfig& config) {
+  const int ceiling = std::max(128 * AvailableCpus(), 256);
+  absl::PrintF("\n%s, in %s\n", load.name,
+               load.for_latency() ? "ms at p99" : "tasks a second");
+  const std::map<int, double> fixed = RunFixedSizes(load, ceiling, config);
+  const auto by_result = [&](const auto& a, const auto& b) {
+    return load.Ratio(a.second, b.second) < 1;
+  };
+  const auto best = *std::ranges::max_element(fixed, by_result);
+  const int needed = std::ranges::find_if(fixed, [&](const auto& each) {
+                       return each.first == best.first ||
+                              load.Ratio(each.second, best.second) >= 0.95;
+                     })->first;
+  absl::PrintF("\n  best fixed: %d threads, and %d are enough\n", best.first,
+               needed);
 
   bool met = true;
-  for (const auto& [start, tuned] :
-       {std::pair{1, from_below}, {ceiling, from_above}}) {
-    const double ratio = load.shifts() ? load.Ratio(tuned.figure, reference)
+  for (const int start :
+       load.best > 0 ? std::array{2, 200} : std::array{1, ceiling}) {
+    const Tuned tuned = RunTuned(load, start, ceiling, best.first, config);
+    // On a load that shifts, the tuner has no single size to compare in a Duel.
+    const double share = load.shifts() ? load.Ratio(tuned.figure, best.second)
                                        : tuned.share_of_best;
-    const double over_rules = std::min(load.Ratio(tuned.figure, grid[n + 1]),
-                                       load.Ratio(tuned.figure, grid[2 * n]));
-    absl::PrintF(
-        "  tuned from %d: %d threads, %.5g; %.2f of the best, %.2f of N + 1 "
-        "and 2N; "
-        "%d reversals, %d changes after settling\n",
-        start, tuned.threads, tuned.figure, ratio, over_rules, tuned.reversals,
-        tuned.late_changes);
-    // A load that shifts calls for one reversal with each shift.
-    met &= ratio >= 0.9 &&
-           (load.shifts() ? over_rules > 1 && tuned.reversals <= 3
-                          : tuned.reversals == 0 && tuned.late_changes == 0);
+    absl::PrintF("  tuned from %d: %d threads, %.5g; %.2f of the best", start,
+                 tuned.threads, tuned.figure, share);
+    if (load.best > 0)
+      absl::PrintF("; probing costs %.1f%%", 100 * tuned.cost_of_probing);
+    absl::PrintF("\n");
+    met &= share >= 0.9 && tuned.cost_of_probing < 0.03 &&
+           (load.shifts() || tuned.threads <= 2 * needed);
   }
   return met;
+}
+
+bool TryShedding(const TrialConfig& config) {
+  constexpr int kThreads = 16;
+  const absl::Duration handler = config.second / 5;
+  FixedPool<ShedByDelay> pool(kThreads);
+  Traffic traffic(pool,
+                  {.phases = {{{.wait = handler}}},
+                   .rate = 0.85 * kThreads / absl::ToDoubleSeconds(handler)});
+  traffic.Watch(40 * config.second);
+  const PoolStats stats = pool.Stats();
+  absl::PrintF(
+      "\nshedding: 200 ms handlers at 85%% load on 16 threads lose %d of %d\n",
+      stats.shed, stats.submitted);
+  return 1'000 * stats.shed <= stats.submitted;
 }
 
 }  // namespace
@@ -204,6 +236,7 @@ void TryTuner(const TrialConfig& config, Score& score) {
   for (const Load& load : Loads(config)) {
     if (config.Wants("tune " + load.name)) score.Add(Try(load, config));
   }
+  if (config.Wants("shedding")) score.Add(TryShedding(config));
 }
 
 }  // namespace drover::bench

@@ -13,8 +13,6 @@ ABSL_FLAG(std::string, filter, "",
           "Run only the rows with this in their name, such as diagnose, tune "
           "or bursty");
 ABSL_FLAG(bool, check, false, "Fail if a row misses its mark");
-ABSL_FLAG(bool, practice, false,
-          "Give the tuner other loads, for choosing its constants");
 ABSL_FLAG(bool, verbose, false, "Show each change that the tuner makes");
 ABSL_FLAG(bool, smoke, false,
           "Run 500 times faster, so that the figures mean nothing");
@@ -26,7 +24,7 @@ absl::Status Run() {
   const TrialConfig config = {
       absl::GetFlag(FLAGS_filter),
       absl::Milliseconds(absl::GetFlag(FLAGS_smoke) ? 2 : 1'000),
-      absl::GetFlag(FLAGS_practice), absl::GetFlag(FLAGS_verbose)};
+      absl::GetFlag(FLAGS_verbose)};
   Score score;
   TryDiagnoses(config, score);
   TryTuner(config, score);

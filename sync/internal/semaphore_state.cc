@@ -29,7 +29,10 @@ class SemaphoreState::Acquirer final : public extension::Waiter<Permit> {
   explicit Acquirer(SemaphoreState& state)
       : state_(state.shared_from_this()),
         job_(state.is_mutex_ ? extension::JobId::Current()
-                             : extension::JobId()) {}
+                             : extension::JobId()),
+        since_(state.observer_ ? state.observer_->Now() : 0) {}
+
+  int64_t since() const { return since_; }
 
   // The job may refer to this waiter, so the waiter lets go of it when it ends.
   extension::JobId TakeJob() { return std::exchange(job_, {}); }
@@ -39,6 +42,7 @@ class SemaphoreState::Acquirer final : public extension::Waiter<Permit> {
     TakeJob();
     const extension::MutexLock lock(state_->mutex_);
     state_->waiters_.Remove(*this);
+    if (state_->observer_) state_->observer_->OnTurnedAway();
   }
 
   std::string reason() const override { return state_->description_; }
@@ -46,6 +50,7 @@ class SemaphoreState::Acquirer final : public extension::Waiter<Permit> {
 
   const std::shared_ptr<SemaphoreState> state_;
   extension::JobId job_;
+  const int64_t since_;
 };
 
 SemaphoreState::SemaphoreState(int64_t permits, std::string description,
@@ -55,6 +60,14 @@ SemaphoreState::SemaphoreState(int64_t permits, std::string description,
       description_(std::move(description)),
       size_(ClampSize(permits)),
       refusal_(CheckSize(permits)) {}
+
+void SemaphoreState::Observe(std::shared_ptr<PermitObserver> observer,
+                             const absl::Status& refusal) {
+  const extension::MutexLock lock(mutex_);
+  observer_ = std::move(observer);
+  refusal_.Update(refusal);
+  count_.Freeze();
+}
 
 absl::Status SemaphoreState::CheckSize(int64_t permits) const {
   if (permits >= 0) return absl::OkStatus();
@@ -86,9 +99,12 @@ Future<Permit> SemaphoreState::AcquireSlowly() {
 
 std::optional<Permit> SemaphoreState::TryAcquire() {
   if (!count_.TryTake()) {
-    if (count_.Load() <= 0) return std::nullopt;
+    if (count_.Load() <= 0 && !observer_) return std::nullopt;
     const extension::MutexLock lock(mutex_);
-    if (!refusal_.ok() || !TryTakeLocked()) return std::nullopt;
+    if (!refusal_.ok() || !TryTakeLocked()) {
+      if (observer_) observer_->OnTurnedAway();
+      return std::nullopt;
+    }
   }
   return NewPermit();
 }
@@ -97,11 +113,12 @@ bool SemaphoreState::TryTakeLocked() {
   const int64_t free = count_.Freeze();
   if (free <= 0 || !waiters_.empty()) return false;
   StoreCount(free - 1);
+  if (observer_) observer_->OnGranted(/*waited=*/0);
   return true;
 }
 
 void SemaphoreState::StoreCount(int64_t free) {
-  count_.Store(free, /*frozen=*/!waiters_.empty() || self_ != nullptr);
+  count_.Store(free, /*frozen=*/!waiters_.empty() || self_ || observer_);
 }
 
 void SemaphoreState::Release() {
@@ -117,6 +134,11 @@ bool SemaphoreState::AddAndGrant(int64_t permits) {
     const int64_t free = count_.Freeze() + permits;
     if (free > 0) waiter = waiters_.ClaimFront();
     StoreCount(waiter != nullptr ? free - 1 : free);
+    if (observer_) {
+      if (permits > 0) observer_->OnReleased();
+      if (waiter != nullptr)
+        observer_->OnGranted(observer_->Now() - waiter->since());
+    }
     if (waiter == nullptr && free == size_) last_reference = std::move(self_);
   }
   if (waiter == nullptr) return false;
@@ -138,6 +160,11 @@ absl::Status SemaphoreState::Resize(int64_t permits) {
   while (AddAndGrant(0)) {
   }
   return absl::OkStatus();
+}
+
+int64_t SemaphoreState::size() const {
+  const extension::MutexLock lock(mutex_);
+  return size_;
 }
 
 int64_t SemaphoreState::available() const {

@@ -10,6 +10,7 @@
 #include "drover/runtime/extension.h"
 #include "drover/runtime/future.h"
 #include "drover/sync/internal/permit_count.h"
+#include "drover/sync/internal/permit_observer.h"
 #include "drover/sync/permit.h"
 
 namespace drover::sync_internal {
@@ -22,11 +23,17 @@ class SemaphoreState : public std::enable_shared_from_this<SemaphoreState> {
   // If `is_mutex`, there must be one permit, and its holder is recorded.
   SemaphoreState(int64_t permits, std::string description, bool is_mutex);
 
+  // Only before the first Acquire. With an observer, the count stays frozen, so
+  // that every call takes the mutex. Acquire gives `refusal` unless it is OK.
+  void Observe(std::shared_ptr<PermitObserver> observer,
+               const absl::Status& refusal);
+
   Future<Permit> Acquire();
   std::optional<Permit> TryAcquire();
   void Release();
   absl::Status Resize(int64_t permits);
 
+  int64_t size() const;
   int64_t available() const;
   int64_t waiting() const;
 
@@ -52,6 +59,7 @@ class SemaphoreState : public std::enable_shared_from_this<SemaphoreState> {
   const bool is_mutex_;
   extension::Holder holder_;
   const std::string description_;
+  std::shared_ptr<PermitObserver> observer_;  // Usually null.
 
   mutable extension::Mutex mutex_;
   int64_t size_;

@@ -106,8 +106,9 @@ struct Retirement : Model<Retirement, 4> {
     const auto fits = [](const PoolCounts& counts) {
       return !counts.closed && counts.waiting() < 0;
     };
+    bool lost = false;
     const bool admitted =
-        admission.TryAdmitQuickly(fits) ||
+        admission.TryAdmitQuickly(fits, lost) ||
         admission.TryAdmit([&](const PoolCounts& counts) {
           return fits(counts) ? AdmitDecision::kAdmit : AdmitDecision::kFull;
         }) == AdmitDecision::kAdmit;

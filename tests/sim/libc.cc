@@ -139,6 +139,11 @@ int sched_getaffinity(pid_t thread, size_t size, cpu_set_t* cpus) noexcept {
   return 0;
 }
 
+// A simulated thread is on no CPU, so a run does not depend on the topology.
+int sched_getcpu() noexcept {
+  return Simulator::Get() == nullptr ? DROVER_REAL(sched_getcpu)() : -1;
+}
+
 int sched_yield() noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(sched_yield)();

@@ -110,7 +110,34 @@ void StealBranchesOfADeepJoin() {
   }
 }
 
+// Each task spawns two more, so thieves make branches of the group.
+void SpawnFromStolenTasks() {
+  constexpr int kDepth = 3;
+  WorkStealingPool<> pool(3);
+  pool.PrestartAll();
+  const auto run = [&](bool cancels) {
+    const auto held = std::make_shared<int>();
+    std::atomic<int> ran = 0;
+    TaskGroup group(pool);
+    const auto grow = [&](const auto& self, int depth) -> void {
+      if (++ran == 6 && cancels) group.Cancel();
+      for (int i = 0; i < 2 && depth > 0; ++i) {
+        group.Spawn([&self, depth, held] { self(self, depth - 1); });
+      }
+    };
+    grow(grow, kDepth);
+    const bool succeeded = group.Wait().ok();
+    if (succeeded == cancels || held.use_count() != 1 ||
+        (!cancels && ran != (2 << kDepth) - 1)) {
+      Simulator::Get()->Fail("group", "Wait has the wrong result, or is early");
+    }
+  };
+  for (const bool cancels : {false, true})
+    pool.Submit([&] { run(cancels); }).Get().IgnoreError();
+}
+
 constexpr Race kRaces[] = {
+    {"stolen tasks spawn into their group", SpawnFromStolenTasks},
     {"a held future is cancelled again", CancelAHeldFutureAgain},
     {"a pool is destroyed before Execute returns",
      DestroyAPoolBeforeExecuteReturns},

@@ -12,6 +12,8 @@ holds() {
 
 holds independent 'at[2] > 1.9 && at[64] > 55 && at[64] <= 64'
 holds mutex_pool 'at[4] > 2 && at[64] < at[16]'
+holds loop 'at[64] >= 50'
+holds submit_fixed 'at[64] >= 40'
 
 # Every workload runs, and its count of leaves is checked.
 expect_output graph bench/scaling --cores=2

@@ -48,9 +48,10 @@ class Schedule {
   virtual Nanos Now(size_t thread) const = 0;
 
   // These are called before and after `step`. If the first returns true, Choose
-  // is called in between.
+  // is called in between. If the second returns false, the step has yet to take
+  // effect, and both are called again.
   virtual bool BeginStep(size_t thread, const Step& step) = 0;
-  virtual void EndStep(size_t /*thread*/, const Step& /*step*/) {}
+  virtual bool EndStep(size_t /*thread*/, const Step& /*step*/) { return true; }
 
   virtual size_t Choose(std::span<const size_t> runnable) = 0;
   // Where to start looking for a waiter to wake, among that many threads.

@@ -66,8 +66,9 @@ uint64_t Simulator::Run(Schedule& schedule, absl::FunctionRef<void()> program) {
 void Simulator::Take(const Step& step) {
   Thread& self = *this_thread_;
   if (step.where.line() != 0) self.last_operation = step.where;
-  if (schedule_.BeginStep(self.number, step)) Switch();
-  schedule_.EndStep(self.number, step);
+  do {
+    if (schedule_.BeginStep(self.number, step)) Switch();
+  } while (!schedule_.EndStep(self.number, step));
   if (step.kind == Step::Kind::kPause) return;
   hash_ = (hash_ * 31 + step.where.line()) * 31 + self.number;
   if (++steps_ > schedule_.step_limit())

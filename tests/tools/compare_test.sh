@@ -13,6 +13,8 @@ expect_output 'Throughput against threads' cat "$report"
 [[ $(grep -c '<svg' "$report") == 5 ]] || fail 'the report lacks a chart'
 if grep -qE '\b(nan|inf)\b|src=|href=' "$report"; then fail 'the report is broken'; fi
 expect_output '"threads": 3' $compare --smoke --threads=3 --filter=^fib/ --json=-
+expect_output "nested_groups" $compare --smoke --threads=3 --rounds=1 --sweep="$TEST_TMPDIR/sweep.svg"
+expect_output "<svg" cat "$TEST_TMPDIR/sweep.svg"
 
 expect_error "round_trip_idle" $compare --help
 expect_error "--filter matches no row" $compare --filter=nonesuch

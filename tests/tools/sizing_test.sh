@@ -18,3 +18,6 @@ expect_output "best fixed" bench/tuning --smoke --filter=phase
 # In so short a time there is too little data, which is a miss.
 expect_error "1 of 1 rows missed" bench/tuning --smoke --check --filter=neighbours
 expect_error "--filter matches no row" bench/tuning --filter=nonesuch
+
+expect_output "Trying" bench/tuning_model --seed=2 --loads=1 --verbose --check
+expect_error "--loads must" bench/tuning_model --loads=0

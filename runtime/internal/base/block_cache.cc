@@ -92,10 +92,7 @@ void* BlockCache::AllocateSlowly(size_t index) {
   }
   // Another core has written to these last.
   for (size_t i = kBatch; i-- > 0;) {
-    const auto* const block = static_cast<char*>(cache->blocks_[index][i]);
-    for (size_t offset = 0; offset < SizeOf(index); offset += kCacheLine) {
-      Prefetch(block + offset);
-    }
+    PrefetchAll(cache->blocks_[index][i], SizeOf(index));
   }
   cache->counts_[index] = kBatch - 1;
   return cache->blocks_[index][kBatch - 1];

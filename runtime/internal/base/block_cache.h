@@ -18,6 +18,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <vector>
 
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/process.h"
@@ -106,6 +107,32 @@ class Recycled {
     ::operator delete(block, alignment);
   }
 };
+
+template <class T>
+struct RecyclingAllocator {
+  using value_type = T;
+
+  RecyclingAllocator() = default;
+  template <class U>
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  RecyclingAllocator(const RecyclingAllocator<U>& /*other*/) {}
+
+  // NOLINTBEGIN(bugprone-sizeof-expression): `T` may be a pointer.
+  T* allocate(size_t count) {
+    static_assert(alignof(T) <= alignof(void*));
+    return static_cast<T*>(BlockCache::Allocate(count * sizeof(T)));
+  }
+  void deallocate(T* items, size_t count) {
+    BlockCache::Free(static_cast<void*>(items), count * sizeof(T));
+  }
+  // NOLINTEND(bugprone-sizeof-expression)
+
+  bool operator==(const RecyclingAllocator&) const = default;
+};
+
+// For the short lists that belong to a future.
+template <class T>
+using RecycledVector = std::vector<T, RecyclingAllocator<T>>;
 
 }  // namespace drover::internal
 

@@ -72,18 +72,23 @@ bool CoroutineCore::ResumeOn(ExecutorCore& executor) {
   return true;
 }
 
+CoroutineCore::Sinks& CoroutineCore::sinks() {
+  if (!sinks_) sinks_ = std::make_unique<Sinks>();
+  return *sinks_;
+}
+
 void CoroutineCore::FinishWith(const absl::Status& status) {
   ending_ = true;
   end_ = {status};
   if (!status.ok()) {
-    end_.sink = status == last_error_.status
-                    ? last_error_.sink
+    end_.sink = sinks_ && status == sinks_->last_error.status
+                    ? sinks_->last_error.sink
                     : SinkFor(executor_, RunScope::CurrentMetadata());
-  } else if (passed_on_) {
-    end_.sink = std::move(passed_on_);
-  } else if (inner_->returned) {
+  } else if (sinks_->passed_on) {
+    end_.sink = std::move(sinks_->passed_on);
+  } else if (sinks_->returned_inner_errors) {
     // The value may be of another type, so its sink may only report.
-    end_.sink = ReportingOnly(std::move(inner_->sink));
+    end_.sink = ReportingOnly(std::move(sinks_->inner));
   }
 }
 
@@ -92,25 +97,25 @@ void CoroutineCore::NoteError(Outcome& error) {
   if (executor_ != nullptr && !error.sink->has_executor()) {
     Attribute(error, executor_, RunScope::CurrentMetadata());
   }
-  if (executor_ == nullptr || error.sink->has_name()) last_error_ = error;
+  if (executor_ != nullptr && !error.sink->has_name()) return;
+  sinks().last_error = error;
   // A shared future's sink reports only if no other reader has read the error.
   // The coroutine's own failure must not depend on that, so it takes the name.
-  if (executor_ != nullptr && error.sink->has_name() &&
-      error.sink->takes_back()) {
-    last_error_.sink =
+  if (executor_ != nullptr && error.sink->takes_back()) {
+    sinks_->last_error.sink =
         FromNamedStatus(ToNamedStatus(error), executor_, nullptr).sink;
   }
 }
 
 void CoroutineCore::NoteInnerErrors(Ref<ErrorSink> sink,
                                     std::vector<absl::Status> errors) {
-  inner_ = std::make_unique<InnerErrors>();
-  inner_->sink = std::move(sink);
-  inner_->errors = std::move(errors);
+  sinks().inner = std::move(sink);
+  sinks_->inner_errors = std::move(errors);
+  sinks_->returned_inner_errors = false;
 }
 
 void CoroutineCore::NoteReturned(const std::vector<absl::Status>& errors) {
-  inner_->returned = errors == inner_->errors;
+  sinks_->returned_inner_errors = errors == sinks_->inner_errors;
 }
 
 bool CoroutineCore::ListDependencies(Dependencies& dependencies,
@@ -396,8 +401,7 @@ DROVER_NOINLINE void CoroutineCore::Wake() {
 // A quicker End, for a coroutine that has simply succeeded before its caller
 // has got the future. Returns false if there is more to do.
 inline bool CoroutineCore::TryEndAtOnce() {
-  if (!end_.status.ok() || end_.sink || last_error_.sink || inner_)
-    return false;
+  if (!end_.status.ok() || sinks_) return false;
   held_.Clear();
   return word().TryMarkReadyUnshared();
 }
@@ -405,9 +409,7 @@ inline bool CoroutineCore::TryEndAtOnce() {
 void CoroutineCore::End() {
   Hold hold(job_);
   held_.Clear();
-  last_error_ = {};
-  inner_.reset();
-  passed_on_ = {};
+  sinks_.reset();
   Outcome outcome = std::exchange(end_, {});
   if (cancelled()) {
     if (!absl::IsCancelled(outcome.status)) outcome.ReportUnread();

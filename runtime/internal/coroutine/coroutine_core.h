@@ -27,6 +27,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/base/source_line.h"
 #include "drover/runtime/internal/coroutine/held_futures.h"
@@ -54,7 +55,7 @@ class CoroutineCore : public FutureCore, private Listener {
   void ResumeAfter(Ref<FutureCore> input, bool must_succeed);
   bool ResumeOn(ExecutorCore& executor);
   void Finish(const absl::Status& status) {
-    if (!status.ok() || passed_on_ || inner_) return FinishWith(status);
+    if (!status.ok() || sinks_) return FinishWith(status);
     ending_ = true;
   }
 
@@ -74,12 +75,14 @@ class CoroutineCore : public FutureCore, private Listener {
   // WhenAll gives. If it returns a value with the same errors and nobody reads
   // that, they are still reported to `sink`.
   void NoteInnerErrors(Ref<ErrorSink> sink, std::vector<absl::Status> errors);
-  bool has_inner_errors() const { return inner_ != nullptr; }
+  bool has_inner_errors() const { return sinks_ && sinks_->inner; }
   void NoteReturned(const std::vector<absl::Status>& errors);
 
   // Records that the coroutine returns a value that it has awaited and not
   // touched, so that the value keeps its `sink`.
-  void NotePassedOn(Ref<ErrorSink> sink) { passed_on_ = std::move(sink); }
+  void NotePassedOn(Ref<ErrorSink> sink) {
+    if (sink || sinks_) sinks().passed_on = std::move(sink);
+  }
 
   bool cancelled() { return word().Load().cancelled(); }
 
@@ -106,12 +109,18 @@ class CoroutineCore : public FutureCore, private Listener {
     kEnded,     // The body has finished, and the frame is to be destroyed.
   };
 
-  struct InnerErrors {
-    Ref<ErrorSink> sink;
-    std::vector<absl::Status> errors;
-    bool returned = false;
+  // The sinks of results that the coroutine has read, and may pass on.
+  struct Sinks : Recycled {
+    Outcome last_error;  // For NoteError.
+    Ref<ErrorSink> passed_on;
+
+    // For NoteInnerErrors.
+    Ref<ErrorSink> inner;
+    std::vector<absl::Status> inner_errors;
+    bool returned_inner_errors = false;
   };
 
+  Sinks& sinks();
   void FinishWith(const absl::Status& status);
 
   static void Start(FutureCore& future);
@@ -157,9 +166,7 @@ class CoroutineCore : public FutureCore, private Listener {
   bool ending_ = false;     // Whether the coroutine is to end with `end_`.
   Outcome end_;
 
-  Outcome last_error_;  // For NoteError.
-  std::unique_ptr<InnerErrors> inner_;
-  Ref<ErrorSink> passed_on_;
+  std::unique_ptr<Sinks> sinks_;  // Null for most coroutines.
 
   // These are atomic because a dump may read them while the coroutine runs.
   Atomic<const char*> file_{nullptr};

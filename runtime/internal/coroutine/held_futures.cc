@@ -6,7 +6,6 @@
 #include <iterator>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include "drover/runtime/internal/task/task_metadata.h"
 
@@ -57,7 +56,7 @@ void HeldFutures::Add(FutureCore& future, bool note_hooks) {
   Entry entry = {Ref<FutureCore>::Adopt(&future)};
   // Dropping the last reference to a future may run users' code, so `pruned`
   // and `entry` are destroyed only after the lock is released.
-  std::vector<Entry> pruned;
+  RecycledVector<Entry> pruned;
   const std::lock_guard lock(lock_);
   if (note_hooks && hooks_ == nullptr && future.metadata() != nullptr) {
     hooks_ = future.metadata()->context.hooks;
@@ -107,7 +106,7 @@ Ref<FutureCore> HeldFutures::WhenNextEnds() {
 }
 
 void HeldFutures::DropAll() {
-  std::vector<Entry> entries;
+  RecycledVector<Entry> entries;
   const std::lock_guard lock(lock_);
   entries.swap(entries_);
 }

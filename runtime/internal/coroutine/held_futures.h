@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <memory>
-#include <vector>
 
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/sync/spin_lock.h"
@@ -52,7 +52,7 @@ class HeldFutures {
   void DropAll();
 
   SpinLock lock_;
-  std::vector<Entry> entries_;
+  RecycledVector<Entry> entries_;
   // Above this size, Add drops the entries that are no longer held.
   size_t prune_at_ = 0;
   std::shared_ptr<const ContextHooks> hooks_;

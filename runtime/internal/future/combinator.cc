@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 namespace drover::internal {
 
@@ -35,13 +34,14 @@ Ref<FutureCore> Combinator::NewSharedDependency() {
 }
 
 void Combinator::Listen(const FutureCore::Inputs& inputs) {
-  inputs_ = std::vector<InputListener>(inputs.size());
-  users_ += inputs.size();
+  inputs_ = RecycledVector<InputListener>(inputs.size());
+  // Relaxed, and release below: listening to an input publishes all of these.
+  users_.store(inputs.size() + 1, std::memory_order_relaxed);
   // Fill every slot before listening to any input. The first input to be ready
   // may cancel the rest, and would miss those not yet in their slots.
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs_[i].combinator = this;
-    inputs_[i].slot.Set(inputs[i]);
+    inputs_[i].slot.Set(inputs[i], std::memory_order_release);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]->Listen(inputs_[i])) inputs_[i].OnReady(*inputs[i]);

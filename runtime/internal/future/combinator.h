@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "drover/runtime/future.h"
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
@@ -20,7 +21,7 @@ namespace drover::internal {
 // Listens to several input futures, and produces one or more output futures.
 // Once an output has been cancelled and no other output is wanted, it cancels
 // the inputs.
-class Combinator : public RefCounted<Combinator> {
+class Combinator : public RefCounted<Combinator>, public Recycled {
  public:
   virtual ~Combinator() = default;
 
@@ -122,8 +123,8 @@ class Combinator : public RefCounted<Combinator> {
   template <class T>
   Future<T> NewOutput(const Ref<FutureCore>& shared) {
     auto* const output = new Output<T>(*this, shared);
-    if (on_cancel_ == OnCancel::kMayWait) output->word().StartWaiting();
-    if (on_cancel_ == OnCancel::kAlwaysWait) output->word().Claim();
+    if (on_cancel_ == OnCancel::kMayWait) output->word().InitWaiting();
+    if (on_cancel_ == OnCancel::kAlwaysWait) output->word().InitClaimed();
     outputs_.push_back(output);
     return FutureAccess::Adopt<T>(output);
   }
@@ -146,10 +147,10 @@ class Combinator : public RefCounted<Combinator> {
 
   const char* const name_;
   const OnCancel on_cancel_;
-  std::vector<InputListener> inputs_;
+  RecycledVector<InputListener> inputs_;
 
   // Holds the producer's reference to each output until `users_` is zero.
-  std::vector<FutureCore*> outputs_;
+  RecycledVector<FutureCore*> outputs_;
   // Counts the inputs that are not ready and the calls that are using
   // `outputs_`.
   Atomic<size_t> users_{1};

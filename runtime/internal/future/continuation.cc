@@ -1,5 +1,6 @@
 #include "drover/runtime/internal/future/continuation.h"
 
+#include <atomic>
 #include <utility>
 
 #include "drover/runtime/internal/base/ref.h"
@@ -23,11 +24,11 @@ Continuation::Continuation(ExecutorCore* executor, TaskOptions* options)
   if (metadata() != nullptr) {
     metadata()->continues = metadata()->accepted = true;
   }
-  word().StartWaiting();
+  word().InitWaiting();
 }
 
 void Continuation::Follow(const Ref<FutureCore>& input) {
-  predecessor_.Set(input);
+  predecessor_.Set(input, std::memory_order_release);
   if (!input->Listen(*this)) Advance(*input, SubmitMode::kExecute);
 }
 

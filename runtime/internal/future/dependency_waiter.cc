@@ -54,6 +54,7 @@ class DependencyWaiter {
   }
 
   absl::Status Run(FutureCore& root) {
+    root_ = &root;
     if (pool_ == nullptr && this_thread.running == nullptr) {
       WatchOnly(root);
       return absl::OkStatus();
@@ -108,8 +109,8 @@ class DependencyWaiter {
     std::array<std::vector<Ref<FutureCore>>, 2> inner_tasks;
   };
 
-  template <class T>
-  static T PopLast(std::vector<T>& items) {
+  template <class T, class Allocator>
+  static T PopLast(std::vector<T, Allocator>& items) {
     T item = std::move(items.back());
     items.pop_back();
     return item;
@@ -205,6 +206,7 @@ class DependencyWaiter {
   void RunHere(ExecutorCore& executor, Item item) {
     executor.RunAwaited(*item.future);
     if (!item.future->IsReady()) Schedule(std::move(item));
+    root_->RunForks();
   }
 
   // Looks at a future that is watched.
@@ -405,6 +407,7 @@ class DependencyWaiter {
   // its stack is.
   const bool may_run_ = pool_ != nullptr && !breaks_order_ &&
                         (pool_->serial() || !StackIsHalfUsed());
+  FutureCore* root_ = nullptr;
   absl::Status error_;
   // It lasts from the first sleep on, so that a trivial task needs no index.
   std::optional<IndexLoan> loan_;

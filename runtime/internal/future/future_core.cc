@@ -10,6 +10,7 @@
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/watchers.h"
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -97,7 +98,7 @@ Outcome FutureCore::CallInScope(ExecutorCore* host, RunScope::Kind kind) {
           asked_for ? Ref<ErrorSink>() : SinkFor(host, options)};
 }
 
-RunResult FutureCore::Run(ExecutorCore* host, bool /*counted*/) {
+DROVER_FLATTEN RunResult FutureCore::Run(ExecutorCore* host, bool /*counted*/) {
   Outcome outcome = CallInScope(host, RunScope::Kind::kTask);
   const bool succeeded = outcome.status.ok();
   EndRun(std::move(outcome));

@@ -92,8 +92,8 @@ struct Description {
 
 class FutureCore : public Recycled {
  public:
-  using Inputs = std::vector<Ref<FutureCore>>;
-  using Dependencies = std::vector<Dependency>;
+  using Inputs = RecycledVector<Ref<FutureCore>>;
+  using Dependencies = RecycledVector<Dependency>;
 
   // How many dependencies one call of ListDependencies should add at most.
   static constexpr size_t kDependencyBatch = 64;
@@ -173,6 +173,10 @@ class FutureCore : public Recycled {
                                 uint64_t& /*cursor*/) {
     return false;
   }
+
+  // Called by a waiter for this future after each task that it has run. It may
+  // run dependencies that the task has added, more cheaply than the waiter can.
+  virtual void RunForks() {}
 
   // Adds the futures to cancel along with this one. It is called once.
   virtual void ListInputsToCancel(Inputs& /*inputs*/, CancelMode /*mode*/) {}

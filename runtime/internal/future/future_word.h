@@ -133,9 +133,16 @@ class FutureWord {
   // is its own listener or has no reader at all.
   void InitClaimed() { Init(kClaimed | 2 * kReference); }
   void InitResumable() { Init(kClaimed | kResumable | 2 * kReference); }
+  void InitWaiting() { Init(kWaiting | 2 * kReference); }
   void InitReady() { Init(kClaimed | kReady | kReference); }
   void InitListened() { Init(kListened | kReference); }
   void InitAbandoned() { Init(kAbandoned | kReference); }
+
+  // Enqueue for such a future, if it takes no room.
+  void InitQueued(ExecutorCore* home) {
+    set_home(home);
+    Init(word_.load(std::memory_order_relaxed) | kQueued);
+  }
 
   // Returns the executor that the future was last given to. That executor may
   // have been destroyed, so only compare the pointer. To dereference it, use

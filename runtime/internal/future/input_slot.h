@@ -18,7 +18,8 @@ class InputSlot {
   // cancels and then peeks, at least one of them sees the other's change.
   //
   // A caller that checks by changing the future's word may pass release as the
-  // `order`, since that change publishes the input to the canceller.
+  // `order`, since that change publishes the input to the canceller. So may one
+  // whose future no other thread knows of yet.
   void Set(Ref<FutureCore> input,
            std::memory_order order = std::memory_order_seq_cst) {
     input_.store(input.release(), order);

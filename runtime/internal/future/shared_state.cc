@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
@@ -14,7 +16,7 @@ namespace drover::internal {
 // Only if that is all of them has the source's own result gone unread, and it
 // is then reported or given back once, when the last copy and the state are
 // gone.
-class SharedState::Tally final : public ErrorSink {
+class SharedState::Tally final : public ErrorSink, public Recycled {
  public:
   explicit Tally(Ref<FutureCore> source) : source_(std::move(source)) {}
 
@@ -60,7 +62,7 @@ class SharedState::Tally final : public ErrorSink {
 SharedState::SharedState(Ref<FutureCore> source)
     : source_(std::move(source)),
       tally_(Ref<Tally>::Adopt(new Tally(source_))) {
-  word().Claim();
+  word().InitClaimed();
 }
 
 SharedState::~SharedState() = default;
@@ -73,7 +75,7 @@ Ref<SharedState> SharedState::Make(Ref<FutureCore> source) {
 }
 
 bool SharedState::TryAddReader() {
-  const MutexLock lock(mutex_);
+  const std::lock_guard lock(lock_);
   if (source_cancelled_) return false;
   ++readers_;
   return true;
@@ -81,7 +83,7 @@ bool SharedState::TryAddReader() {
 
 void SharedState::DropReader(bool cancelled) {
   {
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(lock_);
     any_cancelled_ |= cancelled;
     if (--readers_ > 0 || !any_cancelled_ || has_result()) return;
     source_cancelled_ = true;
@@ -101,7 +103,7 @@ Outcome SharedState::CopyOutcome() {
 
 void SharedState::Enqueue(Wait& wait) {
   {
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(lock_);
     // If the source is not ready now, OnReady has yet to take this lock.
     if (!has_result()) {
       ++readers_;
@@ -114,7 +116,7 @@ void SharedState::Enqueue(Wait& wait) {
 
 void SharedState::OnReady(FutureCore& /*source*/) {
   const auto claim = [this] {
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(lock_);
     return static_cast<Wait*>(waits_.ClaimFront());
   };
   while (Wait* const wait = claim()) wait->Finish();
@@ -131,7 +133,7 @@ void SharedState::Wait::OnWithdrawn() {
   const Ref<FutureCore> taken = state_.Take();
   auto& state = static_cast<SharedState&>(*taken);
   {
-    const MutexLock lock(state.mutex_);
+    const std::lock_guard lock(state.lock_);
     state.waits_.Remove(*this);
   }
   state.DropReader(/*cancelled=*/!word().Load().abandoned());

@@ -8,6 +8,7 @@
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_SHARED_STATE_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_SHARED_STATE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -20,7 +21,7 @@
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/future/waiter_core.h"
-#include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/sync/spin_lock.h"
 #include "drover/runtime/internal/task/outcome.h"
 
 namespace drover::internal {
@@ -71,7 +72,7 @@ class SharedState final : public FutureCore, private Listener {
   class Wait : public WaiterCore {
    public:
     explicit Wait(SharedState& state) {
-      state_.Set(Ref<FutureCore>::Share(&state));
+      state_.Set(Ref<FutureCore>::Share(&state), std::memory_order_release);
     }
 
     bool ListDependencies(Dependencies& dependencies,
@@ -126,7 +127,7 @@ class SharedState final : public FutureCore, private Listener {
   const Ref<FutureCore> source_;
   const Ref<Tally> tally_;
 
-  Mutex mutex_;
+  SpinLock lock_;  // It guards the rest.
   WaiterList waits_;
   int64_t readers_ = 1;
   bool any_cancelled_ = false;

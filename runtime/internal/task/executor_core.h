@@ -99,10 +99,6 @@ class ExecutorCore : public ErrorSink {
   // Runs `future` on this thread, if it is still queued here.
   virtual void RunAwaited(FutureCore& future) = 0;
 
-  // Runs the task that this thread has forked last, if that is still queued and
-  // its forked_by() is `group`. Returns whether it is worth calling again.
-  virtual bool RunLatestFork(const FutureCore& /*group*/) { return false; }
-
   // For a `future` that this executor holds back until some time: queues it if
   // that time has come, and otherwise returns the time. Gives kNever if there
   // is no need to ask again.

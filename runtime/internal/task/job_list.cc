@@ -54,7 +54,7 @@ void JobList::Add(JobRecord& job) {
   jobs_.PushBack(job);
 }
 
-void JobList::Collect(std::vector<Ref<FutureCore>>& futures,
+void JobList::Collect(RecycledVector<Ref<FutureCore>>& futures,
                       size_t limit) const {
   const std::lock_guard lock(lock_);
   for (const JobRecord* job = jobs_.front();

@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/os/clock.h"
@@ -101,7 +102,7 @@ class JobList {
 
   // Adds the futures of the listed jobs to `futures`, until its size is
   // `limit`.
-  void Collect(std::vector<Ref<FutureCore>>& futures,
+  void Collect(RecycledVector<Ref<FutureCore>>& futures,
                size_t limit = SIZE_MAX) const;
 
   // Adds the listed jobs to `jobs`.

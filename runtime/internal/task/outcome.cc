@@ -40,6 +40,8 @@ class NamingSink final : public ErrorSink {
   }
   absl::string_view name() const override { return name_; }
 
+  bool takes_back() const override { return next_->takes_back(); }
+
  private:
   const Ref<ErrorSink> next_;
   const std::string name_;

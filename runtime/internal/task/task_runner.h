@@ -15,8 +15,10 @@
 #include "absl/status/status.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/processor.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/task_access.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
@@ -86,9 +88,14 @@ class TaskRunner {
 
   void RunClaimed(FutureCore& task, bool room) {
     ExecutorCore* const executor = &host_.executor();
-    if (task.Expired(executor)) [[unlikely]] {
-      return Drop(host_, task, room,
-                  {DropReason::Kind::kExpired, ExpiredError()});
+    if (const TaskMetadata* const metadata = task.metadata()) {
+      // Another core has written these, and their misses should overlap.
+      PrefetchAll(&task, sizeof(TaskCarrier));
+      PrefetchAll(metadata, sizeof(TaskMetadata));
+      if (task.Expired(executor)) [[unlikely]] {
+        return Drop(host_, task, room,
+                    {DropReason::Kind::kExpired, ExpiredError()});
+      }
     }
     if (std::optional<DropReason> reason = host_.Screen(task)) [[unlikely]] {
       return Drop(host_, task, room, *std::move(reason));

@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "drover/policies/growth.h"
 #include "drover/policies/rejection.h"
+#include "drover/policies/shedding.h"
 #include "drover/runtime/task_info.h"
 #include "drover/runtime/thread.h"
 #include "drover/scheduler/internal/config/preset.h"
@@ -40,9 +41,11 @@ struct ErasedPolicies {
   absl::AnyInvocable<absl::StatusOr<Thread>(ThreadSpec, Thread::Body) const>
       start_thread = nullptr;
   // Null without a shedding policy.
-  mutable absl::AnyInvocable<absl::StatusOr<bool>(
-      absl::Duration waited, absl::Duration now, const TaskInfo& task)>
+  absl::AnyInvocable<absl::StatusOr<bool>(
+      absl::Duration waited, absl::Duration now, const TaskInfo& task) const>
       should_shed = nullptr;
+  // Null unless that policy has a NoteRun.
+  absl::AnyInvocable<void(const TimedRun&) const> note_run = nullptr;
 };
 
 }  // namespace drover::internal

@@ -143,20 +143,26 @@ class PolicySet {
       return thrown.ok() ? std::move(thread) : thrown;
     };
     if constexpr (!std::is_void_v<Shedding>) {
-      policies.should_shed =
-          [policy = PickInstance<Shedding>(given...)](
-              absl::Duration waited, absl::Duration now,
-              [[maybe_unused]] const TaskInfo& task) mutable {
-            bool shed = false;
-            const absl::Status thrown = CatchAsStatus([&] {
-              if constexpr (ShedsByTask<Shedding>) {
-                shed = policy.ShouldShed(waited, now, task);
-              } else {
-                shed = policy.ShouldShed(waited, now);
-              }
-            });
-            return thrown.ok() ? absl::StatusOr<bool>(shed) : thrown;
-          };
+      // NOLINTNEXTLINE(modernize-make-shared): that would move the policy.
+      const std::shared_ptr<Shedding> policy(
+          new Shedding(PickInstance<Shedding>(given...)));
+      if constexpr (ShedsByRunTime<Shedding>) {
+        policies.note_run = [policy](const TimedRun& run) {
+          policy->NoteRun(run);
+        };
+      }
+      policies.should_shed = [policy](absl::Duration waited, absl::Duration now,
+                                      [[maybe_unused]] const TaskInfo& task) {
+        bool shed = false;
+        const absl::Status thrown = CatchAsStatus([&] {
+          if constexpr (ShedsByTask<Shedding>) {
+            shed = policy->ShouldShed(waited, now, task);
+          } else {
+            shed = policy->ShouldShed(waited, now);
+          }
+        });
+        return thrown.ok() ? absl::StatusOr<bool>(shed) : thrown;
+      };
     }
     return policies;
   }

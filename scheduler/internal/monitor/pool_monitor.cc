@@ -34,14 +34,25 @@ RunResult PoolMonitor::RunTimed(Worker& worker, Sample sample,
   if (sample.weight > 0) {
     worker.queue_wait.Add(start - sample.enqueued, sample.weight);
   }
+  const bool is_own_sample = worker.runs_to_time > 0;
+  if (is_own_sample) --worker.runs_to_time;
+  const int64_t weight = is_own_sample ? 1 : sample.weight;
   const Nanos outer_start = std::exchange(worker.timed_since, start);
   const RunResult result = run();
   worker.timed_since = outer_start;
   if (outermost) worker.current_task.Set({});
   const PoolOptions& options = pool_.options.initial();
-  if (sample.weight == 0 && options.trace == nullptr) return result;
+  if (weight == 0 && options.trace == nullptr) return result;
   const Nanos end = Now();
-  if (sample.weight > 0) worker.run_time.Add(end - start, sample.weight);
+  if (weight > 0) {
+    constexpr Nanos kLongRun = 200'000;
+    if (end - start > kLongRun) worker.runs_to_time = Worker::kRunsToTime;
+    worker.run_time.Add(end - start, weight);
+    if (pool_.policies.note_run) {
+      pool_.policies.note_run(
+          {absl::Nanoseconds(end - start), pool_.threads.count()});
+    }
+  }
   if (options.trace != nullptr) {
     TryAllocate([&] {
       options.trace->Add(options.name,
@@ -107,6 +118,7 @@ absl::StatusOr<LoadSnapshot> PoolMonitor::MeasureLoad() {
   // The list has the newest worker first. Reversing it keeps each worker at the
   // same index in every snapshot.
   std::ranges::reverse(load.work_by_thread);
+  load.earlier_size = size_history_.Add(load, options.max_threads);
   return load;
 }
 

@@ -13,6 +13,7 @@
 #include "drover/runtime/internal/task/drain_monitor.h"
 #include "drover/runtime/pool_stats.h"
 #include "drover/scheduler/internal/monitor/sampler.h"
+#include "drover/scheduler/internal/monitor/size_history.h"
 #include "drover/scheduler/internal/pool/pool_jobs.h"
 #include "drover/scheduler/internal/pool/pool_shared.h"
 #include "drover/scheduler/internal/pool/worker.h"
@@ -56,6 +57,7 @@ class PoolMonitor {
   const PoolJobs& jobs_;
   Atomic<bool> measured_{false};
   mutable OldestWaitEstimator oldest_wait_;
+  SizeHistory size_history_;
   DrainMonitor drain_monitor_;
 };
 

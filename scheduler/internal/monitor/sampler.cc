@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "drover/runtime/internal/os/compiler.h"
+
 namespace drover::internal {
 
 namespace {
@@ -12,7 +14,7 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 
 }  // namespace
 
-void Sampler::Stamp(Task& task) {
+DROVER_NOINLINE uint32_t Sampler::Stamp() {
   constexpr Nanos kSpacing = 100'000;
   const Nanos now = Now();
   const int64_t weight = period_.load(kRelaxed);
@@ -35,11 +37,10 @@ void Sampler::Stamp(Task& task) {
   rest_.store(static_cast<int32_t>(period - offset - 1), kRelaxed);
   gap_.store(gap, kRelaxed);
   left_.store(gap, kRelaxed);
-  Carry(task, {now, weight});
+  return Store({now, weight});
 }
 
-void Sampler::Carry(Task& task, Sample sample) {
-  if (sample.weight == 0) return;
+uint32_t Sampler::Store(Sample sample) {
   const uint32_t stamped = stamped_.load(kRelaxed);
   for (uint32_t i = 0; i < slots_.size(); ++i) {
     const auto index = static_cast<uint32_t>((stamped + i) % slots_.size());
@@ -50,14 +51,14 @@ void Sampler::Carry(Task& task, Sample sample) {
                             free, sample.enqueued, std::memory_order_acquire)) {
       slot.weight = sample.weight;
       stamped_.fetch_add(1, kRelaxed);
-      return TaskAccess::SetTag(task, index + 1);
+      return index + 1;
     }
   }
+  return 0;
 }
 
-Sample Sampler::TakeTagged(Task& task) {
-  Slot& slot = slots_[TaskAccess::TagOf(task) - 1];
-  TaskAccess::SetTag(task, 0);
+DROVER_NOINLINE Sample Sampler::TakeTagged(uint32_t tag) {
+  Slot& slot = slots_[tag - 1];
   const Sample sample = {slot.enqueued.load(std::memory_order_relaxed),
                          slot.weight};
   slot.enqueued.store(0, std::memory_order_release);

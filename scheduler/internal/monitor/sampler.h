@@ -35,24 +35,35 @@ struct Sample {
 
 class Sampler {
  public:
-  // Called for each task before it is pushed. It may make the task a sample.
-  void Consider(Task& task) {
+  // Called for each task before it is pushed. Returns its tag, which is zero
+  // unless the task is a sample.
+  uint32_t NextTag() {
     const int32_t left = left_.load(std::memory_order_relaxed) - 1;
     left_.store(left, std::memory_order_relaxed);
-    if (left <= 0) [[unlikely]] {
-      Stamp(task);
-    }
+    return left > 0 ? 0 : Stamp();
   }
 
   // Called for each task that leaves the run queue, or fails to get in. Returns
   // the task's sample, if it has one, and frees its slot.
+  Sample Take(uint32_t tag) { return tag == 0 ? Sample() : TakeTagged(tag); }
+
+  // The same two for a Task, which carries its own tag.
+  void Consider(Task& task) {
+    if (const uint32_t tag = NextTag(); tag != 0) [[unlikely]] {
+      TaskAccess::SetTag(task, tag);
+    }
+  }
   Sample Take(Task& task) {
-    return TaskAccess::TagOf(task) == 0 ? Sample() : TakeTagged(task);
+    const uint32_t tag = TaskAccess::TagOf(task);
+    if (tag != 0) TaskAccess::SetTag(task, 0);
+    return Take(tag);
   }
 
   // Takes the place of Consider for a task that comes from another run queue,
   // so that it keeps the `sample` that it had there.
-  void Carry(Task& task, Sample sample);
+  void Carry(Task& task, Sample sample) {
+    if (sample.weight != 0) TaskAccess::SetTag(task, Store(sample));
+  }
 
   // Makes the next task a sample. It is called after a lull, when the earlier
   // rate of tasks says nothing about the new one.
@@ -80,8 +91,11 @@ class Sampler {
     int64_t weight = 0;
   };
 
-  void Stamp(Task& task);
-  Sample TakeTagged(Task& task);
+  // These two return a tag, or zero if no slot is free.
+  uint32_t Stamp();
+  uint32_t Store(Sample sample);
+
+  Sample TakeTagged(uint32_t tag);
 
   // The number of tasks until the next sample.
   alignas(kFalseSharingRange) Atomic<int32_t> left_{1};

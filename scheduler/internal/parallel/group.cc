@@ -23,6 +23,7 @@
 #include "drover/runtime/internal/task/task_metadata.h"
 #include "drover/runtime/promise.h"
 #include "drover/runtime/task.h"
+#include "drover/scheduler/internal/pool/pool_core.h"
 #include "drover/scheduler/internal/pool/worker.h"
 
 namespace drover::internal {
@@ -34,6 +35,11 @@ int64_t CurrentStep() {
 
 GroupTask* GroupTaskOf(const RunScope* scope) {
   return scope != nullptr ? FutureCast<GroupTask>(scope->future()) : nullptr;
+}
+
+DROVER_NOINLINE void DieOfLimit(int64_t max_in_flight) {
+  Die(absl::StrCat("a TaskGroup's max_in_flight (", max_in_flight,
+                   ") must be at least 1"));
 }
 
 }  // namespace
@@ -119,8 +125,7 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
       maker_exceptions_(std::uncaught_exceptions()),
       nested_in_(GroupTaskOf(maker_scope_)) {
   if (max_in_flight_ < 1) {
-    Die(absl::StrCat("a TaskGroup's max_in_flight (", max_in_flight_,
-                     ") must be at least 1"));
+    DieOfLimit(max_in_flight_);
   }
   word().InitClaimed();
   // A scope often belongs to an object that outlives the coroutine that made
@@ -134,6 +139,61 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
 }
 
 // --- Spawning ---
+
+DROVER_FLATTEN bool Group::TryAddLocally(GroupTask& task) {
+  PoolCore* const pool = AsOwnPool(*executor_);
+  if (pool == nullptr || max_in_flight_ != kUnbounded ||
+      !pool->intake().MaySubmitLocally(*this_worker)) {
+    return false;
+  }
+  GroupBranch* const branch =
+      &this_thread != maker_thread_ ? BranchOfCaller() : nullptr;
+  FutureWord& parent = branch != nullptr ? branch->word() : word();
+  const FutureCore* const forked_by = IsForking() ? this : nullptr;
+  Ref<FutureCore> watched;
+  {
+    LockedCount::Lock unfinished(branch != nullptr ? branch->unfinished_
+                                                   : unfinished_);
+    // A branch may have been cancelled by a call that an earlier Wait has
+    // overtaken, and a second Cancel would not look into it.
+    const FutureWord::Snapshot state = parent.Load();
+    if (refusing_ || cancelled() || state.cancelled()) return false;
+    ++unfinished.value;
+    task.group_ = this;
+    task.branch_ = branch;
+    task.word().InitQueued(pool);
+    (branch != nullptr ? branch->tasks_ : tasks_).Add(task);
+    if (state.watched()) {
+      watched = Ref<FutureCore>::Share(
+          branch != nullptr ? static_cast<FutureCore*>(branch) : this);
+    }
+  }
+  // As in Launch, the group may be gone from here on.
+  pool->intake().SubmitLocally(*this_worker, task, forked_by);
+  if (watched) watched->word().NotifyChanged();
+  return true;
+}
+
+// Returns null unless the caller is one of the group's tasks.
+DROVER_NOINLINE GroupBranch* Group::BranchOfCaller() {
+  // A stolen branch of a Join has the scope of its caller, on another thread.
+  if (this_worker->helping.value() > 0) return nullptr;
+  GroupTask* const caller = GroupTaskOf(this_thread.running);
+  if (caller == nullptr || caller->group_ != this) return nullptr;
+  if (caller->branch_ != nullptr && caller->branch_->belongs_to_this_thread()) {
+    return caller->branch_;
+  }
+  if (caller->own_branch_ == nullptr) {
+    caller->own_branch_ = new GroupBranch(*this);
+    {
+      LockedCount::Lock unfinished(unfinished_);
+      ++unfinished.value;
+      tasks_.Add(*caller->own_branch_);
+    }
+    word().NotifyChanged();
+  }
+  return caller->own_branch_;
+}
 
 absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
   if (options != nullptr || executor_->needs_metadata())
@@ -258,7 +318,9 @@ void Group::Finish(GroupTask& task) {
   // return first, and the error would cancel tasks spawned after that.
   if (!task.status().ok()) RecordError(task.TakeOutcome());
   if (task.launched_) LaunchHeldTasks();
-  CountFinished(&task);
+  if (task.own_branch_ != nullptr) task.own_branch_->CountFinished(nullptr);
+  task.branch_ != nullptr ? task.branch_->CountFinished(&task)
+                          : CountFinished(&task);
 }
 
 bool Group::TryFinishUnshared(GroupTask& task) {
@@ -413,13 +475,18 @@ bool Group::ListDependencies(Dependencies& dependencies, uint64_t& cursor) {
   return more;
 }
 
-std::vector<Outcome> Group::Wait() {
+DROVER_FLATTEN bool Group::TryFinishForks() {
+  if (CalledFromOwnTask()) return false;
+  const WaitScope scope;
+  RunForks();
+  return IsPlainlyDone();
+}
+
+DROVER_NOINLINE std::vector<Outcome> Group::Wait() {
   if (CalledFromOwnTask()) {
     return {{absl::FailedPreconditionError(
         "Wait() would wait for the task that is calling it")}};
   }
-  RunForks();
-  if (IsPlainlyDone()) return {};
   std::unique_lock lock(mutex_, std::defer_lock);
   // Repeat if another thread has spawned a task meanwhile.
   do {
@@ -493,18 +560,19 @@ bool Group::MayRunTasks() const {
          !StackIsHalfUsed();
 }
 
-// Runs the group's tasks that this worker has forked, the latest first.
+// Runs the group's tasks that this worker has forked, the latest first. It
+// stops after a while, since an endless chain of forks may be waiting for an
+// older task to end it. The caller must be in a WaitScope.
 void Group::RunForks() {
-  if (unfinished_.IsSurelyZero() || !MayRunTasks()) return;
-  const WaitScope scope;
-  // The older tasks get a turn now and then, since an endless chain of forks
-  // may be waiting for one of them to end it.
-  constexpr int64_t kRunsPerTurn = 4'096;
-  uint64_t cursor = 0;
-  for (int64_t runs = 1; !unfinished_.IsSurelyZero() && !has_deadline_ &&
-                         executor_->RunLatestFork(*this);
-       ++runs) {
-    if (runs % kRunsPerTurn == 0) RunBatch(cursor, [] { return false; });
+  PoolCore* const pool = AsOwnPool(*executor_);
+  if (pool == nullptr || max_in_flight_ != kUnbounded || StackIsHalfUsed())
+    return;
+  Worker& worker = *this_worker;
+  constexpr int kMostRuns = 4'096;
+  for (int runs = 0; runs < kMostRuns && !unfinished_.IsSurelyZero() &&
+                     !has_deadline_ &&
+                     pool->runner().RunLatestFork(worker, *this);) {
+    ++runs;
   }
 }
 
@@ -515,6 +583,7 @@ void Group::RunBatch(uint64_t& cursor, absl::FunctionRef<bool()> done) {
   if (!List(tasks, cursor, kDependencyBatch)) cursor = 0;
   for (size_t i = 0; i < tasks.size() && !done(); ++i) {
     executor_->RunAwaited(*tasks[i].future);
+    RunForks();
   }
 }
 
@@ -540,18 +609,21 @@ void Group::RunTasksUntil(absl::FunctionRef<bool()> done) {
   if (!done()) WaitFor(*this, done, OnSerialOrder::kOvertake).IgnoreError();
 }
 
-void Group::Close() {
-  if (!IsPlainlyDone()) {
-    if (CalledFromOwnTask()) {
-      Die(absl::StrCat(Describe().what, " was destroyed by its own task"));
-    }
-    if (role_ == Role::kAsyncScope ||
-        std::uncaught_exceptions() > maker_exceptions_ ||
-        RunScope::InnermostIs(RunScope::Kind::kCancelledFrame)) {
-      CancelTasks();
-    }
-    for (const Outcome& error : Wait()) error.ReportUnread();
+DROVER_NOINLINE void Group::WaitToClose() {
+  if (CalledFromOwnTask()) {
+    Die(absl::StrCat(Describe().what, " was destroyed by its own task"));
   }
+  if (role_ == Role::kAsyncScope ||
+      std::uncaught_exceptions() > maker_exceptions_ ||
+      RunScope::InnermostIs(RunScope::Kind::kCancelledFrame)) {
+    CancelTasks();
+  }
+  if (TryFinishForks()) return;
+  for (const Outcome& error : Wait()) error.ReportUnread();
+}
+
+void Group::Close() {
+  if (!IsPlainlyDone()) WaitToClose();
   if (nested_in_ != nullptr) nested_in_->RemoveNested(*this);
   if (held_by_maker_) held_by_maker_->End();
   // A stop request can still reach the group, with no reference.

@@ -5,8 +5,9 @@
 // dependency of that task. So a waiter finds the tasks of its own group and of
 // those below it, and stays busy while running only descendants.
 //
-// Spawning a task and ending one each take the spin lock of `unfinished_` once.
-// Only errors, cancelling, deadlines, WhenDone and max_in_flight need `mutex_`.
+// Spawning a task and ending one each take one spin lock: that of
+// `unfinished_`, or of a GroupBranch. Only errors, cancelling, deadlines,
+// WhenDone and max_in_flight need `mutex_`.
 //
 // Invariant: a task that is spawned while the group is cancelled never starts.
 // Spawn lists the task and then reads `cancelled_`, and cancelling sets the
@@ -52,12 +53,20 @@ class Group final : public FutureCore, public ListLink<Group> {
   // task was refused, if it was.
   absl::Status Add(GroupTask& task, TaskOptions* options);
 
+  // A quicker Add for the usual case on a stealing pool: a worker spawns a task
+  // with no options into a group with no limit. Otherwise it does nothing.
+  bool TryAddLocally(GroupTask& task);
+
   // Called when `task` is ready. Records its error and counts it as finished.
   void Finish(GroupTask& task);
 
   // A quicker Finish for a task that has succeeded, and is not ready. Fails if
   // there is any reference to `task` but the caller's, or more to do.
   bool TryFinishUnshared(GroupTask& task);
+
+  // Runs the tasks that this thread has forked, which is usually all that there
+  // is to a wait. Returns false if Wait must follow.
+  bool TryFinishForks();
 
   std::vector<Outcome> Wait();  // Returns the errors.
   Future<void> WhenDone();
@@ -78,6 +87,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   bool cancelled() const { return cancelled_ || stop_.stop_requested(); }
 
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
+  void RunForks() override;
   Description Describe() override {
     return {role_ == Role::kTaskGroup ? "a TaskGroup" : "an AsyncScope"};
   }
@@ -92,11 +102,12 @@ class Group final : public FutureCore, public ListLink<Group> {
   bool MayWaitForRoom() const;
   bool IsForking() const;
   bool MayRunTasks() const;
-  void RunForks();
+  void WaitToClose();
   void RunBatch(uint64_t& cursor, absl::FunctionRef<bool()> done);
   void RunTasksUntil(absl::FunctionRef<bool()> done);
   bool List(Dependencies& tasks, uint64_t& cursor, size_t limit);
 
+  GroupBranch* BranchOfCaller();
   void AddMetadata(GroupTask& task, TaskOptions* options);
   absl::Status AddLimited(GroupTask& task);
   absl::Status Refuse(GroupTask& task);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
@@ -13,8 +14,9 @@ namespace drover::internal {
 // A task that has succeeded, and that nobody else refers to, need never become
 // ready.
 void GroupTask::Complete() {
-  if (status().ok() && nested_count_.IsSurelyZero() &&
-      group_->TryFinishUnshared(*this)) {
+  if (status().ok() && nested_count_.IsSurelyZero() && own_branch_ == nullptr &&
+      (branch_ != nullptr ? branch_->TryFinishUnshared(*this)
+                          : group_->TryFinishUnshared(*this))) {
     return DropRef();
   }
   FutureCore::Complete();
@@ -72,6 +74,46 @@ bool GroupTaskList::List(FutureCore::Dependencies& tasks, uint64_t& cursor,
     --limit;
   }
   return task != nullptr;
+}
+
+GroupBranch::GroupBranch(Group& group) {
+  group_ = &group;
+  word().Claim();
+  LockedCount::Lock unfinished(unfinished_);
+  unfinished.value = 1;
+}
+
+void GroupBranch::CountFinished(GroupTask* task) {
+  {
+    LockedCount::Lock unfinished(unfinished_);
+    if (task != nullptr) tasks_.Remove(*task);
+    if (--unfinished.value > 0) return;
+  }
+  Publish();
+}
+
+bool GroupBranch::TryFinishUnshared(GroupTask& task) {
+  LockedCount::Lock unfinished(unfinished_);
+  if (!task.word().has_one_reference() || unfinished.value == 1) return false;
+  tasks_.Remove(task);
+  --unfinished.value;
+  return true;
+}
+
+bool GroupBranch::ListDependencies(Dependencies& dependencies,
+                                   uint64_t& cursor) {
+  const LockedCount::Lock unfinished(unfinished_);
+  return tasks_.List(dependencies, cursor, kDependencyBatch);
+}
+
+void GroupBranch::ListInputsToCancel(Inputs& inputs, CancelMode /*mode*/) {
+  Dependencies tasks;
+  {
+    const LockedCount::Lock unfinished(unfinished_);
+    uint64_t cursor = 0;
+    tasks_.List(tasks, cursor, SIZE_MAX);
+  }
+  for (Dependency& task : tasks) inputs.push_back(std::move(task.future));
 }
 
 }  // namespace drover::internal

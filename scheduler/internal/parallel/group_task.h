@@ -11,11 +11,13 @@
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/sync/locked_count.h"
+#include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/pool/future_kind.h"
 
 namespace drover::internal {
 
 class Group;
+class GroupBranch;
 
 // A task of a TaskGroup: a future whose reader is its group. It starts with one
 // reference, the producer's.
@@ -42,12 +44,16 @@ class GroupTask : public FutureCore,
 
  private:
   friend class Group;
+  friend class GroupBranch;
   friend class GroupTaskList;
 
   void OnReady(FutureCore& self) final;
 
   Group* group_ = nullptr;  // It lasts for as long as it counts this task.
-  uint64_t sequence_ = 0;   // Zero until the task is in a GroupTaskList.
+  GroupBranch* branch_ = nullptr;  // Null if the group itself lists the task.
+  // The branch that the task has made for its children, and counts in.
+  GroupBranch* own_branch_ = nullptr;
+  uint64_t sequence_ = 0;  // Zero until the task is in a GroupTaskList.
   const FutureCore* forked_by_ = nullptr;
   bool launched_ = false;  // Whether it counts against max_in_flight.
 
@@ -66,9 +72,9 @@ GroupTask& NewGroupTask(F&& f) {
                                                     std::forward<F>(f));
 }
 
-// The unfinished tasks of a group, oldest first, for whoever waits for them or
-// cancels them. It holds no references, since a task leaves it before the
-// producer's is dropped. Not thread-safe.
+// The unfinished tasks of a group or a branch, oldest first, for whoever waits
+// for them or cancels them. It holds no references, since a task leaves it
+// before the producer's is dropped. Not thread-safe.
 class GroupTaskList {
  public:
   void Add(GroupTask& task) {
@@ -92,6 +98,35 @@ class GroupTaskList {
   uint64_t last_sequence_ = 0;
   // Where the latest call of List stopped, which is near the next one's cursor.
   GroupTask* last_listed_ = nullptr;
+};
+
+// The tasks that one worker has spawned into a group that another thread made.
+// The group lists the branch as if it were one task, which ends with the last
+// of these. So workers that each spawn into one group share no lock.
+//
+// Only a task that counts in the branch spawns into it, so a branch that has
+// become empty stays so.
+class GroupBranch final : public GroupTask {
+ public:
+  // The new branch counts one task, that which has made it.
+  explicit GroupBranch(Group& group);
+
+  bool belongs_to_this_thread() const { return thread_ == &this_thread; }
+
+  // As in Group. `task` is null for the task that made the branch.
+  void CountFinished(GroupTask* task);
+  bool TryFinishUnshared(GroupTask& task);
+
+  bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
+  void ListInputsToCancel(Inputs& inputs, CancelMode mode) override;
+  Description Describe() override { return {}; }
+
+ private:
+  friend class Group;
+
+  const ThreadContext* const thread_ = &this_thread;
+  LockedCount unfinished_;  // Its lock guards `tasks_`.
+  GroupTaskList tasks_;
 };
 
 }  // namespace drover::internal

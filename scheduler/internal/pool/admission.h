@@ -73,19 +73,17 @@ class Admission {
   }
 
   // Admits a task if `fits(counts)`, where the counts may overestimate. Fails
-  // if it loses a race.
+  // if it loses a race. The caller then has the cache line, and should go
+  // straight on to TryAdmit.
   template <class Fits>
-  bool TryAdmitQuickly(Fits fits) {
+  bool TryAdmitQuickly(Fits fits, bool& lost) {
     uint64_t word = word_.load(std::memory_order_seq_cst);
     const PoolCounts counts =
         CountsOf(word, released_seen_.load(std::memory_order_acquire));
     if (!fits(counts) || MayBeAPeak(counts)) return false;
-    if (word_.compare_exchange_strong(word, word + kTask,
-                                      std::memory_order_seq_cst)) {
-      return true;
-    }
-    Backoff().Contended();
-    return false;
+    lost = !word_.compare_exchange_strong(word, word + kTask,
+                                          std::memory_order_seq_cst);
+    return !lost;
   }
 
   // Admits a task whatever the counts are. To keep the invariant, the caller

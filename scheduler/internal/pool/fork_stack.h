@@ -11,19 +11,34 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <optional>
-#include <utility>
 #include <vector>
 
 #include "drover/runtime/internal/base/invoke.h"
+#include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"
 
 namespace drover::internal {
+
+// An entry of a ForkStack. It owns a reference to its future.
+struct Fork {
+  explicit operator bool() const { return future != nullptr; }
+
+  // Passes the reference and the tag on to a Task.
+  Task ToTask() const {
+    Task task = TaskAccess::ForFuture(future);
+    TaskAccess::SetTag(task, tag);
+    return task;
+  }
+
+  FutureCore* future = nullptr;
+  const FutureCore* group = nullptr;  // As in FutureCore::forked_by.
+  uint32_t tag = 0;                   // For the Sampler.
+};
 
 class alignas(kFalseSharingRange) ForkStack {
  public:
@@ -31,49 +46,56 @@ class alignas(kFalseSharingRange) ForkStack {
   // is quicker and fairer.
   static constexpr int64_t kCapacity = 1'024;
 
+  ForkStack() = default;
+  ForkStack(const ForkStack&) = delete;
+  ForkStack& operator=(const ForkStack&) = delete;
+  ~ForkStack() {
+    while (const Fork fork = PopOldest()) fork.ToTask();
+  }
+
   // Sequentially consistent, as a queue's is, so that no wake-up is lost.
   bool empty() const { return size_.IsSurelyZero(); }
 
-  // Leaves `task` as it was, and fails, if `is_closed()` under the lock, or if
-  // the stack is full.
+  // Fails if `is_closed()` under the lock, or if the stack is full.
   template <class Predicate>
-  bool TryPush(Task& task, Predicate is_closed) {
+  bool TryPush(Fork fork, Predicate is_closed) {
     LockedCount::Lock size(size_);
     if (is_closed() || (size.value == std::ssize(ring_) && !TryGrow())) {
       return false;
     }
-    std::construct_at(&At(size.value++), std::move(task));  // It was empty.
+    At(size.value++) = fork;
     return true;
   }
 
-  std::optional<Task> PopOldest() {
+  // The three ways to pop give an empty Fork if there is none.
+  Fork PopOldest() {
     LockedCount::Lock size(size_);
-    return size.value > 0 ? TakeOldest(size) : std::nullopt;
+    return size.value > 0 ? TakeOldest(size) : Fork();
   }
 
   // Pops the newest task if it is `wanted`, which is called under the lock.
   template <class Predicate>
-  std::optional<Task> PopNewestIf(Predicate wanted) {
+  Fork PopNewestIf(Predicate wanted) {
     LockedCount::Lock size(size_);
-    if (size.value == 0 || !wanted(At(size.value - 1))) return std::nullopt;
-    return std::move(At(--size.value));
+    if (size.value == 0 || !wanted(At(size.value - 1))) return {};
+    return At(--size.value);
   }
 
   // Pops the newest task, but now and then the oldest, so that an endless chain
   // of forks cannot starve it.
-  std::optional<Task> PopNext() {
+  Fork PopNext() {
     LockedCount::Lock size(size_);
     if (size.value <= 1) patience_ = kTurnInterval;
-    if (size.value == 0) return std::nullopt;
+    if (size.value == 0) return {};
     if (size.value > 1 && TakeTurnOfOldest(size.value)) return TakeOldest(size);
-    return std::move(At(--size.value));
+    return At(--size.value);
   }
 
   // Frees the memory of a wide fan, if the stack is empty.
   void ReleaseSpare() {
     const LockedCount::Lock size(size_);
     if (size.value == 0 && ring_.size() > kMostKept)
-      ring_ = std::vector<Task>();
+      ring_ = std::vector<Fork>();
   }
 
  private:
@@ -81,26 +103,24 @@ class alignas(kFalseSharingRange) ForkStack {
   static constexpr Nanos kTurnInterval = 1'000'000;
 
   // The task that is `index` above the oldest.
-  Task& At(int64_t index) {
+  Fork& At(int64_t index) {
     return ring_[(oldest_ + static_cast<size_t>(index)) & mask_];
   }
 
-  std::optional<Task> TakeOldest(LockedCount::Lock& size) {
-    std::optional<Task> task = std::move(At(0));
-    ++oldest_;
+  Fork TakeOldest(LockedCount::Lock& size) {
     --size.value;
-    return task;
+    return ring_[oldest_++ & mask_];
   }
 
   DROVER_NOINLINE bool TryGrow() {
-    std::vector<Task> larger;
+    std::vector<Fork> larger;
     if (std::ssize(ring_) == kCapacity || !TryAllocate([&] {
           larger.resize(std::max<size_t>(2 * ring_.size(), 16));
         })) {
       return false;
     }
     for (size_t i = 0; i < ring_.size(); ++i) {
-      larger[i] = std::move(At(static_cast<int64_t>(i)));
+      larger[i] = At(static_cast<int64_t>(i));
     }
     ring_.swap(larger);
     oldest_ = 0;
@@ -125,7 +145,7 @@ class alignas(kFalseSharingRange) ForkStack {
   }
 
   LockedCount size_;        // Its lock guards the other members.
-  std::vector<Task> ring_;  // Its size is a power of two.
+  std::vector<Fork> ring_;  // Its size is a power of two.
   size_t mask_ = 0;
   size_t oldest_ = 0;
   Nanos last_turn_ = 0;

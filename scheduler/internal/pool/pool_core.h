@@ -106,9 +106,6 @@ class PoolCore final : public WorkerThreads::Delegate {
   bool halted() const override { return shared_.threads.halted(); }
 
   void RunAwaited(FutureCore& future) override { runner_.RunAwaited(future); }
-  bool RunLatestFork(const FutureCore& group) override {
-    return runner_.RunLatestFork(group);
-  }
   Nanos PollDelayed(FutureCore& future) override;
   bool has_idle_thread() const override {
     return shared_.threads.any_starting() || shared_.idle.idle() > 0;
@@ -158,6 +155,14 @@ class PoolCore final : public WorkerThreads::Delegate {
   Atomic<bool> disposed_{false};
   ErrorLog log_;
 };
+
+// Returns `executor` as a pool if this thread is one of its workers, or null.
+inline PoolCore* AsOwnPool(ExecutorCore& executor) {
+  return this_thread.executor == &executor && this_worker != nullptr &&
+                 &this_worker->pool->executor == &executor
+             ? &static_cast<PoolCore&>(executor)
+             : nullptr;
+}
 
 // `handle` must have come from a Pool.
 inline PoolCore& PoolCoreOf(const Executor& handle) {

@@ -80,7 +80,8 @@ class PoolRunner::Host {
  private:
   // Reading the clock costs as much as a small task, so most are not timed.
   RunResult Time(const TaskMetadata* metadata, auto body) const {
-    if (metadata == nullptr && sample_.weight == 0) return body();
+    if (metadata == nullptr && (sample_.weight | worker_.runs_to_time) == 0)
+      return body();
     // The copy keeps `body` out of memory on the path above.
     return runner_.monitor_.RunTimed(worker_, sample_, metadata,
                                      decltype(body)(body));
@@ -100,16 +101,29 @@ PoolRunner::PoolRunner(PoolShared& pool, const PoolMonitor& monitor,
       shed_error_(pool.ErrorAbout(absl::StatusCode::kResourceExhausted,
                                   "shed this task: it is overloaded")) {}
 
-DROVER_FLATTEN bool PoolRunner::RunFrom(Worker& worker, RunQueue& run_queue) {
-  return RunPopped(worker, run_queue, run_queue.Pop());
+void PoolRunner::OnPopped(Worker& worker, const RunQueue& run_queue) {
+  pool_.StopSearching(worker);
+  if (&run_queue != &pool_.run_queue && &run_queue != worker.local) {
+    worker.steals.Add(1);
+  }
 }
 
-DROVER_FLATTEN bool PoolRunner::RunPopped(Worker& worker, RunQueue& run_queue,
-                                          std::optional<Task>&& task) {
+DROVER_FLATTEN bool PoolRunner::RunFork(Worker& worker, RunQueue& run_queue,
+                                        Fork fork) {
+  if (!fork) return false;
+  OnPopped(worker, run_queue);
+  TaskRunner(Host(*this, worker, run_queue.sampler().Take(fork.tag),
+                  /*may_shed=*/true))
+      .Run(Dequeued::Claim(Ref<FutureCore>::Adopt(fork.future),
+                           &pool_.executor));
+  return true;
+}
+
+DROVER_FLATTEN bool PoolRunner::RunFrom(Worker& worker, RunQueue& run_queue) {
+  std::optional<Task> task = run_queue.Pop();
   if (!task) return false;
-  pool_.StopSearching(worker);
+  OnPopped(worker, run_queue);
   const bool shared = &run_queue == &pool_.run_queue;
-  if (!shared && &run_queue != worker.local) worker.steals.Add(1);
   if (TaskAccess::FutureOf(*task) != nullptr) {
     const auto* const origin =
         static_cast<const Worker*>(TaskAccess::OriginOf(*task));
@@ -147,18 +161,24 @@ void PoolRunner::RunAwaited(FutureCore& future) {
 
 // Unlike RunAwaited, this leaves no stale entry. It drops one that is in the
 // way.
-DROVER_FLATTEN bool PoolRunner::RunLatestFork(const FutureCore& group) {
-  Worker& worker = *this_worker;
+DROVER_FLATTEN bool PoolRunner::RunLatestFork(Worker& worker,
+                                              const FutureCore& group) {
   if (worker.local == nullptr || worker.local->forks().empty()) return false;
-  std::optional<Task> task =
-      worker.local->forks().PopNewestIf([&](const Task& entry) {
-        FutureCore* const future = TaskAccess::FutureOf(entry);
-        return future != nullptr && (future->forked_by() == &group ||
-                                     !future->IsQueuedOn(&pool_.executor));
-      });
-  if (!task) return false;
-  const Sample sample = worker.local->sampler().Take(*task);
-  RunInsideWaiter(worker, Dequeued::Claim(*task, &pool_.executor), sample);
+  const Fork fork = worker.local->forks().PopNewestIf([&](const Fork& newest) {
+    return newest.group == &group ||
+           !newest.future->IsQueuedOn(&pool_.executor);
+  });
+  if (!fork) return false;
+  const auto claim = [&] {
+    return Dequeued::Claim(Ref<FutureCore>::Adopt(fork.future),
+                           &pool_.executor);
+  };
+  // The two calls let the compiler drop the code for timing from the first.
+  if (fork.tag == 0) [[likely]] {
+    RunInsideWaiter(worker, claim(), {});
+  } else {
+    RunInsideWaiter(worker, claim(), worker.local->sampler().Take(fork.tag));
+  }
   return true;
 }
 

@@ -1,8 +1,6 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_POOL_RUNNER_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_POOL_RUNNER_H_
 
-#include <optional>
-
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "drover/runtime/internal/future/future_core.h"
@@ -10,6 +8,7 @@
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/monitor/pool_monitor.h"
 #include "drover/scheduler/internal/monitor/sampler.h"
+#include "drover/scheduler/internal/pool/fork_stack.h"
 #include "drover/scheduler/internal/pool/pool_shared.h"
 #include "drover/scheduler/internal/pool/run_queue.h"
 #include "drover/scheduler/internal/pool/stale_entries.h"
@@ -32,23 +31,26 @@ class PoolRunner {
   // Runs the next task of `run_queue`, if it has one.
   bool RunFrom(Worker& worker, RunQueue& run_queue);
 
-  // Runs `task`, which has been popped from `run_queue`, unless it is empty.
+  // Runs `fork`, which has been popped from `run_queue`, unless it is empty.
   // Returns whether it did.
-  bool RunPopped(Worker& worker, RunQueue& run_queue,
-                 std::optional<Task>&& task);
+  bool RunFork(Worker& worker, RunQueue& run_queue, Fork fork);
+
+  // Runs the task that `worker` has forked last, if that is still queued and
+  // its forked_by() is `group`. Returns whether it is worth calling again.
+  bool RunLatestFork(Worker& worker, const FutureCore& group);
 
   // Runs a task that is in no run queue any more.
   void Run(Worker& worker, Task& task, bool room, Sample sample);
 
   // As in ExecutorCore.
   void RunAwaited(FutureCore& future);
-  bool RunLatestFork(const FutureCore& group);
   bool TrySkipYield();
   void RunUnqueued(absl::FunctionRef<void()> run);
 
  private:
   class Host;
 
+  void OnPopped(Worker& worker, const RunQueue& run_queue);
   void RunInsideWaiter(Worker& worker, Dequeued entry, Sample sample);
   void Release(Worker& worker, bool room);
   void ReleaseResumption(Worker& worker);

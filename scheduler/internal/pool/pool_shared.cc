@@ -68,7 +68,9 @@ DROVER_NOINLINE void PoolShared::WakeSuccessors() {
   const int64_t busy = CountBusy();
   if (busy < 2) return;
   constexpr int64_t kMost = 64;  // The caller's own task is waiting meanwhile.
-  const int64_t unstarted = admission.counts().unfinished - busy;
+  int64_t unstarted =
+      std::max<int64_t>(admission.counts().unfinished - busy, 0);
+  for (const auto& source : sources) unstarted += source->CountWanted();
   for (int64_t more = std::min({unstarted - 1, 4 * busy, kMost});
        more > 0 && idle.WakeAnother(); --more) {
   }

@@ -37,8 +37,10 @@ std::vector<Task> RunQueue::TakeIf(absl::FunctionRef<bool(const Task&)> wanted,
   listed_.store(true, std::memory_order_seq_cst);
   for (Task& task : std::exchange(unevictable_, {})) take(task);
   for (Task& task : std::exchange(list_, {})) take(task);
-  for (std::optional<Task> task; limit > 0 && ((task = forks_.PopOldest()) ||
-                                               (task = queue_->TryPop()));) {
+  while (limit > 0) {
+    const Fork fork = forks_.PopOldest();
+    std::optional<Task> task = fork ? fork.ToTask() : queue_->TryPop();
+    if (!task) break;
     take(*task);
   }
   UpdateListed();

@@ -56,15 +56,15 @@ class RunQueue {
     return pushed;
   }
 
-  // Push for a task that is forked. It goes to forks(), unless the queue has an
-  // order of its own or there are too many forks.
-  bool PushFork(Task& task) {
-    if (default_ == nullptr) return Push(task);
-    sampler_.Consider(task);
-    if (forks_.TryPush(task, [this] { return default_->closed(); }))
+  // Pushes to forks(), and takes over a reference to `future`. Fails if the
+  // queue is closed or has an order of its own, or there are too many forks.
+  bool TryPushFork(FutureCore& future, const FutureCore* group) {
+    if (default_ == nullptr) return false;
+    const Fork fork = {&future, group, sampler_.NextTag()};
+    if (forks_.TryPush(fork, [this] { return default_->closed(); }))
       return true;
-    sampler_.Take(task);
-    return Push(task);
+    sampler_.Take(fork.tag);
+    return false;
   }
 
   // Pop does not look here. Whoever pops a fork must pass it to the sampler.

@@ -114,6 +114,13 @@ DROVER_NOINLINE void TaskIntake::HoldBackProducer(Worker& worker) {
   }
 }
 
+DROVER_NOINLINE DROVER_FLATTEN void TaskIntake::SubmitToOwnQueue(
+    Worker& worker, FutureCore& task) {
+  Task entry = TaskAccess::ForFuture(&task);
+  if (Push(entry, *worker.local)) return AnnounceOwn(worker);
+  RefuseTask(entry, PushError(*worker.local), SubmitMode::kExecute);
+}
+
 DROVER_NOINLINE absl::Status TaskIntake::PushError(
     const RunQueue& run_queue) const {
   return run_queue.queue().closed() ? pool_.closed_error : no_memory_error_;

@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/backoff.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/deadline_index.h"
 #include "drover/runtime/internal/task/submit_mode.h"
@@ -40,6 +41,16 @@ class TaskIntake final : private CapacityLimit {
   // As in ExecutorCore.
   absl::Status Submit(Task& task, SubmitMode mode);
 
+  // A quicker Submit for a worker of this pool, in two steps. If the first
+  // returns true, the caller marks its new task with InitQueued, and passes the
+  // task's reference to the second. In between it may show the task to others.
+  // The task must have no metadata. `group` is null unless it is a fork.
+  bool MaySubmitLocally(const Worker& worker) const {
+    return worker.local != nullptr && !prepares_ && !pool_.forked() &&
+           worker.over_bound < kOverBoundAllowance && !pool_.threads.halted();
+  }
+  void SubmitLocally(Worker& worker, FutureCore& task, const FutureCore* group);
+
   // --- For work sources ---
 
   // Has each Submit call source.Poll() first. Only before the pool is used.
@@ -50,7 +61,7 @@ class TaskIntake final : private CapacityLimit {
 
   // Puts `task` in `run_queue`, or leaves it and fails. Its room is the
   // caller's to take before, and to free after a failure.
-  bool Enqueue(Task& task, RunQueue& run_queue, bool is_fork = false);
+  bool Enqueue(Task& task, RunQueue& run_queue);
 
   // Counts an eviction and settles the future, which the caller has claimed.
   void Evict(FutureCore& future);
@@ -67,6 +78,10 @@ class TaskIntake final : private CapacityLimit {
   absl::StatusOr<bool> StartThreadFor(Task& task, int ceiling);
   void Prepare(Task& task, SubmitMode mode);
   absl::Status EnqueueAdmitted(Task& task);
+  void MarkQueued(FutureCore& future, bool takes_room);
+  bool Push(Task& task, RunQueue& run_queue);
+  void SubmitToOwnQueue(Worker& worker, FutureCore& task);
+  void AnnounceOwn(Worker& worker);
   static bool IsFork(const Task& task, const Worker& worker);
   absl::Status EnqueueLocally(Worker& worker, Task& task);
   void HoldBackProducer(Worker& worker);
@@ -120,26 +135,40 @@ inline absl::Status TaskIntake::Submit(Task& task, SubmitMode mode) {
 // first tries the common case of Decide, once.
 inline bool TaskIntake::AdmitPlainly() {
   const Limits limits = pool_.options.limits();
-  return pool_.admission.TryAdmitQuickly([&](const PoolCounts& counts) {
+  const auto fits = [&](const PoolCounts& counts) {
     return !counts.closed && counts.threads >= limits.max &&
            counts.waiting() < limits.bound;
-  }) || TryAdmit(limits) == AdmitDecision::kAdmit;
+  };
+  bool lost = false;
+  if (pool_.admission.TryAdmitQuickly(fits, lost)) return true;
+  const bool admitted = TryAdmit(limits) == AdmitDecision::kAdmit;
+  // The winner gets to submit some tasks while it has the cache lines.
+  if (lost) Backoff().Contended();
+  return admitted;
 }
 
-inline bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue, bool is_fork) {
-  FutureCore* const future = TaskAccess::FutureOf(task);
-  if (future != nullptr) {
-    const bool takes_room = &run_queue == &pool_.run_queue;
-    future->word().Enqueue(&pool_.executor, takes_room);
-    if (const TaskMetadata* const metadata = future->metadata();
-        metadata != nullptr && metadata->deadline != kNever && takes_room &&
-        deadlines_.Add(*future, metadata->deadline)) [[unlikely]] {
-      pool_.room_freed.NotifyLine();
-    }
+inline bool TaskIntake::Enqueue(Task& task, RunQueue& run_queue) {
+  if (FutureCore* const future = TaskAccess::FutureOf(task)) {
+    MarkQueued(*future, /*takes_room=*/&run_queue == &pool_.run_queue);
   }
-  if (is_fork ? run_queue.PushFork(task) : run_queue.Push(task)) [[likely]] {
+  return Push(task, run_queue);
+}
+
+inline void TaskIntake::MarkQueued(FutureCore& future, bool takes_room) {
+  future.word().Enqueue(&pool_.executor, takes_room);
+  if (const TaskMetadata* const metadata = future.metadata();
+      metadata != nullptr && metadata->deadline != kNever && takes_room &&
+      deadlines_.Add(future, metadata->deadline)) [[unlikely]] {
+    pool_.room_freed.NotifyLine();
+  }
+}
+
+// The second half of Enqueue.
+inline bool TaskIntake::Push(Task& task, RunQueue& run_queue) {
+  if (run_queue.Push(task)) [[likely]] {
     return true;
   }
+  FutureCore* const future = TaskAccess::FutureOf(task);
   if (future == nullptr ||
       future->word().Dequeue(&pool_.executor, /*claim=*/false)) {
     return false;
@@ -161,22 +190,41 @@ inline absl::Status TaskIntake::EnqueueAdmitted(Task& task) {
 // Whether `task` is likely to be part of a recursion. A coroutine that has
 // resumed may instead be a server's loop, whose tasks must keep their order.
 inline bool TaskIntake::IsFork(const Task& task, const Worker& worker) {
-  if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) {
-    return worker.resumed.value() == 0;
-  }
-  FutureCore* const future = TaskAccess::FutureOf(task);
-  return future != nullptr && future->forked_by() != nullptr;
+  const FutureCore* const future = TaskAccess::FutureOf(task);
+  if (future == nullptr || TaskAccess::IsPosted(task)) return false;
+  return RunScope::InnermostIs(RunScope::Kind::kCoroutine)
+             ? worker.resumed.value() == 0
+             : future->forked_by() != nullptr;
 }
 
 inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
   if (pool_.threads.halted()) return pool_.closed_error;
-  if (!Enqueue(task, *worker.local, IsFork(task, worker))) {
+  FutureCore* const future = TaskAccess::FutureOf(task);
+  if (future != nullptr) MarkQueued(*future, /*takes_room=*/false);
+  if (IsFork(task, worker) &&
+      worker.local->TryPushFork(*future, future->forked_by())) {
+    TaskAccess::TakeFuture(task);
+  } else if (!Push(task, *worker.local)) {
     return PushError(*worker.local);
   }
+  AnnounceOwn(worker);
+  return absl::OkStatus();
+}
+
+inline void TaskIntake::SubmitLocally(Worker& worker, FutureCore& task,
+                                      const FutureCore* group) {
+  ++worker.over_bound;
+  if (group != nullptr && worker.local->TryPushFork(task, group)) [[likely]] {
+    return AnnounceOwn(worker);
+  }
+  SubmitToOwnQueue(worker, task);
+}
+
+// Counts a task that `worker` has pushed to its own run queue.
+inline void TaskIntake::AnnounceOwn(Worker& worker) {
   worker.local_balance.Add(1);
   worker.has_pushed = true;
   pool_.Announce();
-  return absl::OkStatus();
 }
 
 }  // namespace drover::internal

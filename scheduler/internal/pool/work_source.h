@@ -1,6 +1,7 @@
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_WORK_SOURCE_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_WORK_SOURCE_H_
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -27,6 +28,9 @@ class WorkSource {
 
   // Whether RunNext would find something. Sequentially consistent.
   virtual bool HasWork() const = 0;
+
+  // At least how many more workers it could keep busy now.
+  virtual int64_t CountWanted() const { return 0; }
 
   // Whether an idle worker has anything to do, be it only to set an alarm.
   virtual bool NeedsWorker() const { return HasWork(); }

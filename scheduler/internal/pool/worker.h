@@ -81,6 +81,10 @@ struct Worker {
   SingleWriterCounter steals;
   SingleWriterCounter parks;
   CurrentTask current_task;
+  // How many of its next runs to time, be they samples or not. A long run
+  // renews this, since the clock costs next to nothing beside such tasks.
+  static constexpr int64_t kRunsToTime = 8;
+  int64_t runs_to_time = kRunsToTime;
   Nanos timed_since = kNever;  // The start of the innermost run that is timed.
   CpuMeter cpu_meter;
   SingleWriterHistogram queue_wait;

@@ -1,12 +1,16 @@
 #include "drover/scheduler/internal/stealing/stealing_source.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <utility>
 
 #include "drover/queues/lock_free_queue.h"
+#include "drover/runtime/internal/os/topology.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/unbounded.h"
 #include "drover/scheduler/internal/pool/run_queue.h"
@@ -41,6 +45,8 @@ struct StealingSource::StealingWorker final : Worker {
   // The worker that it last looked in on, and how far that one had got.
   StealingWorker* watched = this;
   int64_t watched_steps = 0;
+  // Where it last found itself. Thieves read this, and it seldom changes.
+  alignas(kFalseSharingRange) Atomic<CpuPlace> place{CpuPlace()};
   RunQueue run_queue;
   ForkJoinWorker fork_join;
 };
@@ -56,7 +62,9 @@ std::unique_ptr<Worker> StealingSource::NewWorker() {
 }
 
 void StealingSource::OnThreadStart(Worker& worker) {
-  static_cast<StealingWorker&>(worker).fork_join.AttachToThisThread();
+  auto& self = static_cast<StealingWorker&>(worker);
+  self.fork_join.AttachToThisThread();
+  Locate(self);
 }
 
 void StealingSource::OnThreadExit(Worker& worker) {
@@ -86,8 +94,8 @@ bool StealingSource::RunNext(Worker& worker) {
 // recursion's memory.
 bool StealingSource::RunOwnWithForks(StealingWorker& self, int64_t step) {
   if (step % 8 != 7 && runner_.RunFrom(self, self.run_queue)) return true;
-  return runner_.RunPopped(self, self.run_queue,
-                           self.run_queue.forks().PopNext()) ||
+  return runner_.RunFork(self, self.run_queue,
+                         self.run_queue.forks().PopNext()) ||
          runner_.RunFrom(self, self.run_queue);
 }
 
@@ -112,16 +120,35 @@ StealingSource::StealingWorker& StealingSource::NextAfter(
       worker.next != nullptr ? *worker.next : *pool_.threads.workers());
 }
 
-// Starts after the last victim, so that thieves spread out.
+// The system may move a worker to another CPU at any time, so its place is only
+// a hint.
+CpuPlace StealingSource::Locate(StealingWorker& self) const {
+  if (places_ == nullptr || places_->empty()) return {};
+  const auto cpu = static_cast<size_t>(CurrentCpu());
+  if (cpu >= places_->size()) return {};
+  const CpuPlace here = (*places_)[cpu];
+  if (self.place.load(std::memory_order_relaxed) != here) {
+    self.place.store(here, std::memory_order_relaxed);
+  }
+  return here;
+}
+
+// Tries the nearest workers first, since their tasks' data is the cheapest to
+// fetch. It starts after the last victim, so that thieves spread out.
 bool StealingSource::StealFromAny(StealingWorker& self) {
-  const StealingWorker* const start = self.last_victim;
-  do {
-    self.last_victim = &NextAfter(*self.last_victim);
-    if (self.last_victim != &self && StealFrom(self, *self.last_victim)) {
-      return true;
-    }
-  } while (self.last_victim != start);
-  return false;
+  return SearchNearestFirst(Locate(self), [&](auto is_in_range) {
+    const StealingWorker* const start = self.last_victim;
+    do {
+      StealingWorker& victim = NextAfter(*self.last_victim);
+      self.last_victim = &victim;
+      if (&victim != &self &&
+          is_in_range(victim.place.load(std::memory_order_relaxed)) &&
+          StealFrom(self, victim)) {
+        return true;
+      }
+    } while (self.last_victim != start);
+    return false;
+  });
 }
 
 // This is for a worker that has work of its own. Each call picks the next
@@ -129,6 +156,7 @@ bool StealingSource::StealFromAny(StealingWorker& self) {
 // still in the same task. Stealing from a worker that is making progress would
 // only slow both down.
 bool StealingSource::StealFromStuck(StealingWorker& self) {
+  Locate(self);
   StealingWorker& suspect = *self.watched;
   const bool stuck =
       &suspect != &self && suspect.steps.value() == self.watched_steps;
@@ -158,9 +186,9 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
   ForkStack& forks = victim.run_queue.forks();
   if (!forks.empty() &&
       (self.steals.value() % 2 == 0 || victim.run_queue.queue().empty())) {
-    if (std::optional<Task> fork = forks.PopOldest()) {
+    if (const Fork fork = forks.PopOldest()) {
       self.migration_backoff.OnTaken(victim, MigrationBackoff::Work::kFork);
-      return runner_.RunPopped(self, victim.run_queue, std::move(fork));
+      return runner_.RunFork(self, victim.run_queue, fork);
     }
   }
 
@@ -206,6 +234,16 @@ bool StealingSource::HasWorkBesides(const Worker& other) const {
     }
   }
   return !pool_.run_queue.empty();
+}
+
+int64_t StealingSource::CountWanted() const {
+  int64_t victims = 0;
+  for (const Worker* worker = pool_.threads.workers(); worker;
+       worker = worker->next) {
+    if (static_cast<const StealingWorker&>(*worker).has_stealable_work())
+      ++victims;
+  }
+  return victims;
 }
 
 bool StealingSource::HasWork() const {

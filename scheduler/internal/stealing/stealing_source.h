@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
+#include "drover/runtime/internal/os/topology.h"
 #include "drover/scheduler/internal/pool/pool_runner.h"
 #include "drover/scheduler/internal/pool/pool_shared.h"
 #include "drover/scheduler/internal/pool/work_source.h"
@@ -21,6 +23,7 @@ class StealingSource final : public WorkSource {
 
   bool RunNext(Worker& worker) override;
   bool HasWork() const override;
+  int64_t CountWanted() const override;
   bool HasWorkBesides(const Worker& other) const override;
   bool HasWorkFor(const Worker& worker) const override;
 
@@ -34,6 +37,7 @@ class StealingSource final : public WorkSource {
   bool SharedQueueIsMoreUrgent(const StealingWorker& self, int64_t step) const;
   bool RunOwnWithForks(StealingWorker& self, int64_t step);
   StealingWorker& NextAfter(const Worker& worker) const;
+  CpuPlace Locate(StealingWorker& self) const;
   bool StealFromAny(StealingWorker& self);
   bool StealFromStuck(StealingWorker& self);
   bool StealFrom(StealingWorker& self, StealingWorker& victim);
@@ -41,6 +45,10 @@ class StealingSource final : public WorkSource {
 
   PoolShared& pool_;
   PoolRunner& runner_;
+  // Null for a pool that never gives a thief a choice of victims.
+  const std::vector<CpuPlace>* const places_ = pool_.options.limits().max > 2
+                                                   ? &CpuPlaces()
+                                                   : nullptr;
   // Whether the shared queue may hold tasks that should not wait for their
   // share.
   const bool may_be_urgent_ =

@@ -243,5 +243,57 @@ EXECUTOR_TEST(GroupTasksValueIsGoneWhenItsWaitEnds) {
                 .Get());
 }
 
+// Runs `on_thief` as a task of `group`, on another worker than the caller.
+void SpawnOnThief(TaskGroup& group, const std::function<void()>& on_thief) {
+  std::atomic<bool> spawned = false;
+  group.Spawn([&] {
+    on_thief();
+    spawned = true;
+  });
+  AwaitTrue([&] { return spawned.load(); });
+}
+
+TEST(TaskGroup, WaiterRunsWhatABlockedThiefHasSpawned) {
+  WorkStealingPool<> pool(2);
+  const auto make_and_wait = [&] {
+    std::latch spawned(1);
+    std::latch children(100);
+    TaskGroup group(pool);
+    group.Spawn([&] {
+      for (int i = 0; i < 100; ++i) group.Spawn([&] { children.count_down(); });
+      spawned.count_down();
+      children.wait();
+    });
+    spawned.wait();
+    return group.Wait();
+  };
+  EXPECT_OK(pool.Submit(make_and_wait).Get());
+}
+
+TEST(TaskGroup, CancelReachesWhatAThiefHasSpawned) {
+  WorkStealingPool<> pool(2);
+  const auto make_and_cancel = [&] {
+    std::latch started(1);
+    TaskGroup group(pool);
+    const auto held = std::make_shared<int>();
+    SpawnOnThief(group, [&] {
+      group.Spawn([&](const std::stop_token& stop) {
+        started.count_down();
+        AwaitTrue([&] { return stop.stop_requested(); });
+      });
+      group.Spawn([held] { ADD_FAILURE(); });
+    });
+    started.wait();
+    group.Cancel();
+    EXPECT_EQ(held.use_count(), 1);
+    EXPECT_EQ(CodeOf(group.Wait()), Code::kCancelled);
+
+    SpawnOnThief(group,
+                 [&] { group.Spawn([] { return absl::AbortedError(""); }); });
+    return group.Wait();
+  };
+  EXPECT_EQ(CodeOf(pool.Submit(make_and_cancel).Get()), Code::kAborted);
+}
+
 }  // namespace
 }  // namespace drover::testing

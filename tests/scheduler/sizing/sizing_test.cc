@@ -11,6 +11,7 @@
 
 #include "drover/runtime/internal/os/cpu_usage.h"
 #include "drover/scheduler/internal/monitor/cpu_meter.h"
+#include "drover/scheduler/internal/monitor/size_history.h"
 #include "tests/support/executor_suite.h"
 
 namespace drover::testing {
@@ -52,7 +53,9 @@ struct Model {
     stats.threads = threads;
     stats.queued = std::llround(queued);
     stats.submitted += std::llround(offered * seconds);
-    stats.completed += std::llround(done * seconds);
+    stats.active = static_cast<int>(busy);
+    finished += done * seconds;
+    stats.completed = std::llround(finished);
     stats.found_full += std::llround(refused);
     now.time += absl::Seconds(seconds);
     now.busy_time += absl::Seconds(busy * seconds);
@@ -68,6 +71,7 @@ struct Model {
          static_cast<double>(i) < std::min<double>(threads, 1.5 * busy); ++i)
       ++now.work_by_thread[i];
     throughput = done;
+    now.earlier_size = history->Add(now, options.max_threads);
     return now;
   }
 
@@ -83,16 +87,16 @@ struct Model {
     return Examine().findings.empty();
   }
 
-  // The pool's size after each of the tuner's periods.
+  // The best size after each of the tuner's periods.
   std::vector<int> TuneFor(double seconds, TunerOptions tuner = {}) {
     std::vector<int> sizes;
-    for (int i = 0; i < 2 * seconds; ++i) {
-      TunerStep step = Tune(tuner, state, options, Run(0.5)).value();
+    for (int i = 0; i < 4 * seconds; ++i) {
+      TunerStep step = Tune(tuner, state, options, Run(0.25)).value();
       EXPECT_FALSE(step.decision.reason.empty());
       state = step.state;
       last = step.decision;
       options.core_threads = options.max_threads = last.to;
-      sizes.push_back(last.to);
+      sizes.push_back(last.best);
     }
     return sizes;
   }
@@ -106,7 +110,10 @@ struct Model {
   double backend = 1e9;   // The most tasks a second that it serves.
 
   double queued = 0;
+  double finished = 0;
   double throughput = 0;
+  std::shared_ptr<internal::SizeHistory> history =
+      std::make_shared<internal::SizeHistory>();
   LoadSnapshot now = {.cpus = 4};
   TunerState state = {};
   TunerDecision last = {};
@@ -317,104 +324,83 @@ TEST(CpuMeter, ThreadThatNeverSleptHasNotBlocked) {
   EXPECT_EQ(cpu_wait(true, 0), 90);
 }
 
-TEST(Tune, SettlesFromEitherSideWithoutTurningBack) {
-  for (const double wait : {0.0, 0.001, 0.004, 0.03}) {
-    for (const int start : {1, 7, 256}) {
-      SCOPED_TRACE(::testing::Message() << wait << " s from " << start);
-      Model model = {.options = Sized(start, start),
-                     .cpu = 0.001,
-                     .wait = wait,
-                     .clients = 400};
-      const std::vector<int> sizes = model.TuneFor(6);
-      EXPECT_TRUE(std::ranges::is_sorted(sizes) ||
-                  std::is_sorted(sizes.rbegin(), sizes.rend()));
-      EXPECT_THAT(model.TuneFor(600), Each(sizes.back()));
-      EXPECT_GT(model.throughput, 3'900);
-      EXPECT_LE(sizes.back(), 4 * (4 + 4'000 * wait));
-    }
+TEST(Diagnose, SaysWhenMoreThreadsDidNotHelp) {
+  Model model = {.options = Sized(8, 8), .clients = 400, .backend = 500};
+  const Diagnosis first = model.Examine({});
+  ASSERT_GT(first.advice.max_threads, 16);
+  for (model.options = first.advice; model.options.max_threads > 8;) {
+    const Diagnosis second = model.Examine({});
+    ASSERT_THAT(second, FindsOnly(Problem::kOtherBottleneck, "8 finish 500"));
+    model.options = second.advice;
   }
+  EXPECT_EQ(model.Examine({}).advice.max_threads, 8);
+  model.Run(600);
+  EXPECT_GT(model.Examine({}).advice.max_threads, 8);
 }
 
 TEST(Tune, FollowsALoadThatShifts) {
   Model model = {.options = Sized(4, 4), .cpu = 0.001, .clients = 400};
   for (int shift = 0; shift < 3; ++shift) {
     model.wait = 0.02;
-    model.TuneFor(2);
-    EXPECT_GT(model.throughput, 3'900);
+    EXPECT_THAT(model.TuneFor(8).back(), AllOf(Ge(76), Le(168)));
     model.wait = 0;
-    EXPECT_EQ(model.TuneFor(6).back(), 4);
+    EXPECT_THAT(model.TuneFor(8).back(), AllOf(Ge(4), Le(8)));
   }
 }
 
-TEST(Tune, DoesNotTakeAChangeOfTasksForABottleneck) {
-  Model model = {
-      .options = Sized(4, 4), .cpu = 0.002, .wait = 0.002, .clients = 400};
-  const int grown = model.TuneFor(1).back();
-  ASSERT_GT(grown, 4);
-  model.cpu = 0.0005;
-  model.wait = 0.02;
-  EXPECT_THAT(model.TuneFor(3), Each(Ge(grown)));
-}
-
-TEST(Tune, GrowsForAStandingQueueOnlyIfItsWaitPassesTheGoal) {
+TEST(Tune, KeepsAWaitWithinTheGoal) {
   // Each of 37 clients waits 30 ms for one of 8 threads.
-  const Model start = {.options = Sized(8, 8), .clients = 37};
-  Model lenient = start;
-  EXPECT_THAT(lenient.TuneFor(10, {.goal = {absl::Milliseconds(50)}}), Each(8));
+  Model lenient = {.options = Sized(8, 8), .clients = 37};
+  EXPECT_THAT(lenient.TuneFor(30, {.goal = {absl::Milliseconds(50)}}), Each(8));
 
   const TunerOptions tuner = {.goal = {absl::Milliseconds(5)}};
-  Model hasty = start;
-  const int size = hasty.TuneFor(10, tuner).back();
-  EXPECT_LT(hasty.queued / hasty.throughput, 0.005);
-  EXPECT_THAT(hasty.TuneFor(30, tuner), Each(size));
+  Model hasty = {.options = Sized(8, 8), .clients = 37};
+  hasty.TuneFor(10, tuner);
+  EXPECT_THAT(hasty.TuneFor(60, tuner), Each(AllOf(Ge(23), Le(46))));
 }
 
 TEST(Tune, KeepsWithinTheFloorAndTheCeiling) {
   const TunerOptions tuner = {.floor = 6, .ceiling = 9};
   Model model = {Sized(0, 512)};
-  EXPECT_THAT(model.TuneFor(5, tuner), Each(AllOf(Ge(6), Le(9))));
+  EXPECT_THAT(model.TuneFor(7, tuner), Each(AllOf(Ge(6), Le(9))));
   EXPECT_THAT(model.last.ToString(),
               AllOf(HasSubstr("9 threads: "), HasSubstr("ceiling")));
   model = {.options = Sized(9, 9), .rate = 100};
-  EXPECT_EQ(model.TuneFor(100, tuner).back(), 6);
+  EXPECT_EQ(model.TuneFor(10, tuner).back(), 6);
 }
 
 TEST(Tune, KeepsIdleThreadsForBurstsThatRecur) {
-  Model model = {Sized(40, 40)};
+  Model model = {.options = Sized(40, 40), .rate = 3'000};
+  model.TuneFor(10);
   for (int burst = 0; burst < 5; ++burst) {
-    model.rate = 3'000;
-    EXPECT_THAT(model.TuneFor(1), Each(40));
     model.rate = 100;
-    EXPECT_THAT(model.TuneFor(40), Each(40));
+    EXPECT_THAT(model.TuneFor(40), Each(Ge(24)));
+    model.rate = 3'000;
+    model.TuneFor(1);
   }
-  EXPECT_LT(model.TuneFor(30).back(), 6);
+  model.rate = 100;
+  EXPECT_LT(model.TuneFor(80).back(), 6);
 }
 
-TEST(Tune, TakesBackGrowthThatABackendCannotUse) {
-  Model model = {.options = Sized(8, 8), .clients = 400, .backend = 500};
-  EXPECT_GT(model.TuneFor(1).back(), 8);
-  EXPECT_EQ(model.TuneFor(2).back(), 8);
-  EXPECT_THAT(model.TuneFor(200), Each(8));
-  EXPECT_THAT(model.last.reason, HasSubstr("waiting for something else"));
+TEST(Tune, FindsThatABackendHasGrown) {
+  Model model = {.options = Sized(64, 64), .clients = 400, .backend = 500};
+  EXPECT_THAT(model.TuneFor(10).back(), AllOf(Ge(4), Le(8)));
+  model.TuneFor(200);
   model.backend = 1e9;
-  model.TuneFor(3);
-  EXPECT_GT(model.throughput, 15'000);
+  EXPECT_GT(model.TuneFor(10).back(), 140);
 }
 
-TEST(Tune, GrowsAPoolOfTasksTooLongToCount) {
+TEST(Tune, GrowsAPoolOfTasksThatTakeSeconds) {
   Model model = {.options = Sized(4, 4), .wait = 4, .clients = 100};
-  const std::vector<int> sizes = model.TuneFor(120);
-  EXPECT_TRUE(std::ranges::is_sorted(sizes));
-  EXPECT_GE(sizes.back(), 90);
+  EXPECT_THAT(model.TuneFor(400).back(), AllOf(Ge(90), Le(200)));
 }
 
-TEST(Tune, DoesNotWaitForTheStandInOfABlockedWorkerToLeave) {
-  Model model = {Sized(4, 4)};
-  LoadSnapshot now = model.Run(1);
-  now.stats.threads = 5;
-  now.stats.blocked = 1;
-  const TunerState state = {.start = now, .thinned_at = now.time};
-  EXPECT_FALSE(Tune({}, state, model.options, now).value().state.thinned_at);
+TEST(Tune, StartsAgainFromASizeThatSomebodyElseSets) {
+  Model model = {.options = Sized(8, 8), .clients = 400, .backend = 500};
+  model.TuneFor(20);
+  model.options = Sized(100, 100);
+  EXPECT_EQ(model.TuneFor(0.25).back(), 100);
+  EXPECT_LE(model.TuneFor(10).back(), 8);
 }
 
 TEST(Diagnose, WaitBesideUnusedThreadsIsNoShortage) {
@@ -445,12 +431,12 @@ TEST(AutoTuner, ResizesARealPoolAndSaysWhy) {
       [&](const TunerDecision& decision) { decisions.push_back(decision); });
   timers.AdvanceBy(absl::Seconds(1));
   EXPECT_EQ(pool->options().core_threads, 3);
-  ASSERT_EQ(decisions.size(), 3);
+  ASSERT_EQ(decisions.size(), 5);
   EXPECT_THAT(decisions[0].ToString(), HasSubstr("512 -> 3 threads: "));
   EXPECT_THAT(decisions[2].reason, HasSubstr("too little"));
   pool.reset();
   timers.AdvanceBy(absl::Hours(1));
-  EXPECT_EQ(decisions.size(), 3);
+  EXPECT_EQ(decisions.size(), 5);
   EXPECT_OK(tuner.Stop());
 }
 

@@ -1,4 +1,4 @@
-#include "drover/scheduler/internal/monitor/load.h"
+#include "drover/scheduler/internal/sizing/load.h"
 
 #include <algorithm>
 #include <cmath>

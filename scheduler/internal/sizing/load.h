@@ -5,8 +5,8 @@
 // ratio does not depend on the pool's size. So one interval at any size says
 // how many threads the CPUs can use.
 
-#ifndef DROVER_SCHEDULER_INTERNAL_MONITOR_LOAD_H_
-#define DROVER_SCHEDULER_INTERNAL_MONITOR_LOAD_H_
+#ifndef DROVER_SCHEDULER_INTERNAL_SIZING_LOAD_H_
+#define DROVER_SCHEDULER_INTERNAL_SIZING_LOAD_H_
 
 #include <cstdint>
 
@@ -63,4 +63,4 @@ int AsThreads(double count);
 
 }  // namespace drover::internal
 
-#endif  // DROVER_SCHEDULER_INTERNAL_MONITOR_LOAD_H_
+#endif  // DROVER_SCHEDULER_INTERNAL_SIZING_LOAD_H_
