@@ -116,8 +116,9 @@ auto Collect(Futures&&... futures) {
 }
 
 // Returns a future for the first value that any input produces, and then
-// cancels the other inputs. Failed inputs are skipped and not reported; if all
-// fail, the result is the first error. With no inputs it is kInvalidArgument.
+// cancels the other inputs. If all fail, the result is the first error. Every
+// other error goes to the error handler, unless its input has a Recover. With
+// no inputs the result is kInvalidArgument.
 template <class T>
 Future<T> WhenAny(std::vector<Future<T>> futures) {
   if (futures.empty()) {

@@ -15,7 +15,8 @@
 //
 // They return when no callable is running any more, with the first error or
 // exception of one, or with kCancelled if `stop` or ShutdownNow kept some work
-// from being done. An error or a stop ends the call within microseconds, plus
+// from being done. Any later error, other than kCancelled, goes to the error
+// handler. An error or a stop ends the call within microseconds, plus
 // the time that the chunks already started take. A chunk is sized by the items
 // before it, and is at most 1/64 of a loop on two threads. If the last loop of
 // the same call site was very short, it may be a quarter.

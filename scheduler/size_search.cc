@@ -34,6 +34,8 @@ constexpr absl::Duration kLongestRest = absl::Minutes(10);
 // How long a burst is remembered, so that its threads are there for the next.
 constexpr absl::Duration kBurstMemory = absl::Minutes(1);
 
+constexpr absl::Duration kLongestStandstill = absl::Seconds(10);
+
 double PriceOf(double from, double to) { return std::pow(to / from, kPrice); }
 
 // Whether `ratio` is further from 1 than drift or chance would put it.
@@ -52,15 +54,20 @@ bool IsSlow(const TunerOptions& options,
 TunerDecision SizeSearch::Step(const TunerOptions& options, int size,
                                const Usage& now) {
   const int allowed = std::clamp(size, options.floor, options.ceiling);
-  if (size != size_ || size != allowed || now.time <= start_.time) {
+  const bool best_is_allowed = !best_ || (best_->size >= options.floor &&
+                                          best_->size <= options.ceiling);
+  if (size != size_ || size != allowed || !best_is_allowed ||
+      now.time <= start_.time) {
     *this = {};
     size_ = allowed;
     start_ = now;
+    ended_ = now.ended;
+    progress_at_ = now.time;
     warming_up_ = size != allowed;
     reason_ = "Starting from one size, between the floor and the ceiling.";
   } else {
     NotePeak(now);
-    Advance(options, now);
+    if (!EndStandstill(options, now)) Advance(options, now);
   }
   return {.from = size,
           .to = size_,
@@ -75,6 +82,41 @@ void SizeSearch::NotePeak(const Usage& now) {
   if (!has_caught_up_ || 2 * now.peak <= peak_) return;
   peak_ = std::max(peak_, now.peak);
   peak_at_ = now.time;
+}
+
+// Tasks that last for good may take up the whole limit, and may even be waiting
+// for those in the queue. No measurement would end then, so this acts on the
+// time alone. Returns whether it did.
+bool SizeSearch::EndStandstill(const TunerOptions& options, const Usage& now) {
+  if (std::exchange(ended_, now.ended) != now.ended || now.waiting == 0 ||
+      now.running < size_) {
+    progress_at_ = now.time;
+    return false;
+  }
+  const bool has_shrunk = best_ && size_ < best_->size;
+  const absl::Duration length = now.time - progress_at_;
+  const absl::Duration run = absl::Seconds(best_ ? best_->run : 0);
+  if (length < 4 * run ||
+      length < (has_shrunk ? 1.5 * options.period : kLongestStandstill))
+    return false;
+
+  if (has_shrunk) {
+    Reject(/*ratio=*/0.01, now);
+    sides_[0].is_open = tries_knee_ = false;
+    sides_[0].due = now.time + std::min(length / kCostOfEachSide, kLongestRest);
+    shortest_run_ = HUGE_VAL;
+    greatest_cpu_limit_ = 0;
+    MoveTo(best_->size, now);
+  } else {
+    if (size_ == options.ceiling ||
+        (now.cpu_limit > 0 && size_ >= now.cpu_limit))
+      return false;
+    best_.reset();
+    MoveTo(std::min(2 * size_, options.ceiling), now);
+  }
+  reason_ = "No task has ended for a while, and others are waiting.";
+  progress_at_ = now.time;
+  return true;
 }
 
 // --- Measuring ---
@@ -122,7 +164,11 @@ void SizeSearch::Advance(const TunerOptions& options, const Usage& now) {
     Judge(measured, now);
   }
   shortest_run_ = std::min(shortest_run_, measured.run * (1 + measured.error));
-  if (std::exchange(tries_knee_, false)) shortest_run_ = HUGE_VAL;
+  greatest_cpu_limit_ = std::max(greatest_cpu_limit_, now.cpu_limit);
+  if (std::exchange(tries_knee_, false)) {
+    shortest_run_ = HUGE_VAL;
+    greatest_cpu_limit_ = 0;
+  }
   ChooseNext(options, now);
 }
 
@@ -203,10 +249,7 @@ void SizeSearch::Restart(const TunerOptions& options,
 void SizeSearch::Review(const TunerOptions& options,
                         const Measurement& measured, const Usage& now) {
   const internal::Comparison change = Compare(*best_, measured);
-  // Tasks that turn from blocking to computing may keep the same throughput.
-  const bool has_become_crowded =
-      2 * measured.cpu_limit < std::min(best_->cpu_limit, size_);
-  if (!has_become_crowded && !IsFar(change.ratio, change.error) &&
+  if (!IsFar(change.ratio, change.error) &&
       !IsFar(measured.run / best_->run,
              std::hypot(measured.error, best_->error))) {
     suspects_change_ = false;
@@ -354,17 +397,21 @@ std::optional<SizeSearch::Candidate> SizeSearch::Propose(
 }
 
 // If tasks take far longer than they have at a smaller size, they are queueing
-// for something. Little's law then says how many would do the same work with no
-// queue. Steps would find that slowly, since on a plateau each gains very
-// little.
-std::optional<int> SizeSearch::Knee(const TunerOptions& options) const {
+// for something, and Little's law says how many would do the same work with no
+// queue. If they queue for the CPUs, the first guess says so. Steps would find
+// that size slowly, since on a plateau each gains very little.
+std::optional<int> SizeSearch::Knee(const TunerOptions& options,
+                                    const Usage& now) const {
   constexpr double kMargin = 1.3;
-  if (2 * shortest_run_ > best_->run) return std::nullopt;
-  const int knee =
-      std::max(static_cast<int>(std::ceil(kMargin * best_->busy *
-                                          shortest_run_ / best_->run)),
-               options.floor);
-  return knee * 1.5 < best_->size ? std::optional(knee) : std::nullopt;
+  double knee = best_->size;
+  if (2 * shortest_run_ < best_->run)
+    knee = kMargin * best_->busy * shortest_run_ / best_->run;
+  if (now.cpu_limit > 0 && 2 * now.cpu_limit < greatest_cpu_limit_ &&
+      best_->saturated) {
+    knee = std::min<double>(knee, now.cpu_limit);
+  }
+  const int size = std::max(static_cast<int>(std::ceil(knee)), options.floor);
+  return 1.5 * size < best_->size ? std::optional(size) : std::nullopt;
 }
 
 void SizeSearch::ChooseNext(const TunerOptions& options, const Usage& now) {
@@ -381,7 +428,8 @@ void SizeSearch::ChooseNext(const TunerOptions& options, const Usage& now) {
   }
   const bool is_heading_up =
       choice && choice->size > best_->size && sides_[1].bound == 0;
-  if (const std::optional<int> knee = Knee(options); knee && !is_heading_up) {
+  if (const std::optional<int> knee = Knee(options, now);
+      knee && !is_heading_up) {
     choice = Candidate{*knee, 1};
     tries_knee_ = !suspects_change_;
   }

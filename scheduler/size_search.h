@@ -13,6 +13,7 @@
 
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -51,6 +52,7 @@ class SizeSearch {
 
   void Restart(const TunerOptions& options, const Measurement& baseline,
                const Usage& now);
+  bool EndStandstill(const TunerOptions& options, const Usage& now);
   void Advance(const TunerOptions& options, const Usage& now);
   void AwaitBaseline(const TunerOptions& options, const Measurement& measured,
                      const Usage& now);
@@ -68,7 +70,7 @@ class SizeSearch {
 
   std::optional<Candidate> Propose(const TunerOptions& options,
                                    const Side& side, const Usage& now) const;
-  std::optional<int> Knee(const TunerOptions& options) const;
+  std::optional<int> Knee(const TunerOptions& options, const Usage& now) const;
   void ChooseNext(const TunerOptions& options, const Usage& now);
   void MoveTo(int size, const Usage& now);
   void NotePeak(const Usage& now);
@@ -82,13 +84,18 @@ class SizeSearch {
   absl::Duration changed_at_ = {};
   bool warming_up_ = false;
 
+  // The count of ended tasks, and when it last moved or nothing was waiting.
+  int64_t ended_ = 0;
+  absl::Duration progress_at_ = {};
+
   std::optional<Measurement> best_;
   std::array<Side, 2> sides_ = {};
   bool heading_up_ = false;  // The side that is tried first.
   bool settled_ = false;
   bool suspects_change_ = false;
 
-  // The least mean run time of any size, until Knee has been tried with it.
+  // The extremes of the measurements since Knee was last tried.
+  int greatest_cpu_limit_ = 0;
   double shortest_run_ = HUGE_VAL;
   bool tries_knee_ = false;
 

@@ -81,7 +81,7 @@ absl::Status GraphRun::Prepare() {
 
 void GraphRun::Start() {
   const GraphPlan& plan = state_.plan;
-  if (std::exchange(state_.has_partial_counts, false)) {
+  if (std::exchange(state_.has_partial_counts, true)) {
     for (auto& count : state_.met) count.store(0, std::memory_order_relaxed);
   }
   if (timed_) state_.times.resize(plan.size());

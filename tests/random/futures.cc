@@ -86,11 +86,8 @@ Future<Value> Interpreter::StartAsValue(const Node& node, const Scope& scope) {
             Read(node, absl::StatusOr<Results>(std::move(results)));
             return Value(node.id);
           });
-    case Kind::kWhenAny: {
-      Scope inner = ScopeOfRace(scope);
-      inner.error_may_vanish = true;
-      return WhenAny(StartInputs(node, inner));
-    }
+    case Kind::kWhenAny:
+      return WhenAny(StartInputs(node, ScopeOfRace(scope)));
     case Kind::kInCompletionOrder:
       return ReadInCompletionOrder(node, StartInputs(node, ScopeOfRace(scope)));
     case Kind::kWithTimeout:

@@ -202,7 +202,6 @@ void Interpreter::FinishScope(const Node& node, AsyncScope& scope) {
 void Interpreter::RunLoop(const Node& node, Scope scope) {
   const Executor& executor = executors_.handle(node.executor);
   scope.executor = kNoExecutor;  // An item may run on the caller's thread.
-  scope.error_may_vanish = true;
   const std::stop_source stop;
   // `runs` has no atomics, so that ThreadSanitizer sees a loop that ends early.
   std::vector<int> runs(static_cast<size_t>(node.count));

@@ -136,12 +136,19 @@ TEST_F(Combine, WhenAllWithADeadlineKeepsWhatFinishedAndCancelsTheRest) {
   EXPECT_EQ(executor_.Stats().timers, 0);
 }
 
+TEST_F(Combine, WhenAnyReportsTheErrorsThatAValueOutdoes) {
+  Future<int> any = WhenAny(After(1, Error("first")), After(2, Error("second")), After(3, 7));
+  Advance(3);
+  EXPECT_EQ(any.Get().value(), 7);
+  EXPECT_THAT(errors_.items(), ElementsAre("second", "first"));
+}
+
 TEST_F(Combine, ErrorsInsideAResultThatNobodyReadsAreReported) {
   WhenAll(After(1, Error("all")), After(1, 0));
   InCompletionOrder(List(After(2, Error("order"))));
   WhenAny(After(3, Error("any")), After(4, Error("passed over")));
   Advance(4);
-  EXPECT_THAT(errors_.items(), ElementsAre("all", "order", "any"));
+  EXPECT_THAT(errors_.items(), ElementsAre("all", "order", "passed over", "any"));
 }
 
 TEST_F(Combine, WhenAnyPassesOverFailuresAndCancelsTheRest) {

@@ -19,7 +19,7 @@ SeededSchedule::SeededSchedule(uint64_t seed) : random_(seed) {
   cpus_ = one_of({1, 2, 2, 4, 64});
   nanos_per_step_ = one_of({20, 100, 400, 1'000});
   steps_per_switch_ =
-      Below(2) == 0 ? 0 : static_cast<size_t>(one_of({2, 8, 32, 256}));
+      Below(2) == 0 ? 0 : static_cast<size_t>(one_of({3, 16, 16, 64, 64, 256}));
   if (!uses_priorities()) return;
   // PCT needs the length of the run, which is not known yet. So this guesses.
   const size_t length = size_t{512} << Below(6);

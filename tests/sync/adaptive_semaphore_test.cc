@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -69,6 +70,29 @@ TEST(AdaptiveSemaphore, FindsWhatABackendCanTake) {
       EXPECT_GT(callers.RunFor(15), 108);
       EXPECT_LE(callers.best(), 24);
     }
+  }
+}
+
+TEST(AdaptiveSemaphore, PermitsThatAreHeldForGoodStarveNoCall) {
+  for (const int held : {3, 4}) {
+    ManualExecutor clock;
+    AdaptiveSemaphore limit(clock, 4);
+    std::vector<Permit> streams;
+    while (std::ssize(streams) < held) streams.push_back(*limit.TryAcquire());
+    int calls = 0;
+    const auto call = [&]() -> Future<void> {
+      for (;; ++calls) {
+        const absl::StatusOr<Permit> permit = co_await limit.Acquire();
+        co_await Sleep(clock, absl::Milliseconds(20));
+      }
+    };
+    Future<void> client = clock.Submit(call);
+    clock.AdvanceBy(absl::Seconds(20));
+    calls = 0;
+    clock.AdvanceBy(absl::Seconds(100));
+    EXPECT_GT(calls, 4'800) << held;
+    client.Cancel();
+    clock.RunUntilIdle();
   }
 }
 

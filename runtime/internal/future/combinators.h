@@ -222,32 +222,34 @@ template <class T>
 class AnyCombinator final : public Combinator {
  public:
   explicit AnyCombinator(size_t size)
-      : Combinator("WhenAny", OnCancel::kGiveUp), yet_to_fail_(size) {}
+      : Combinator("WhenAny", OnCancel::kGiveUp),
+        yet_to_fail_(size),
+        pending_(size) {}
 
  private:
   void OnInput(size_t /*index*/, FutureCore& input) override {
     const bool succeeded = input.status().ok();
     if (!succeeded && !any_failed_.exchange(true)) {
       first_error_ = input.TakeOutcome();
+    } else if (!succeeded) {
+      input.DiscardResult();
     }
     const bool all_failed = !succeeded && --yet_to_fail_ == 0;
     FutureCore* const output = succeeded || all_failed ? Claim(0) : nullptr;
-    if (output == nullptr) {
-      // WhenAny drops an input's error silently in favour of another input's
-      // value. A cancelled output has no value, so then the error is reported.
-      if (all_failed) std::exchange(first_error_, {}).ReportUnread();
-      return is_cancelled() ? input.DiscardResult()
-                            : input.DiscardResultSilently();
+    if (output != nullptr) {
+      CancelInputs();
+      output->Settle(succeeded ? MoveResult<T>(input, *output)
+                               : std::exchange(first_error_, {}));
+    } else {
+      input.DiscardResult();
     }
-    CancelInputs();
-    // An error refers to its executor, which may still refer to the input.
-    if (!succeeded) input.TakeOutcome();
-    output->Settle(succeeded ? MoveResult<T>(input, *output)
-                             : std::move(first_error_));
-    output->Publish();
+    // Only after the last input is it sure that the first error is no result.
+    if (--pending_ == 0) std::exchange(first_error_, {}).ReportUnread();
+    if (output != nullptr) output->Publish();
   }
 
   Atomic<size_t> yet_to_fail_;
+  Atomic<size_t> pending_;
   Atomic<bool> any_failed_{false};
   Outcome first_error_;
 };

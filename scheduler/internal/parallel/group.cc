@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "drover/runtime/internal/base/console.h"
 #include "drover/runtime/internal/base/intrusive_list.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/os/compiler.h"
@@ -149,7 +150,9 @@ DROVER_FLATTEN bool Group::TryAddLocally(GroupTask& task) {
   GroupBranch* const branch =
       &this_thread != maker_thread_ ? BranchOfCaller() : nullptr;
   FutureWord& parent = branch != nullptr ? branch->word() : word();
-  const FutureCore* const forked_by = IsForking() ? this : nullptr;
+  const FutureCore* const forked_by =
+      IsForking() && !TaskIntake::IsInResumedCoroutine(*this_worker) ? this
+                                                                     : nullptr;
   Ref<FutureCore> watched;
   {
     LockedCount::Lock unfinished(branch != nullptr ? branch->unfinished_
@@ -184,7 +187,8 @@ DROVER_NOINLINE GroupBranch* Group::BranchOfCaller() {
     return caller->branch_;
   }
   if (caller->own_branch_ == nullptr) {
-    caller->own_branch_ = new GroupBranch(*this);
+    if (!TryAllocate([&] { caller->own_branch_ = new GroupBranch(*this); }))
+      return nullptr;
     {
       LockedCount::Lock unfinished(unfinished_);
       ++unfinished.value;

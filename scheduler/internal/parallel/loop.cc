@@ -15,6 +15,7 @@
 #include "drover/runtime/internal/future/dependency_waiter.h"
 #include "drover/runtime/internal/sync/spinner.h"
 #include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/task/outcome.h"
 #include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/pool/worker.h"
 #include "drover/scheduler/join.h"
@@ -315,7 +316,12 @@ void Loop::Drain(const Pass& pass, Stripe& stripe, bool record_cost) {
 }
 
 void Loop::Update(absl::Status status) {
-  if (!status.ok() && !failed_.exchange(true)) error_ = std::move(status);
+  if (status.ok()) return;
+  if (!failed_.exchange(true)) {
+    error_ = std::move(status);
+  } else if (!absl::IsCancelled(status)) {
+    SinkFor(&executor_, RunScope::CurrentMetadata())->Report(status);
+  }
 }
 
 bool Loop::ShouldStop() {

@@ -158,7 +158,7 @@ class Loop {
   void ForChunks(uint64_t count, Chunk chunk, ItemCost* cost = nullptr,
                  uint64_t weight = 1);
 
-  // Stops the loop if `status` is an error.
+  // Stops the loop if `status` is an error. A later error is reported.
   void Update(absl::Status status);
 
   // Whether to give up on work that remains. If so, Run will fail.

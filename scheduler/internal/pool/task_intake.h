@@ -51,6 +51,13 @@ class TaskIntake final : private CapacityLimit {
   }
   void SubmitLocally(Worker& worker, FutureCore& task, const FutureCore* group);
 
+  // A coroutine that has resumed may be a server's loop, whose tasks must keep
+  // their order. So none of them is a fork.
+  static bool IsInResumedCoroutine(const Worker& worker) {
+    return worker.resumed.value() > 0 &&
+           RunScope::InnermostIs(RunScope::Kind::kCoroutine);
+  }
+
   // --- For work sources ---
 
   // Has each Submit call source.Poll() first. Only before the pool is used.
@@ -187,14 +194,13 @@ inline absl::Status TaskIntake::EnqueueAdmitted(Task& task) {
   return absl::OkStatus();
 }
 
-// Whether `task` is likely to be part of a recursion. A coroutine that has
-// resumed may instead be a server's loop, whose tasks must keep their order.
+// Whether `task` is likely to be part of a recursion.
 inline bool TaskIntake::IsFork(const Task& task, const Worker& worker) {
   const FutureCore* const future = TaskAccess::FutureOf(task);
   if (future == nullptr || TaskAccess::IsPosted(task)) return false;
-  return RunScope::InnermostIs(RunScope::Kind::kCoroutine)
-             ? worker.resumed.value() == 0
-             : future->forked_by() != nullptr;
+  return !IsInResumedCoroutine(worker) &&
+         (RunScope::InnermostIs(RunScope::Kind::kCoroutine) ||
+          future->forked_by() != nullptr);
 }
 
 inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {

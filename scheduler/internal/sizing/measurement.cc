@@ -49,7 +49,6 @@ Measurement::Measurement(int limit, const Usage& before, const Usage& after,
       busy(std::max(Seconds(after.busy_time - before.busy_time) / seconds,
                     1e-9)),
       peak(after.peak),
-      cpu_limit(after.cpu_limit),
       saturated(busy >= 0.95 * size && after.waiting > 0) {
   const double count = std::max(ended, 1.0);
 
@@ -93,8 +92,10 @@ Measurement::Measurement(int limit, const Usage& before, const Usage& after,
   // The histogram tells of an earlier queue. Little's law tells of this one.
   if (saturated) wait = static_cast<double>(after.waiting) * run / busy;
   meets_goal = has_goal && wait <= Seconds(goal.queue_wait);
+  // A pool that keeps up needs no thread for the last tenth of a task's time.
+  if (!has_goal && !saturated) wait = std::max(wait - 0.1 * run, 0.0);
   sufficient = turned_away <= 0.01 * count &&
-               (has_goal ? meets_goal : wait < (saturated ? 0.03 : 0.08) * run);
+               (has_goal ? meets_goal : wait <= 0.02 * run);
 }
 
 void Measurement::Blend(const Measurement& later) {

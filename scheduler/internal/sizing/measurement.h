@@ -27,7 +27,8 @@ struct Measurement {
   double busy;        // The average number of running tasks.
   double throughput;  // Of the tasks that succeeded. It is never zero.
   double run;         // The mean.
-  // The mean, or with a goal, the 99th percentile.
+  // With a goal, the 99th percentile. Otherwise the mean, less what is
+  // harmless.
   double wait;
 
   // The standard error of `throughput` and `run`, as a share of them.
@@ -35,7 +36,6 @@ struct Measurement {
 
   // As in Usage, at the end.
   int peak;
-  int cpu_limit;
 
   bool even;         // Whether all the tasks took about as long.
   bool saturated;    // Whether the limit was reached throughout.

@@ -52,8 +52,8 @@ EXECUTOR_TEST(StatsHaveThePeakDepthAndTheTimesOfTasks) {
   ASSERT_OK(pool->Submit(Nothing).Get());
   PoolStats stats = pool->Stats();
   EXPECT_THAT(stats.peak_queued, ::testing::AnyOf(40, 41));
-  EXPECT_GT(stats.run_time.count(), 10);
-  EXPECT_EQ(stats.queue_wait.count(), stats.run_time.count());
+  EXPECT_GT(stats.queue_wait.count(), 10);
+  EXPECT_EQ(stats.run_time.count(), 42);
   EXPECT_GE(stats.run_time.Percentile(0.5), absl::Microseconds(170));
   EXPECT_GE(stats.queue_wait.Percentile(0.5), absl::Microseconds(1'700));
   AwaitTrue([&] { return pool->Stats().parks > 0; });

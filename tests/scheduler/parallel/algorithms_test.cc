@@ -291,6 +291,18 @@ TEST(ParallelSort, PartitionsItemsThatAreDearToMoveAtEverySize) {
   }
 }
 
+TEST(ParallelFor, ReturnsOneErrorAndReportsTheOther) {
+  Errors errors;
+  const FixedPool<> pool(2, {.on_error = errors.Handler()});
+  std::atomic<int> started = 0;
+  const absl::Status status = ParallelFor(pool, 0, 2, [&](int64_t i) {
+    ++started;
+    AwaitTrue([&] { return started == 2; });
+    return absl::AbortedError(i == 0 ? "zero" : "one");
+  });
+  EXPECT_THAT(errors.items(), ElementsAre(status.message() == "one" ? "zero" : "one"));
+}
+
 TEST(ParallelSort, OrdersStringsByAllTheirBytes) {
   const FixedPool<> pool(2);
   std::mt19937 random(1);
