@@ -137,7 +137,8 @@ TEST_F(Combine, WhenAllWithADeadlineKeepsWhatFinishedAndCancelsTheRest) {
 }
 
 TEST_F(Combine, WhenAnyReportsTheErrorsThatAValueOutdoes) {
-  Future<int> any = WhenAny(After(1, Error("first")), After(2, Error("second")), After(3, 7));
+  Future<int> any =
+      WhenAny(After(1, Error("first")), After(2, Error("second")), After(3, 7));
   Advance(3);
   EXPECT_EQ(any.Get().value(), 7);
   EXPECT_THAT(errors_.items(), ElementsAre("second", "first"));
@@ -148,7 +149,8 @@ TEST_F(Combine, ErrorsInsideAResultThatNobodyReadsAreReported) {
   InCompletionOrder(List(After(2, Error("order"))));
   WhenAny(After(3, Error("any")), After(4, Error("passed over")));
   Advance(4);
-  EXPECT_THAT(errors_.items(), ElementsAre("all", "order", "passed over", "any"));
+  EXPECT_THAT(errors_.items(),
+              ElementsAre("all", "order", "passed over", "any"));
 }
 
 TEST_F(Combine, WhenAnyPassesOverFailuresAndCancelsTheRest) {

@@ -150,11 +150,6 @@ class Group final : public FutureCore, public ListLink<Group> {
   // Null unless a coroutine has made a TaskGroup.
   Ref<HeldByCoroutine> held_by_maker_;
 
-  // The lock of `unfinished_` guards `tasks_`. Once the count is zero the group
-  // may be destroyed, so a task that has more to do takes a reference first.
-  LockedCount unfinished_;
-  GroupTaskList tasks_;
-
   Atomic<bool> has_errors_{false};  // Written under `mutex_`.
   Atomic<bool> cancelled_{false};
   // WhenDone sets this and then counts the tasks. The last task counts itself
@@ -178,6 +173,12 @@ class Group final : public FutureCore, public ListLink<Group> {
   // not in `tasks_` yet.
   IntrusiveList<GroupTask> held_;
   int64_t in_flight_ = 0;
+
+  // The lock of `unfinished_` guards `tasks_`. Once the count is zero the group
+  // may be destroyed, so a task that has more to do takes a reference first.
+  // These two are last, far from the flags that every spawner reads.
+  LockedCount unfinished_;
+  GroupTaskList tasks_;
 };
 
 }  // namespace drover::internal

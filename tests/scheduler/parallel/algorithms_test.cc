@@ -300,7 +300,8 @@ TEST(ParallelFor, ReturnsOneErrorAndReportsTheOther) {
     AwaitTrue([&] { return started == 2; });
     return absl::AbortedError(i == 0 ? "zero" : "one");
   });
-  EXPECT_THAT(errors.items(), ElementsAre(status.message() == "one" ? "zero" : "one"));
+  EXPECT_THAT(errors.items(),
+              ElementsAre(status.message() == "one" ? "zero" : "one"));
 }
 
 TEST(ParallelSort, OrdersStringsByAllTheirBytes) {
