@@ -117,8 +117,8 @@ auto Collect(Futures&&... futures) {
 
 // Returns a future for the first value that any input produces, and then
 // cancels the other inputs. If all fail, the result is the first error. Every
-// other error goes to the error handler, unless its input has a Recover. With
-// no inputs the result is kInvalidArgument.
+// other error goes to the error handler. With no inputs the result is
+// kInvalidArgument.
 template <class T>
 Future<T> WhenAny(std::vector<Future<T>> futures) {
   if (futures.empty()) {

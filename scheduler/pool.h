@@ -105,11 +105,11 @@ class Pool {
 
   // --- Ending ---
 
-  // Returns at once. From now on outsiders are refused, and blocked submitters
-  // give up. Accepted tasks still run, and may add more, and suspended jobs go
-  // on to their ends. One-shot timers still fire, and periodic ones are
-  // cancelled. If nothing moves for 10 s, the error handler is told what is
-  // left.
+  // Returns at once. From now on tasks from outside are refused, and blocked
+  // submitters give up. Accepted tasks still run, and may add more, and
+  // suspended jobs go on to their ends. One-shot timers still fire, and
+  // periodic ones are cancelled. If nothing moves for 10 s, the error handler
+  // is told what is left.
   void Shutdown();
 
   // Refuses everyone, sends running tasks a stop request, cancels suspended
