@@ -115,6 +115,13 @@ class JobId {
   internal::Ref<internal::FutureCore> future_;
 };
 
+// Whether the caller is in a destructor that runs because its coroutine was
+// cancelled.
+inline bool IsInCancelledCoroutine() {
+  return internal::RunScope::InnermostIs(
+      internal::RunScope::Kind::kCancelledFrame);
+}
+
 // Records which job holds a lock, so that DumpJobs can name it and find
 // deadlocks. Calls of Set and Clear must alternate.
 class Holder {

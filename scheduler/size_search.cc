@@ -111,6 +111,11 @@ bool SizeSearch::EndStandstill(const TunerOptions& options, const Usage& now) {
     if (size_ == options.ceiling ||
         (now.cpu_limit > 0 && size_ >= now.cpu_limit))
       return false;
+    // If one doubling has ended no task, the backend is stuck, and more calls
+    // would only add to its load.
+    if (std::exchange(ended_at_doubling_, now.ended) == now.ended &&
+        !now.tasks_may_need_queue)
+      return false;
     best_.reset();
     MoveTo(std::min(2 * size_, options.ceiling), now);
   }

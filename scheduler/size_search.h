@@ -87,6 +87,7 @@ class SizeSearch {
   // The count of ended tasks, and when it last moved or nothing was waiting.
   int64_t ended_ = 0;
   absl::Duration progress_at_ = {};
+  int64_t ended_at_doubling_ = -1;  // When a standstill last doubled the size.
 
   std::optional<Measurement> best_;
   std::array<Side, 2> sides_ = {};

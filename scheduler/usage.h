@@ -31,6 +31,10 @@ struct Usage {
 
   // The size that the CPUs could keep busy, or zero if that is unknown.
   int cpu_limit = 0;
+
+  // Whether running tasks may be waiting for queued ones, so that only a
+  // greater size can end a standstill.
+  bool tasks_may_need_queue = true;
 };
 
 }  // namespace drover

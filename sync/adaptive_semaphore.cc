@@ -31,6 +31,7 @@ AdaptiveSemaphore::AdaptiveSemaphore(
                search = SizeSearch()]() mutable {
     Usage usage = meter->Read();
     usage.waiting = state->waiting();
+    usage.tasks_may_need_queue = false;
     const auto size =
         static_cast<int>(std::min<int64_t>(state->size(), options.ceiling + 1));
     TunerDecision decision = search.Step(options, size, usage);

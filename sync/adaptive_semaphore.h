@@ -46,7 +46,7 @@ class AdaptiveSemaphore : public Semaphore {
 
   // Says that a call has failed, just before its permit is released. A backend
   // that answers an overload with quick errors then does not look faster for
-  // it.
+  // it. A permit that a cancelled coroutine releases counts so by itself.
   void NoteFailure();
 
  private:

@@ -41,6 +41,9 @@ void PermitMeter::OnReleased() {
   granted_at_.pop_front();
   --usage_.running;
   ++usage_.ended;
+  // A call that a time-out cuts short never reaches its NoteFailure. As a
+  // success, it would make an overloaded backend look fast.
+  if (extension::IsInCancelledCoroutine()) ++usage_.failed;
 }
 
 void PermitMeter::OnTurnedAway() {

@@ -51,6 +51,7 @@ class Generator {
           {.action = Disturbance::kDump, .after_steps = Below(nodes / 2)});
     }
     MakeLegal(program_);
+    program_.adaptive_semaphore = OneIn(4);
     return std::move(program_);
   }
 

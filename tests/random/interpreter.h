@@ -67,7 +67,10 @@ struct OpenGroup {
 class Interpreter {
  public:
   Interpreter(const Program& program, absl::Duration hang_limit)
-      : oracle_(program, hang_limit), executors_(oracle_), channels_(program) {}
+      : oracle_(program, hang_limit),
+        executors_(oracle_),
+        channels_(program),
+        locks_(program) {}
 
   void RunProgram();
 

@@ -310,6 +310,7 @@ std::string NameOf(const Node& node) {
 
 std::string ToString(const Program& program) {
   std::string text = program.context_hooks ? "with context hooks\n" : "";
+  if (program.adaptive_semaphore) text += "with an adaptive semaphore\n";
   for (int i = 0; i < program.executor_count(); ++i) {
     absl::StrAppend(&text, "e", i, " = ", Describe(program.executor(i)), "\n");
   }

@@ -336,6 +336,7 @@ struct Program {
   std::vector<Node> threads;
   std::vector<Disturbance> disturbances;
   bool context_hooks = false;
+  bool adaptive_semaphore = false;  // Whether the second one tunes itself.
 };
 
 // Calls `visit` for each node, before its inputs and then its steps.

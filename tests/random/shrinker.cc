@@ -144,6 +144,7 @@ class Shrinker {
       TryEdit([i](Program& program) { EraseAt(program.disturbances, i); });
     }
     TryEdit([](Program& program) { program.context_hooks = false; });
+    TryEdit([](Program& program) { program.adaptive_semaphore = false; });
   }
 
   void EditEachNode(NodeEdit edit) {

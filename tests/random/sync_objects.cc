@@ -128,15 +128,27 @@ void Channels::Finish() {
 
 // --- Locks ---
 
+Locks::Locks(const Program& program) {
+  if (!program.adaptive_semaphore) return;
+  // The tuning ends after a few steps, since a timer that went on for ever
+  // would hide a deadlock from the simulation.
+  adaptive_.emplace(
+      tuning_timers_.emplace(1), 1,
+      TunerOptions{.ceiling = 2, .period = absl::Milliseconds(100)},
+      [this, steps = 0](const TunerDecision&) mutable {
+        if (++steps == 4) tuning_timers_->Shutdown();
+      });
+}
+
 Future<Permit> Locks::Acquire(const Node& node) {
   const auto lock = static_cast<size_t>(node.count);
-  return lock < kSemaphores ? semaphores_[lock].Acquire()
+  return lock < kSemaphores ? semaphore(lock).Acquire()
                             : mutexes_.at(lock - kSemaphores).Acquire();
 }
 
 std::optional<Permit> Locks::TryAcquire(const Node& node) {
   const auto lock = static_cast<size_t>(node.count);
-  return lock < kSemaphores ? semaphores_[lock].TryAcquire()
+  return lock < kSemaphores ? semaphore(lock).TryAcquire()
                             : mutexes_.at(lock - kSemaphores).TryAcquire();
 }
 
@@ -168,10 +180,14 @@ void Locks::Resize(const Node& node) {
 }
 
 void Locks::Finish() {
+  if (tuning_timers_) {
+    tuning_timers_->Shutdown();
+    tuning_timers_->AwaitTermination(absl::InfiniteDuration()).IgnoreError();
+  }
   // Resizing keeps any permit that is missing or spare, and gives a known size.
-  for (Semaphore& semaphore : semaphores_) {
-    if (!semaphore.Resize(2).ok() || semaphore.available() != 2 ||
-        semaphore.waiting() != 0) {
+  for (size_t lock = 0; lock < kSemaphores; ++lock) {
+    if (!semaphore(lock).Resize(2).ok() || semaphore(lock).available() != 2 ||
+        semaphore(lock).waiting() != 0) {
       Fail("permits", "a semaphore did not get exactly its permits back");
     }
   }

@@ -77,6 +77,8 @@ class Locks {
     const size_t lock_;
   };
 
+  explicit Locks(const Program& program);
+
   Future<Permit> Acquire(const Node& node);
   std::optional<Permit> TryAcquire(const Node& node);
 
@@ -89,7 +91,13 @@ class Locks {
  private:
   static constexpr size_t kSemaphores = 2;
 
+  Semaphore& semaphore(size_t lock) {
+    return lock == 1 && adaptive_ ? *adaptive_ : semaphores_[lock];
+  }
+
   std::array<Semaphore, kSemaphores> semaphores_ = {Semaphore(1), Semaphore(2)};
+  std::optional<ScheduledPool<>> tuning_timers_;
+  std::optional<AdaptiveSemaphore> adaptive_;  // In place of the second.
   std::array<AsyncMutex, kObjects - kSemaphores> mutexes_;
   std::array<Relaxed<int>, kObjects> held_ = {};
   // The sizes that the first semaphore has had. A permit may have been given

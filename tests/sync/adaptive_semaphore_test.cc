@@ -96,6 +96,37 @@ TEST(AdaptiveSemaphore, PermitsThatAreHeldForGoodStarveNoCall) {
   }
 }
 
+TEST(AdaptiveSemaphore, DoesNotFloodABackendThatIsStuck) {
+  ManualExecutor clock;
+  AdaptiveSemaphore limit(clock, 2);
+  std::vector<Future<Permit>> calls(300);
+  for (Future<Permit>& call : calls) call = limit.Acquire();
+  clock.AdvanceBy(absl::Minutes(2));
+  EXPECT_EQ(limit.size(), 4);
+}
+
+TEST(AdaptiveSemaphore, ACallThatTimesOutIsNoSuccess) {
+  ManualExecutor clock;
+  AdaptiveSemaphore limit(clock, 16);
+  int succeeded = 0;
+  // The backend does 400 calls a second, and 20 at once take them too long.
+  const auto call = [&]() -> Future<void> {
+    const std::optional<Permit> permit = limit.TryAcquire();
+    if (!permit) co_return;
+    const auto callers = static_cast<double>(limit.size() - limit.available());
+    co_await Sleep(clock, absl::Milliseconds(10) * std::max(callers / 4, 1.0));
+    ++succeeded;
+  };
+  for (int millis = 0; millis < 10'000; ++millis) {
+    if (millis == 5'000) succeeded = 0;
+    WithTimeout(clock, clock.Submit(call), absl::Milliseconds(50))
+        .OnReady([](const absl::Status&) {});
+    clock.AdvanceBy(absl::Milliseconds(1));
+  }
+  EXPECT_GT(succeeded, 5 * 350);
+  clock.AdvanceBy(absl::Seconds(1));
+}
+
 TEST(AdaptiveSemaphore, IsASemaphoreWhosePermitsMayOutliveIt) {
   ManualExecutor timers;
   auto limit = std::make_unique<AdaptiveSemaphore>(timers, 50,
