@@ -134,6 +134,21 @@ loops_vectorise() {
     auto Double(drover::Executor on, float* x, long n) { return ParallelFor(on, 0, n, [x](long i) { x[i] *= 2; }); }'
 }
 
+# The thread that has used the library ends after that is unloaded.
+survives_dlclose() {
+  clang++ -std=c++20 -shared -fPIC -I "$work" -o "$work/plugin.so" "$work/drover/runtime/internal/os/posix/process.cc" -x c++ - <<<'
+    #include "drover/runtime/internal/os/process.h"
+    static drover::internal::ThreadExitHook hook = {[](auto&) {}};
+    extern "C" void Use() { AddThreadExitHook(hook); }'
+  clang++ -std=c++20 -pthread -o "$work/host" -x c++ - <<<'
+    #include <dlfcn.h>
+    #include <thread>
+    int main(int, char** argv) {
+      std::thread([&] { void* so = dlopen(argv[1], RTLD_NOW); ((void (*)())dlsym(so, "Use"))(); dlclose(so); }).join();
+    }'
+  "$work/host" "$work/plugin.so"
+}
+
 (($# > 0)) || set -- bzlmod_from_git bzlmod_from_archive vendored picks_back_end workspace loads_in_bazel_9 \
-  cmake_find_package headers_alone faulty_compiler_refuses_coroutines loops_vectorise
+  cmake_find_package headers_alone faulty_compiler_refuses_coroutines loops_vectorise survives_dlclose
 run_cases "$@"
