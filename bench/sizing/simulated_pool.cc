@@ -15,7 +15,14 @@ namespace drover::bench {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
-constexpr double kShortestSimulated = 0.01;
+
+// A batch must be short beside the tuner's period, or it would look like many
+// quick tasks. A backend that thrashes can stretch one a thousandfold.
+int64_t BatchSizeFor(const SimulatedLoad& load) {
+  const bool thrashes = load.before.thrashing > 0 || load.after.thrashing > 0;
+  return std::llround(
+      std::ceil((thrashes ? 0.001 : 0.01) / load.after.length()));
+}
 
 void Record(Histogram& histogram, double seconds, int64_t weight) {
   if (weight == 0) return;
@@ -27,7 +34,7 @@ void Record(Histogram& histogram, double seconds, int64_t weight) {
 
 SimulatedPool::SimulatedPool(const SimulatedLoad& load, int threads)
     : load_(load),
-      batch_(std::llround(std::ceil(kShortestSimulated / load.after.length()))),
+      batch_(BatchSizeFor(load)),
       dice_(load.seed * 1'000 + static_cast<uint64_t>(threads)),
       next_arrival_(load.rate > 0 ? 0 : kNever),
       threads_(threads) {

@@ -39,6 +39,34 @@ double VariationOf(const Histogram& histogram) {
   return std::sqrt(std::max(count * squares / (sum * sum) - 1, 0.0));
 }
 
+// It is zero if nothing is known.
+double GeometricMeanOf(const Histogram& histogram) {
+  if (histogram.count() <= 0) return 0;
+  constexpr int kPoints = 16;
+  double sum = 0;
+  for (int i = 0; i < kPoints; ++i) {
+    sum += std::log(
+        std::max(Seconds(histogram.Percentile((i + 0.5) / kPoints)), 1e-9));
+  }
+  return std::exp(sum / kPoints);
+}
+
+// Where a few long tasks decide the counts, those that outlast a shrinking take
+// up much of the smaller size, and make it look worse than it is. So the
+// typical task then counts for half. It never speaks for the greater size,
+// since it would not see a few tasks that have become far slower.
+double RatioOfThroughputs(const Measurement& a, const Measurement& b,
+                          double error) {
+  constexpr double kRough = 0.08;
+  const double ratio = b.throughput / a.throughput;
+  if (error < kRough || a.size == b.size || a.typical_run == 0 ||
+      b.typical_run == 0)
+    return ratio;
+  const double blend =
+      std::sqrt(ratio * (b.busy / b.typical_run) / (a.busy / a.typical_run));
+  return b.size < a.size ? std::max(ratio, blend) : std::min(ratio, blend);
+}
+
 }  // namespace
 
 Measurement::Measurement(int limit, const Usage& before, const Usage& after,
@@ -61,6 +89,7 @@ Measurement::Measurement(int limit, const Usage& before, const Usage& after,
   even = variation < 0.15 &&
          std::abs(busy * seconds / MeanOf(runs) - ended) <= std::max(busy, 1.0);
   run = even ? MeanOf(runs) : busy * seconds / count;
+  typical_run = GeometricMeanOf(runs);
   const double of_waves = (even ? 0.05 : 0.3) / std::max(turnovers(), 0.1);
   // A few tasks understate the variation, as they seldom include a long one.
   const double of_lengths =
@@ -104,8 +133,9 @@ void Measurement::Blend(const Measurement& later) {
   // The more precise one counts for more, but the figures still follow a drift.
   const double weight =
       std::max(0.25, 1 / (1 + std::pow(later.error / earlier.error, 2)));
-  for (const auto figure : {&Measurement::busy, &Measurement::throughput,
-                            &Measurement::run, &Measurement::wait}) {
+  for (const auto figure :
+       {&Measurement::busy, &Measurement::throughput, &Measurement::run,
+        &Measurement::typical_run, &Measurement::wait}) {
     this->*figure = std::lerp(earlier.*figure, later.*figure, weight);
   }
   error = std::hypot((1 - weight) * earlier.error, weight * later.error);
@@ -121,9 +151,9 @@ Comparison Compare(const Measurement& a, const Measurement& b) {
   // If the greater size is saturated, the other would be too, given time.
   const bool saturated = (a.saturated && (b.saturated || a.size > b.size)) ||
                          (b.saturated && b.size > a.size);
-  if (a.loses_tasks || b.loses_tasks || saturated) {
+  if (a.loses_tasks || b.loses_tasks)
     return {b.throughput / a.throughput, error};
-  }
+  if (saturated) return {RatioOfThroughputs(a, b, error), error};
   // Waits within the goal are as good as none.
   const bool are_free =
       a.meets_goal && b.meets_goal && !a.saturated && !b.saturated;

@@ -27,6 +27,8 @@ struct Measurement {
   double busy;        // The average number of running tasks.
   double throughput;  // Of the tasks that succeeded. It is never zero.
   double run;         // The mean.
+  // The geometric mean, which a few very long tasks hardly move.
+  double typical_run;
   // With a goal, the 99th percentile. Otherwise the mean, less what is
   // harmless.
   double wait;
