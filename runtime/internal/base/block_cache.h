@@ -18,6 +18,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <type_traits>
 #include <vector>
 
 #include "drover/runtime/internal/os/compiler.h"
@@ -111,6 +112,8 @@ class Recycled {
 template <class T>
 struct RecyclingAllocator {
   using value_type = T;
+  // Without this, assigning a vector would need its items to be movable.
+  using propagate_on_container_move_assignment = std::true_type;
 
   RecyclingAllocator() = default;
   template <class U>
