@@ -69,7 +69,7 @@ add_program(behaviour
   "scheduler/executors/executor_*"
   "scheduler/parallel/*"
   "scheduler/timers/* sync/* flow/*"
-  "scheduler/executors/thread_pool_test scheduler/executors/strand_test scheduler/sizing/*"
+  "scheduler/executors/thread_pool_test scheduler/executors/strand_test scheduler/sizing/sizing_test"
   "scheduler/executors/task_options_test scheduler/monitoring/*"
   "scheduler/composition/[b-js-w]*_test scheduler/composition/rig")
 target_link_libraries(behaviour PRIVATE drover::drover gmock)
