@@ -123,8 +123,6 @@ class ChunkSizer {
   // the time that this one took.
   void Record(uint64_t items);
 
-  Nanos elapsed() const { return last_ - start_; }
-
   // Tells `cost` about the chunks so far. The first is left out, since its time
   // may include waking other threads.
   void AddTo(ItemCost& cost, uint64_t weight) const {
@@ -136,9 +134,8 @@ class ChunkSizer {
   const uint64_t growth_;
   uint64_t size_ = 1;
   uint64_t items_ = 0;
-  const Nanos start_ = Now();
-  Nanos first_end_ = start_;
-  Nanos last_ = start_;
+  Nanos first_end_ = Now();
+  Nanos last_ = first_end_;
 };
 
 // One call of a parallel algorithm.
