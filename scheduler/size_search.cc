@@ -316,6 +316,10 @@ void SizeSearch::Judge(const Measurement& challenger, const Usage& now) {
   Side& behind = sides_[is_up ? 0 : 1];
   // The steps grow, but not once growth has stopped paying in full.
   const bool falters = is_up && ratio < 0.8 * challenger.size / best_->size;
+  // If it does pay, the tasks were not queueing, however quick earlier ones
+  // were.
+  if (is_up && !falters && challenger.run < 1.05 * best_->run)
+    shortest_run_ = std::max(shortest_run_, best_->run);
   ahead.step = falters ? std::min(ahead.step, 1.5)
                        : std::min(ahead.step * ahead.step, kLargestStep);
   ahead.ratio /= ratio;

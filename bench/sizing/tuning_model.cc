@@ -15,7 +15,7 @@
 #include "bench/sizing/simulated_load.h"
 #include "bench/sizing/simulated_trial.h"
 
-ABSL_FLAG(uint64_t, seed, 300'000,
+ABSL_FLAG(uint64_t, seed, 400'000,
           "That of the first load. Choose the tuner's constants only on seeds "
           "below this default");
 ABSL_FLAG(int, loads, 1'000, "How many loads to try");

@@ -118,6 +118,9 @@ Measurement::Measurement(int limit, const Usage& before, const Usage& after,
   const Histogram waits = Since(after.wait, before.wait);
   const bool has_goal = goal.queue_wait != absl::InfiniteDuration();
   wait = has_goal ? Seconds(waits.Percentile(0.99)) : MeanOf(waits);
+  // Only a few tasks of a burst are sampled. If it used up the limit, its last
+  // ones may have waited for one more task than any sample did.
+  if (has_goal && peak >= size) wait += run;
   // The histogram tells of an earlier queue. Little's law tells of this one.
   if (saturated) wait = static_cast<double>(after.waiting) * run / busy;
   meets_goal = has_goal && wait <= Seconds(goal.queue_wait);

@@ -359,6 +359,42 @@ TEST(Tune, KeepsAWaitWithinTheGoal) {
   EXPECT_THAT(hasty.TuneFor(60, tuner), Each(AllOf(Ge(23), Le(46))));
 }
 
+TEST(Tune, DoesNotTakeTasksThatHaveBecomeLongerForQueueing) {
+  Model model = {
+      .options = Sized(4, 4), .cpu = 0.001, .wait = 0, .clients = 400};
+  model.TuneFor(8);
+  model.wait = 0.02;
+  int greatest = 0;
+  for (int period = 0; period < 32; ++period) {
+    model.TuneFor(0.25);
+    greatest = std::max(greatest, model.last.best);
+    EXPECT_GE(5 * model.last.to, greatest) << model.last.ToString();
+  }
+  EXPECT_GE(greatest, 76);
+}
+
+// Each period has a burst of 80 tasks of 10 ms. The few that are sampled all
+// start at once, unless the size is far too small.
+TEST(SizeSearch, LeavesRoomForTheTasksOfABurstThatAreNotSampled) {
+  const TunerOptions options = {.goal = {absl::Milliseconds(5)}};
+  SizeSearch search;
+  Usage usage;
+  TunerDecision decision = {.to = 256};
+  for (int period = 0; period < 200; ++period) {
+    usage.time += options.period;
+    usage.busy_time += 80 * absl::Milliseconds(10);
+    usage.ended += 80;
+    usage.peak = std::min(decision.to, 80);
+    usage.run.counts[Histogram::BucketOf(10'000'000)] += 80;
+    usage.run.sum = usage.busy_time;
+    usage.wait.counts[Histogram::BucketOf(decision.to < 50 ? 10'000'000 : 0)] +=
+        80;
+    decision = search.Step(options, decision.to, usage);
+    ASSERT_GE(decision.best, 80) << decision.ToString();
+  }
+  EXPECT_LT(decision.best, 120);
+}
+
 TEST(Tune, KeepsWithinTheFloorAndTheCeiling) {
   const TunerOptions tuner = {.floor = 6, .ceiling = 9};
   Model model = {Sized(0, 512)};
