@@ -232,6 +232,7 @@ class AnyCombinator final : public Combinator {
     if (!succeeded && !any_failed_.exchange(true)) {
       first_error_ = input.TakeOutcome();
     } else if (!succeeded) {
+      // This is reported before the count below lets the output be settled.
       input.DiscardResult();
     }
     const bool all_failed = !succeeded && --yet_to_fail_ == 0;
@@ -240,7 +241,7 @@ class AnyCombinator final : public Combinator {
       CancelInputs();
       output->Settle(succeeded ? MoveResult<T>(input, *output)
                                : std::exchange(first_error_, {}));
-    } else {
+    } else if (succeeded) {
       input.DiscardResult();
     }
     // Only after the last input is it sure that the first error is no result.

@@ -90,12 +90,16 @@ Outcome FutureCore::CallInScope(ExecutorCore* host, RunScope::Kind kind) {
   };
   absl::Status status =
       options == nullptr ? Call(host) : options->context.Run(start);
-  if (status.ok()) return {};
+  return status.ok() ? Outcome() : FailureOfRun(std::move(status), host);
+}
+
+DROVER_NOINLINE Outcome FutureCore::FailureOfRun(absl::Status error,
+                                                 ExecutorCore* host) {
   const bool asked_for =
-      (absl::IsCancelled(status) && word_.Load().cancelled()) ||
-      AnswersShutdown(host, status);
-  return {std::move(status),
-          asked_for ? Ref<ErrorSink>() : SinkFor(host, options)};
+      (absl::IsCancelled(error) && word_.Load().cancelled()) ||
+      AnswersShutdown(host, error);
+  return {std::move(error),
+          asked_for ? Ref<ErrorSink>() : SinkFor(host, metadata())};
 }
 
 DROVER_FLATTEN RunResult FutureCore::Run(ExecutorCore* host, bool /*counted*/) {

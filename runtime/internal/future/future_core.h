@@ -298,6 +298,9 @@ class FutureCore : public Recycled {
   // Calls Call with the task's context installed, inside a RunScope of `kind`.
   Outcome CallInScope(ExecutorCore* host, RunScope::Kind kind);
 
+  // Gives an `error` from Call its sink, unless it only answers a cancellation.
+  Outcome FailureOfRun(absl::Status error, ExecutorCore* host);
+
   // Makes `listener` listen to `input` on behalf of this future, which is
   // already claimed. Stores `input` in `slot` for cancellers and waiters to
   // find, and cancels it if this future is cancelled. Returns as Listen does.

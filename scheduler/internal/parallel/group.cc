@@ -17,7 +17,6 @@
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/stack.h"
-#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_ref.h"
 #include "drover/runtime/internal/task/task_access.h"
@@ -155,8 +154,8 @@ DROVER_FLATTEN bool Group::TryAddLocally(GroupTask& task) {
                                                                      : nullptr;
   Ref<FutureCore> watched;
   {
-    LockedCount::Lock unfinished(branch != nullptr ? branch->unfinished_
-                                                   : unfinished_);
+    GroupTaskList::Lock unfinished(branch != nullptr ? branch->unfinished_
+                                                     : unfinished_);
     // A branch may have been cancelled by a call that an earlier Wait has
     // overtaken, and a second Cancel would not look into it.
     const FutureWord::Snapshot state = parent.Load();
@@ -165,7 +164,7 @@ DROVER_FLATTEN bool Group::TryAddLocally(GroupTask& task) {
     task.group_ = this;
     task.branch_ = branch;
     task.word().InitQueued(pool);
-    (branch != nullptr ? branch->tasks_ : tasks_).Add(task);
+    unfinished.Add(task);
     if (state.watched()) {
       watched = Ref<FutureCore>::Share(
           branch != nullptr ? static_cast<FutureCore*>(branch) : this);
@@ -190,9 +189,9 @@ DROVER_NOINLINE GroupBranch* Group::BranchOfCaller() {
     if (!TryAllocate([&] { caller->own_branch_ = new GroupBranch(*this); }))
       return nullptr;
     {
-      LockedCount::Lock unfinished(unfinished_);
+      GroupTaskList::Lock unfinished(unfinished_);
       ++unfinished.value;
-      tasks_.Add(*caller->own_branch_);
+      unfinished.Add(*caller->own_branch_);
     }
     word().NotifyChanged();
   }
@@ -227,7 +226,7 @@ DROVER_NOINLINE absl::Status Group::AddLimited(GroupTask& task) {
         [this] { return CountUnfinished() < max_in_flight_ || cancelled(); });
   }
   {
-    LockedCount::Lock unfinished(unfinished_);
+    GroupTaskList::Lock unfinished(unfinished_);
     ++unfinished.value;
   }
   if (refusing_) return Refuse(task);
@@ -280,11 +279,11 @@ absl::Status Group::Launch(GroupTask& task, int64_t added, SubmitMode mode) {
   Ref<Group> keep_alive;
   bool refused = false;
   {
-    LockedCount::Lock unfinished(unfinished_);
+    GroupTaskList::Lock unfinished(unfinished_);
     unfinished.value += added;
     // A refused task is not listed, so that nobody else can end it first.
     refused = added > 0 && refusing_;
-    if (!refused) tasks_.Add(task);
+    if (!refused) unfinished.Add(task);
     if (refused || cancelled() || word().Load().watched()) {
       keep_alive = Ref<Group>::Share(this);
     }
@@ -327,39 +326,19 @@ void Group::Finish(GroupTask& task) {
                           : CountFinished(&task);
 }
 
-bool Group::TryFinishUnshared(GroupTask& task) {
-  if (task.launched_) return false;
-  LockedCount::Lock unfinished(unfinished_);
-  // Only a reader of `tasks_` could add a reference, and it needs the lock.
-  if (!task.word().has_one_reference() ||
-      (unfinished.value == 1 && IsObserved())) {
-    return false;
-  }
-  tasks_.Remove(task);
-  --unfinished.value;
-  return true;
-}
-
 // `task` is null for a deadline.
 void Group::CountFinished(GroupTask* task) {
   Ref<Group> keep_alive;
   bool last = false;
   {
-    LockedCount::Lock unfinished(unfinished_);
-    if (task != nullptr) tasks_.Remove(*task);
-    last = --unfinished.value == 0;
+    GroupTaskList::Lock unfinished(unfinished_);
+    last = unfinished.Finish(task);
     if (!(last || max_in_flight_ != kUnbounded) || !IsObserved()) return;
     keep_alive = Ref<Group>::Share(this);
   }
   word().NotifyChanged();
   if (last && held_by_maker_) held_by_maker_->OnLastTaskFinished();
   if (last && has_done_futures_) NotifyIfDone();
-}
-
-// Whether anybody has to be told that the tasks have finished. One who starts
-// to observe later counts the tasks, and so waits for the caller's lock.
-bool Group::IsObserved() {
-  return word().Load().watched() || has_done_futures_ || held_by_maker_;
 }
 
 void Group::RecordError(Outcome error) {
@@ -387,7 +366,7 @@ void Group::CancelTasks() {
   word().NotifyChanged();
   Dependencies tasks;
   uint64_t cursor = 0;
-  List(tasks, cursor, SIZE_MAX);
+  unfinished_.List(tasks, cursor, SIZE_MAX);
   while (GroupTask* const task = held.front()) {
     held.Remove(*task);
     task->Drop({CancelledBeforeStart()});
@@ -438,7 +417,7 @@ void Group::OnDeadline(FutureCore& timer) {
     deadline_error_ = std::move(error);
     refusing_ = true;
     // Tasks that ended in time have succeeded, even if nobody has asked yet.
-    LockedCount::Lock unfinished(unfinished_);
+    GroupTaskList::Lock unfinished(unfinished_);
     if (unfinished.value == 0) return;
     // This call counts as a task, or it could cancel those spawned after a
     // Wait.
@@ -460,14 +439,9 @@ void Group::FailForDeadline() {
 
 // --- Waiting ---
 
-bool Group::List(Dependencies& tasks, uint64_t& cursor, size_t limit) {
-  const LockedCount::Lock unfinished(unfinished_);
-  return tasks_.List(tasks, cursor, limit);
-}
-
 bool Group::ListDependencies(Dependencies& dependencies, uint64_t& cursor) {
   const size_t first = dependencies.size();
-  const bool more = List(dependencies, cursor, kDependencyBatch);
+  const bool more = unfinished_.List(dependencies, cursor, kDependencyBatch);
   if (!has_deadline_ || refusing_) return more;
   // A waiter that ran a task could not fire the timer, and might be the only
   // thread that can. So it leaves the tasks to others, as it does under
@@ -573,7 +547,7 @@ void Group::RunForks() {
     return;
   Worker& worker = *this_worker;
   constexpr int kMostRuns = 4'096;
-  for (int runs = 0; runs < kMostRuns && !unfinished_.IsSurelyZero() &&
+  for (int runs = 0; runs < kMostRuns && !unfinished_.count().IsSurelyZero() &&
                      !has_deadline_ &&
                      pool->runner().RunLatestFork(worker, *this);) {
     ++runs;
@@ -584,7 +558,7 @@ void Group::RunForks() {
 // `done()`. After the last task, `cursor` goes back to the first.
 void Group::RunBatch(uint64_t& cursor, absl::FunctionRef<bool()> done) {
   Dependencies tasks;
-  if (!List(tasks, cursor, kDependencyBatch)) cursor = 0;
+  if (!unfinished_.List(tasks, cursor, kDependencyBatch)) cursor = 0;
   for (size_t i = 0; i < tasks.size() && !done(); ++i) {
     executor_->RunAwaited(*tasks[i].future);
     RunForks();

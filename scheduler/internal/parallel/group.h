@@ -29,7 +29,6 @@
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
-#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_ref.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -60,10 +59,6 @@ class Group final : public FutureCore, public ListLink<Group> {
   // Called when `task` is ready. Records its error and counts it as finished.
   void Finish(GroupTask& task);
 
-  // A quicker Finish for a task that has succeeded, and is not ready. Fails if
-  // there is any reference to `task` but the caller's, or more to do.
-  bool TryFinishUnshared(GroupTask& task);
-
   // Runs the tasks that this thread has forked, which is usually all that there
   // is to a wait. Returns false if Wait must follow.
   bool TryFinishForks();
@@ -79,7 +74,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   // then or has another timer.
   void SetDeadline(const Ref<FutureCore>& timer);
 
-  int64_t CountUnfinished() const { return unfinished_.Load(); }
+  int64_t CountUnfinished() const { return unfinished_.count().Load(); }
 
   // Does the work of the TaskGroup's destructor.
   void Close();
@@ -93,6 +88,8 @@ class Group final : public FutureCore, public ListLink<Group> {
   }
 
  private:
+  friend class GroupTask;
+
   class DeadlineListener;
   class Done;
   class HeldByCoroutine;
@@ -105,7 +102,6 @@ class Group final : public FutureCore, public ListLink<Group> {
   void WaitToClose();
   void RunBatch(uint64_t& cursor, absl::FunctionRef<bool()> done);
   void RunTasksUntil(absl::FunctionRef<bool()> done);
-  bool List(Dependencies& tasks, uint64_t& cursor, size_t limit);
 
   GroupBranch* BranchOfCaller();
   void AddMetadata(GroupTask& task, TaskOptions* options);
@@ -116,14 +112,19 @@ class Group final : public FutureCore, public ListLink<Group> {
   void LaunchHeldTasks();
   void RecordError(Outcome error);
   void CountFinished(GroupTask* task);
-  bool IsObserved();
+
+  // Whether anybody has to be told that the tasks have finished. One who starts
+  // to observe later counts the tasks, and so waits for the caller's lock.
+  bool IsObserved() {
+    return word().Load().watched() || has_done_futures_ || !!held_by_maker_;
+  }
 
   void OnDeadline(FutureCore& timer);
   void FailForDeadline();
 
   // Whether Wait would return OK at once, and have nothing to reset.
   bool IsPlainlyDone() const {
-    return unfinished_.IsSurelyZero() && !has_errors_ && !cancelled() &&
+    return unfinished_.count().IsSurelyZero() && !has_errors_ && !cancelled() &&
            !has_deadline_ && !has_done_futures_;
   }
 
@@ -170,15 +171,12 @@ class Group final : public FutureCore, public ListLink<Group> {
   absl::Status deadline_error_;
   std::vector<Done*> done_futures_;  // Each has the producer's reference.
   // `held_` has the tasks that are waiting because of max_in_flight. They are
-  // not in `tasks_` yet.
+  // not listed in `unfinished_` yet.
   IntrusiveList<GroupTask> held_;
   int64_t in_flight_ = 0;
 
-  // The lock of `unfinished_` guards `tasks_`. Once the count is zero the group
-  // may be destroyed, so a task that has more to do takes a reference first.
-  // These two are last, far from the flags that every spawner reads.
-  LockedCount unfinished_;
-  GroupTaskList tasks_;
+  // This is last, far from the flags that every spawner reads.
+  GroupTaskList unfinished_;
 };
 
 }  // namespace drover::internal

@@ -4,22 +4,51 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/scheduler/internal/parallel/group.h"
 
 namespace drover::internal {
 
+// A task with no options has no context to install and no hook to call, so if
+// it succeeds there is nothing to settle.
+RunResult GroupTask::Run(ExecutorCore* host, bool counted) {
+  if (metadata() != nullptr) return FutureCore::Run(host, counted);
+  absl::Status status;
+  {
+    const RunScope scope(this, host);
+    status = Call(host);
+    if (status.ok()) [[likely]] {
+      DestroyCallable();
+      return RunResult::kSucceeded;
+    }
+  }
+  Settle(FailureOfRun(std::move(status), host));
+  return RunResult::kFailed;
+}
+
 // A task that has succeeded, and that nobody else refers to, need never become
 // ready.
-void GroupTask::Complete() {
-  if (status().ok() && nested_count_.IsSurelyZero() && own_branch_ == nullptr &&
-      (branch_ != nullptr ? branch_->TryFinishUnshared(*this)
-                          : group_->TryFinishUnshared(*this))) {
-    return DropRef();
-  }
+DROVER_FLATTEN void GroupTask::Complete() {
+  if (status().ok() && TryFinishUnshared()) return DropRef();
   FutureCore::Complete();
+}
+
+bool GroupTask::TryFinishUnshared() {
+  if (launched_ || own_branch_ != nullptr || !nested_count_.IsSurelyZero())
+    return false;
+  GroupTaskList::Lock unfinished(branch_ != nullptr ? branch_->unfinished_
+                                                    : group_->unfinished_);
+  // Only a reader of the list could add a reference, and it needs the lock.
+  if (!word().has_one_reference() ||
+      (unfinished.value == 1 && (branch_ != nullptr || group_->IsObserved()))) {
+    return false;
+  }
+  unfinished.Finish(this);
+  return true;
 }
 
 void GroupTask::OnReady(FutureCore& /*self*/) {
@@ -61,6 +90,7 @@ void GroupTask::RemoveNested(Group& group) {
 
 bool GroupTaskList::List(FutureCore::Dependencies& tasks, uint64_t& cursor,
                          size_t limit) {
+  const Lock lock(*this);
   GroupTask* task = cursor > 0 ? last_listed_ : nullptr;
   while (task != nullptr && task->sequence_ > cursor) {
     task = task->previous_in_list();
@@ -79,40 +109,24 @@ bool GroupTaskList::List(FutureCore::Dependencies& tasks, uint64_t& cursor,
 GroupBranch::GroupBranch(Group& group) {
   group_ = &group;
   word().Claim();
-  LockedCount::Lock unfinished(unfinished_);
+  GroupTaskList::Lock unfinished(unfinished_);
   unfinished.value = 1;
 }
 
 void GroupBranch::CountFinished(GroupTask* task) {
-  {
-    LockedCount::Lock unfinished(unfinished_);
-    if (task != nullptr) tasks_.Remove(*task);
-    if (--unfinished.value > 0) return;
-  }
-  Publish();
-}
-
-bool GroupBranch::TryFinishUnshared(GroupTask& task) {
-  LockedCount::Lock unfinished(unfinished_);
-  if (!task.word().has_one_reference() || unfinished.value == 1) return false;
-  tasks_.Remove(task);
-  --unfinished.value;
-  return true;
+  const bool last = GroupTaskList::Lock(unfinished_).Finish(task);
+  if (last) Publish();
 }
 
 bool GroupBranch::ListDependencies(Dependencies& dependencies,
                                    uint64_t& cursor) {
-  const LockedCount::Lock unfinished(unfinished_);
-  return tasks_.List(dependencies, cursor, kDependencyBatch);
+  return unfinished_.List(dependencies, cursor, kDependencyBatch);
 }
 
 void GroupBranch::ListInputsToCancel(Inputs& inputs, CancelMode /*mode*/) {
   Dependencies tasks;
-  {
-    const LockedCount::Lock unfinished(unfinished_);
-    uint64_t cursor = 0;
-    tasks_.List(tasks, cursor, SIZE_MAX);
-  }
+  uint64_t cursor = 0;
+  unfinished_.List(tasks, cursor, SIZE_MAX);
   for (Dependency& task : tasks) inputs.push_back(std::move(task.future));
 }
 

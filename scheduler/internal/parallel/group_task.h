@@ -29,6 +29,7 @@ class GroupTask : public FutureCore,
 
   FutureKind kind() const final { return kKind; }
   const FutureCore* forked_by() const final { return forked_by_; }
+  RunResult Run(ExecutorCore* host, bool counted) override;
   void Complete() override;
 
   // Lists the groups that the task has made, since it cannot end before they
@@ -47,6 +48,9 @@ class GroupTask : public FutureCore,
   friend class GroupBranch;
   friend class GroupTaskList;
 
+  // A quicker way to finish for a task that has succeeded, and is not ready.
+  // Fails if there is any reference to it but the caller's, or more to do.
+  bool TryFinishUnshared();
   void OnReady(FutureCore& self) final;
 
   Group* group_ = nullptr;  // It lasts for as long as it counts this task.
@@ -74,26 +78,47 @@ GroupTask& NewGroupTask(F&& f) {
 
 // The unfinished tasks of a group or a branch, oldest first, for whoever waits
 // for them or cancels them. It holds no references, since a task leaves it
-// before the producer's is dropped. Not thread-safe.
+// before the producer's is dropped. Thread-safe.
+//
+// The count may include work that is not listed. Once it is zero the owner may
+// be destroyed, so whoever has more to do takes a reference under the lock.
 class GroupTaskList {
  public:
-  void Add(GroupTask& task) {
-    task.sequence_ = ++last_sequence_;
-    tasks_.PushBack(task);
-  }
+  // Holds the lock. Its `value` is the count.
+  class Lock : public LockedCount::Lock {
+   public:
+    explicit Lock(GroupTaskList& list)
+        : LockedCount::Lock(list.count_), list_(list) {}
 
-  // Does nothing if `task` was never added.
-  void Remove(GroupTask& task) {
-    if (task.sequence_ == 0) return;
-    if (last_listed_ == &task) last_listed_ = task.previous_in_list();
-    tasks_.Remove(task);
-  }
+    // Lists `task`, which the caller counts.
+    void Add(GroupTask& task) {
+      task.sequence_ = ++list_.last_sequence_;
+      list_.tasks_.PushBack(task);
+    }
+
+    // Counts one as finished, and unlists `task` unless it is null or was never
+    // added. Returns whether that was the last.
+    bool Finish(GroupTask* task) {
+      if (task != nullptr && task->sequence_ != 0) {
+        if (list_.last_listed_ == task)
+          list_.last_listed_ = task->previous_in_list();
+        list_.tasks_.Remove(*task);
+      }
+      return --value == 0;
+    }
+
+   private:
+    GroupTaskList& list_;
+  };
+
+  const LockedCount& count() const { return count_; }
 
   // Adds up to `limit` tasks that come after `cursor`, and advances `cursor`.
   // Returns whether there are more.
   bool List(FutureCore::Dependencies& tasks, uint64_t& cursor, size_t limit);
 
  private:
+  LockedCount count_;  // Its lock guards the rest.
   IntrusiveList<GroupTask> tasks_;
   uint64_t last_sequence_ = 0;
   // Where the latest call of List stopped, which is near the next one's cursor.
@@ -115,7 +140,6 @@ class GroupBranch final : public GroupTask {
 
   // As in Group. `task` is null for the task that made the branch.
   void CountFinished(GroupTask* task);
-  bool TryFinishUnshared(GroupTask& task);
 
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
   void ListInputsToCancel(Inputs& inputs, CancelMode mode) override;
@@ -123,10 +147,10 @@ class GroupBranch final : public GroupTask {
 
  private:
   friend class Group;
+  friend class GroupTask;
 
   const ThreadContext* const thread_ = &this_thread;
-  LockedCount unfinished_;  // Its lock guards `tasks_`.
-  GroupTaskList tasks_;
+  GroupTaskList unfinished_;
 };
 
 }  // namespace drover::internal

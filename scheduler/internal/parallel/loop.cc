@@ -1,8 +1,10 @@
 #include "drover/scheduler/internal/parallel/loop.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <stop_token>
 #include <utility>
 #include <vector>
@@ -117,6 +119,7 @@ struct alignas(kFalseSharingRange) Loop::Stripe {
 
 Loop::Loop(ExecutorCore& executor, const std::stop_token& stop)
     : executor_(executor),
+      callers_metadata_(RunScope::CurrentMetadata()),
       parallelism_(executor.parallelism()),
       stop_(stop),
       shutdown_(executor.stop_token()) {}
@@ -238,7 +241,10 @@ void Loop::SplitIntoStripes(const Pass& pass, uint64_t begin) {
                : threads - 1;
   };
   const size_t callers = own_stripe();
-  std::vector<Stripe> stripes(threads);
+  // An aligned allocation would take a good part of a short loop's overhead.
+  std::array<Stripe, 8> few;
+  std::vector<Stripe> many(threads > few.size() ? threads : 0);
+  const std::span stripes(many.empty() ? few.data() : many.data(), threads);
   const uint64_t share = (count - pass.callers_lead) / threads;
   for (size_t i = 0; i < threads; ++i) {
     const uint64_t size =
@@ -320,7 +326,7 @@ void Loop::Update(absl::Status status) {
   if (!failed_.exchange(true)) {
     error_ = std::move(status);
   } else if (!absl::IsCancelled(status)) {
-    SinkFor(&executor_, RunScope::CurrentMetadata())->Report(status);
+    SinkFor(&executor_, callers_metadata_)->Report(status);
   }
 }
 

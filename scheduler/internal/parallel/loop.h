@@ -177,6 +177,7 @@ class Loop {
   void Drain(const Pass& pass, Stripe& stripe, bool record_cost);
 
   ExecutorCore& executor_;
+  const TaskMetadata* const callers_metadata_;  // It names the later errors.
   const int parallelism_;
   const std::stop_token& stop_;
   const std::stop_token& shutdown_;

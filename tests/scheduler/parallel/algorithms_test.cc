@@ -304,6 +304,25 @@ TEST(ParallelFor, ReturnsOneErrorAndReportsTheOther) {
               ElementsAre(status.message() == "one" ? "zero" : "one"));
 }
 
+TEST(ParallelFor, ReportsAHelpersErrorWithTheCallersName) {
+  Log<std::string> names;
+  const auto on_error = [&](const absl::Status& error) {
+    names.Add(std::string(
+        error.GetPayload("drover/task_name").value_or(absl::Cord())));
+  };
+  FixedPool<> pool(3, {.on_error = on_error});
+  std::atomic<int> started = 0;
+  const auto loop = [&] {
+    return ParallelFor(pool, 0, 3, [&](int64_t /*i*/) {
+      ++started;
+      AwaitTrue([&] { return started == 3; });
+      return absl::AbortedError("no luck");
+    });
+  };
+  EXPECT_FALSE(pool.Submit(loop, {.name = "import"}).Get().ok());
+  EXPECT_THAT(names.items(), ElementsAre("import", "import"));
+}
+
 TEST(ParallelSort, OrdersStringsByAllTheirBytes) {
   const FixedPool<> pool(2);
   std::mt19937 random(1);
