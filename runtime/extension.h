@@ -25,6 +25,7 @@
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/future/waiter_core.h"
+#include "drover/runtime/internal/os/processor.h"
 #include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/spin_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
@@ -46,6 +47,9 @@ using internal::SpinLock;
 using internal::LockedCount;
 
 using internal::kCacheLine;
+
+// Starts to fetch a cache line that is about to be written.
+using internal::Prefetch;
 
 template <class T>
 class Waiter;

@@ -19,6 +19,8 @@ namespace drover::bench {
 
 using Kind = sim::Step::Kind;
 
+constexpr const char* kFutexLocks = "the kernel's locks on futexes";
+
 sim::Nanos Machine::Now(size_t thread) const {
   return sim::kStartTime + static_cast<sim::Nanos>(clocks_[thread]);
 }
@@ -41,6 +43,9 @@ bool Machine::EndStep(size_t thread, const sim::Step& step) {
     case Kind::kStore:
     case Kind::kModify:
       return Access(thread, step);
+    case Kind::kPrefetch:
+      Prefetch(thread, step);
+      break;
     case Kind::kAfterWrite:
       break;
     case Kind::kPause:
@@ -52,6 +57,7 @@ bool Machine::EndStep(size_t thread, const sim::Step& step) {
     case Kind::kYield:
     case Kind::kSystemCall:
       clock += costs_.system_call;
+      if (step.address != nullptr) LockFutex(thread, step.address);
       break;
     case Kind::kHeavyFence:
       // The clock of a thread that sleeps is set again when it wakes.
@@ -93,6 +99,10 @@ bool Machine::Access(size_t thread, const sim::Step& step) {
       fetching_[thread] = true;
       return false;
     }
+  } else if (step.kind != Kind::kStore && clock < line.prefetched_at) {
+    waits_[{step.where.file_name(), step.where.line()}] +=
+        line.prefetched_at - clock;
+    clock = line.prefetched_at;
   }
   if (writes) {
     line.holders.reset();
@@ -101,6 +111,33 @@ bool Machine::Access(size_t thread, const sim::Step& step) {
   line.holders[thread] = true;
   clock += costs_.plain + (step.kind == Kind::kModify ? costs_.modify : 0);
   return true;
+}
+
+// The line's transfer takes its turn as any other does, but the thread goes on.
+void Machine::Prefetch(size_t thread, const sim::Step& step) {
+  Line& line = LineOf(step);
+  if (Misses(line, thread, step)) {
+    line.free_at = line.prefetched_at =
+        std::max(clocks_[thread], line.free_at) + costs_.transfer;
+  }
+  line.holders.reset();
+  line.holders[thread] = true;
+  line.dirty = true;
+  clocks_[thread] += costs_.plain;
+}
+
+// The kernel keeps a futex's waiters under a spin lock. A core that did not
+// have that lock last must fetch it, and the list that it guards.
+void Machine::LockFutex(size_t thread, const void* futex) {
+  constexpr int kLines = 2;
+  Line& lock = futex_locks_[futex];
+  if (lock.holders[thread]) return;
+  lock.holders.reset();
+  lock.holders[thread] = true;
+  double& clock = clocks_[thread];
+  lock.free_at = std::max(clock, lock.free_at) + kLines * costs_.transfer;
+  waits_[{kFutexLocks, 0}] += lock.free_at - clock;
+  clock = lock.free_at;
 }
 
 size_t Machine::Choose(std::span<const size_t> runnable) {
@@ -141,9 +178,10 @@ std::string Machine::DescribeWaits(size_t count, double core_nanos) const {
   for (const auto& [place, nanos] : waits_) {
     const std::string path = place.first;
     const std::string file = path.substr(path.rfind('/') + 1);
-    by_place[file.empty()        ? "operators of atomics, such as ++"
-             : file == "libc.cc" ? "mutexes"
-                                 : absl::StrCat(file, ":", place.second)] +=
+    by_place[file.empty()          ? "operators of atomics, such as ++"
+             : file == "libc.cc"   ? "mutexes"
+             : file == kFutexLocks ? file
+                                   : absl::StrCat(file, ":", place.second)] +=
         nanos;
   }
   std::vector<std::pair<double, std::string>> sorted;

@@ -71,12 +71,15 @@ class Machine final : public sim::Schedule {
   struct Line {
     std::bitset<kMaxThreads> holders;
     bool dirty = false;
-    double free_at = 0;  // When its latest transfer ends.
+    double free_at = 0;        // When its latest transfer ends.
+    double prefetched_at = 0;  // When its latest prefetch brings it.
   };
 
   Line& LineOf(const sim::Step& step);
   static bool Misses(const Line& line, size_t thread, const sim::Step& step);
   bool Access(size_t thread, const sim::Step& step);
+  void Prefetch(size_t thread, const sim::Step& step);
+  void LockFutex(size_t thread, const void* futex);
   void ResumeAt(size_t thread, double time);
 
   const int cpus_;
@@ -85,6 +88,7 @@ class Machine final : public sim::Schedule {
   double earliest_other_ =
       0;  // Of the threads that could run in this one's place.
   std::unordered_map<uintptr_t, Line> lines_;
+  std::unordered_map<const void*, Line> futex_locks_;
   std::map<std::pair<const char*, uint32_t>, double>
       waits_;                          // By file and line.
   std::bitset<kMaxThreads> fetching_;  // The threads that wait for a line.

@@ -84,6 +84,7 @@ void GraphRun::Start() {
   if (std::exchange(state_.has_partial_counts, true)) {
     for (auto& count : state_.met) count.store(0, std::memory_order_relaxed);
   }
+  uses_counts_ = plan.edge_count() + plan.roots().size() > plan.size();
   if (timed_) state_.times.resize(plan.size());
   state_.timed = timed_;
   state_.ranked.ranks().clear();
@@ -150,6 +151,11 @@ void GraphRun::Push(int lane, Index node) {
 }
 
 Index GraphRun::RunNode(int lane, Index node) {
+  // Other cores have the successors' counts, which can travel while this runs.
+  if (uses_counts_) {
+    for (const Index successor : state_.plan.successors(node))
+      extension::Prefetch(&state_.met[successor]);
+  }
   if (timed_) state_.times[node].start = Now() - started_at_;
   const std::optional<absl::Status> status =
       state_.nodes[node]->body(*this, node);

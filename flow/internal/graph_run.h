@@ -54,7 +54,8 @@ class GraphRun final : public extension::ParallelJob {
   const bool longest_path_first_;
   const bool timed_;
   bool has_graph_ = false;
-  bool ranked_ = false;  // Whether the ready nodes are in `state_.ranked`.
+  bool uses_counts_ = false;  // Whether any node has several predecessors.
+  bool ranked_ = false;       // Whether the ready nodes are in `state_.ranked`.
   extension::Atomic<bool> failed_{false};  // Whether any node has.
   int64_t started_at_ = 0;
 };

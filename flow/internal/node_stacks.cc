@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <span>
 #include <vector>
@@ -27,6 +28,7 @@ void NodeStacks::Reset(int lanes, std::span<const Index> roots) {
 
 Popped NodeStacks::Pop(int lane) {
   Stack& own = StackOf(lane);
+  uint16_t first = 0;
   {
     Lock size(own.size);
     if (size.value > 0) {
@@ -37,9 +39,13 @@ Popped NodeStacks::Pop(int lane) {
       // node in another.
       return {node, true};
     }
+    // Each search starts somewhere else, so that thieves do not pick one
+    // victim.
+    constexpr uint16_t kStride = 37;
+    first = own.first_victim += kStride;
   }
-  for (int offset = 1; offset < std::ssize(stacks_); ++offset) {
-    Stack& victim = StackOf(lane + offset);
+  for (int offset = 0; offset < std::ssize(stacks_); ++offset) {
+    Stack& victim = StackOf(lane + first + offset);
     if (victim.size.IsSurelyZero()) continue;
     const Index node = Steal(victim, own);
     if (node != kNone) return {node, true};
@@ -47,20 +53,26 @@ Popped NodeStacks::Pop(int lane) {
   return {};
 }
 
-// Moves the older half of the victim's nodes, and returns one of them.
+// Moves the older half of the victim's nodes, and returns one of them. It holds
+// one lock at a time, or lanes would wait for each other in long chains. No
+// other lane can find the nodes in between, so the caller must wake one.
 Index NodeStacks::Steal(Stack& victim, Stack& own) {
-  // Thieves lock in one order, so that two cannot wait for each other.
-  Stack& first = *std::min(&victim, &own);
-  Stack& second = *std::max(&victim, &own);
-  Lock first_size(first.size);
-  Lock second_size(second.size);
-  if (victim.nodes.empty()) return kNone;
-  const auto last = victim.nodes.begin() + (std::ssize(victim.nodes) - 1) / 2;
-  const Index node = *last;
-  own.nodes.insert(own.nodes.end(), victim.nodes.begin(), last);
-  victim.nodes.erase(victim.nodes.begin(), last + 1);
-  first_size.value = std::ssize(first.nodes);
-  second_size.value = std::ssize(second.nodes);
+  std::vector<Index> older;
+  Index node = kNone;
+  {
+    Lock size(victim.size);
+    if (size.value == 0) return kNone;
+    const auto last = victim.nodes.begin() + (size.value - 1) / 2;
+    node = *last;
+    older.assign(victim.nodes.begin(), last);
+    victim.nodes.erase(victim.nodes.begin(), last + 1);
+    size.value = std::ssize(victim.nodes);
+  }
+  if (!older.empty()) {
+    Lock size(own.size);
+    own.nodes.insert(own.nodes.end(), older.begin(), older.end());
+    size.value = std::ssize(own.nodes);
+  }
   return node;
 }
 

@@ -2,6 +2,7 @@
 #define DROVER_FLOW_INTERNAL_NODE_STACKS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -31,8 +32,9 @@ class NodeStacks {
 
  private:
   struct alignas(2 * extension::kCacheLine) Stack {
-    extension::LockedCount size;  // Its lock guards `nodes`.
+    extension::LockedCount size;  // Its lock guards the rest.
     std::vector<Index> nodes;
+    uint16_t first_victim = 0;
   };
 
   // The number of stacks is a power of two. Beyond a limit, lanes share them.

@@ -175,6 +175,8 @@ class Atomic {
 
 class Mutex {
  public:
+  // The standard lets this fail for no reason, and callers then use lock().
+  static bool try_lock() { return false; }
   void lock() {
     if (!model::Mutated(model::Fault::kSkip, "lock")) mutex_.lock(Site());
   }

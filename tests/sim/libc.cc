@@ -20,6 +20,7 @@
 #include <cstdint>
 #include <ctime>
 #include <source_location>
+#include <utility>
 
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
@@ -51,30 +52,45 @@ Nanos ToDeadline(const timespec* time, Nanos from = 0) {
   return from + time->tv_sec * kSecond + time->tv_nsec;
 }
 
-// The first word of a mutex, which is zero while it is unlocked.
-int& IsLocked(pthread_mutex_t* mutex) { return *reinterpret_cast<int*>(mutex); }
+// The first word of a mutex has one of these states, as it does in glibc.
+constexpr int kUnlocked = 0;
+constexpr int kLocked = 1;
+constexpr int kContended = 2;  // It is locked, and a thread may be waiting.
 
-void Touch(Simulator& simulator, const pthread_mutex_t* mutex) {
-  simulator.Take({Kind::kModify, mutex, std::source_location::current()});
+int& StateOf(pthread_mutex_t* mutex) { return *reinterpret_cast<int*>(mutex); }
+
+void Touch(Simulator& simulator, const void* address) {
+  simulator.Take({Kind::kModify, address, std::source_location::current()});
 }
 
-void Unlock(Simulator& simulator, pthread_mutex_t* mutex) {
+// Plain data is not simulated. So one line that no program has, at an address
+// made from the mutex's, stands for all that the mutex guards.
+int TouchGuardedData(Simulator& simulator, const pthread_mutex_t* mutex) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  Touch(simulator,
+        reinterpret_cast<void*>(~reinterpret_cast<uintptr_t>(mutex)));
+  return 0;
+}
+
+// Returns whether the caller must wake a waiter.
+bool Unlock(Simulator& simulator, pthread_mutex_t* mutex) {
   Touch(simulator, mutex);
-  IsLocked(mutex) = 0;
-  simulator.Wake(mutex, 1);
+  return std::exchange(StateOf(mutex), kUnlocked) == kContended;
 }
 
 int WaitForCondition(Simulator& simulator, pthread_cond_t* condition,
                      pthread_mutex_t* mutex, Nanos deadline) {
-  Unlock(simulator, mutex);
+  // No step may come between unlocking and waiting, or a signal could be lost.
+  if (Unlock(simulator, mutex)) simulator.Wake(mutex, 1);
   const bool woken = simulator.Wait(condition, "a condition", deadline);
+  simulator.Take({Kind::kSystemCall, condition});
   pthread_mutex_lock(mutex);
   return woken ? 0 : ETIMEDOUT;
 }
 
 int Futex(Simulator& simulator, const uint32_t* word, int operation,
           uint32_t value, const timespec* time) {
-  simulator.Take({Kind::kSystemCall});
+  simulator.Take({Kind::kSystemCall, word});
   operation &= FUTEX_CMD_MASK;
   if (operation == FUTEX_WAKE) {
     return simulator.Wake(word,
@@ -174,28 +190,33 @@ int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(pthread_mutex_trylock)(mutex);
   Touch(*simulator, mutex);
-  if (IsLocked(mutex) != 0) return EBUSY;
-  IsLocked(mutex) = 1;
-  return 0;
+  if (StateOf(mutex) != kUnlocked) return EBUSY;
+  StateOf(mutex) = kLocked;
+  return TouchGuardedData(*simulator, mutex);
 }
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(pthread_mutex_lock)(mutex);
-  for (Touch(*simulator, mutex); IsLocked(mutex) != 0;
-       Touch(*simulator, mutex)) {
-    // As with a futex, the mutex may be unlocked on the way into the kernel.
-    simulator->Take({Kind::kSystemCall});
-    if (IsLocked(mutex) != 0) simulator->Wait(mutex, "a mutex");
+  if (pthread_mutex_trylock(mutex) == 0) return 0;
+  for (;;) {
+    Touch(*simulator, mutex);
+    if (std::exchange(StateOf(mutex), kContended) == kUnlocked)
+      return TouchGuardedData(*simulator, mutex);
+    // The kernel reads the word again, since the mutex may have been unlocked.
+    simulator->Take({Kind::kSystemCall, mutex});
+    simulator->Take({Kind::kLoad, mutex, std::source_location::current()});
+    if (StateOf(mutex) == kContended) simulator->Wait(mutex, "a mutex");
   }
-  IsLocked(mutex) = 1;
-  return 0;
 }
 
 int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   Simulator* const simulator = Simulator::Get();
   if (simulator == nullptr) return DROVER_REAL(pthread_mutex_unlock)(mutex);
-  Unlock(*simulator, mutex);
+  if (Unlock(*simulator, mutex)) {
+    simulator->Take({Kind::kSystemCall, mutex});
+    simulator->Wake(mutex, 1);
+  }
   simulator->Take({Kind::kAfterWrite});
   return 0;
 }

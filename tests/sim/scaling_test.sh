@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The model must let independent work scale, and show that a mutex pool does not.
+# The model must let independent work scale, and show that a mutex pool collapses.
 set -euo pipefail
 source tests/tools/expect.sh
 
@@ -11,7 +11,7 @@ holds() {
 }
 
 holds independent 'at[2] > 1.9 && at[64] > 55 && at[64] <= 64'
-holds mutex_pool 'at[4] > 2 && at[64] < 12 && at[64] <= at[32]'
+holds mutex_pool 'at[4] > 2 && at[64] < at[4] / 2'
 holds loop 'at[64] >= 50'
 holds submit_fixed 'at[64] >= 40'
 

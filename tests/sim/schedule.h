@@ -21,6 +21,7 @@ struct Step {
     kLoad,
     kStore,
     kModify,      // A read-modify-write, or a store that is a fence too.
+    kPrefetch,    // It asks for a line that the thread will change later.
     kAfterWrite,  // Plain code is about to go on after a store or a change.
     kPause,       // One round of a busy wait.
     kYield,       // The thread is waiting for another in a loop.
@@ -30,7 +31,8 @@ struct Step {
   };
 
   Kind kind;
-  const void* address = nullptr;  // For the first three kinds.
+  // For the first four kinds, and for a system call on a futex.
+  const void* address = nullptr;
   std::source_location where = {};
 };
 

@@ -131,6 +131,13 @@ class Atomic {
   T value_ = T();
 };
 
+// This overloads the Prefetch of os/processor.h.
+template <class T>
+void Prefetch(Atomic<T>* atomic) {
+  if (sim::Simulator* const simulator = sim::Simulator::Get())
+    simulator->Take({sim::Step::Kind::kPrefetch, atomic});
+}
+
 // libc.cc simulates these.
 using Mutex = std::mutex;
 using MutexLock = std::lock_guard<Mutex>;

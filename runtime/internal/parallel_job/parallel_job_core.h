@@ -112,9 +112,9 @@ class ParallelJobCore final : public FutureCore {
   // This is written under `lock_`.
   alignas(kCacheLine) Atomic<bool> wake_pending_{false};
 
-  SpinLock lock_;
-  bool may_wake_ =
-      false;  // Set from the end of Start until the last lane is idle.
+  alignas(kCacheLine) SpinLock lock_;
+  // This is set from the end of Start until the last lane is idle.
+  bool may_wake_ = false;
   IntrusiveList<JobPart> lanes_;
   IntrusiveList<JobPart> children_;
   uint64_t parts_added_ = 0;

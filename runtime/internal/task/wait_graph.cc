@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <mutex>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -57,7 +58,7 @@ class DeadlockSearch {
   };
 
   void Copy(WaitBoard& board) {
-    const MutexLock lock(board.mutex_);
+    const std::lock_guard lock(board.mutex_);
     pools_[board.owner_].threads = board.threads_;
     for (const ScopedWait* each = board.waits_.front(); each != nullptr;
          each = each->next_in_list()) {
@@ -114,7 +115,7 @@ class DeadlockSearch {
   }
 
   static void Interrupt(const Wait& wait) {
-    const MutexLock lock(wait.board->mutex_);
+    const std::lock_guard lock(wait.board->mutex_);
     for (ScopedWait* each = wait.board->waits_.front(); each != nullptr;
          each = each->next_in_list()) {
       if (each != wait.original || each->wanted_ == nullptr) continue;
@@ -187,7 +188,7 @@ ScopedWait::ScopedWait(Describe describe, WaitBoard* wanted,
     : wanted_(wanted), describe_(describe), interrupt_(interrupt) {
   if (board_ == nullptr) return;
   {
-    const MutexLock lock(board_->mutex_);
+    const std::lock_guard lock(board_->mutex_);
     board_->waits_.PushBack(*this);
     ++board_->waiting_;
   }
@@ -199,7 +200,7 @@ ScopedWait::~ScopedWait() {
   if (board_ == nullptr) return;
   if (wanted_ != nullptr) --wanted_->wanted_;
   {
-    const MutexLock lock(board_->mutex_);
+    const std::lock_guard lock(board_->mutex_);
     board_->waits_.Remove(*this);
     --board_->waiting_;
   }

@@ -25,11 +25,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/futex.h"
+#include "drover/runtime/internal/sync/adaptive_mutex.h"
 #include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
@@ -69,7 +71,7 @@ class IdleSet {
   }
 
   void WakeAll() {
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     while (Member* sleeper = sleepers_.back()) {
       Unlist(*sleeper);
       FutexWakeOne(&sleeper->listed_);
@@ -145,7 +147,7 @@ class IdleSet {
   bool WakeLatest(bool unless_searching) {
     Member* sleeper = nullptr;
     {
-      const MutexLock lock(mutex_);
+      const std::lock_guard lock(mutex_);
       if (unless_searching &&
           Searching(word_.load(std::memory_order_seq_cst)) != 0) {
         return true;
@@ -159,7 +161,7 @@ class IdleSet {
   }
 
   void Enlist(Member& sleeper) {
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     sleepers_.PushBack(sleeper);
     sleeper.listed_.store(1, std::memory_order_relaxed);
     word_.fetch_add(kSleeper - kSearcher, std::memory_order_seq_cst);
@@ -169,7 +171,7 @@ class IdleSet {
   void Withdraw(Member& sleeper) {
     // Acquire: pairs with the release in Unlist.
     if (sleeper.listed_.load(std::memory_order_acquire) == 0) return;
-    const MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     if (sleeper.listed_.load(std::memory_order_relaxed) != 0) Unlist(sleeper);
   }
 
@@ -182,7 +184,7 @@ class IdleSet {
   }
 
   alignas(kFalseSharingRange) Atomic<uint64_t> word_{0};
-  Mutex mutex_;
+  AdaptiveMutex mutex_;
   IntrusiveList<Member> sleepers_;
 };
 

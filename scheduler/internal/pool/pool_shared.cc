@@ -68,12 +68,27 @@ DROVER_NOINLINE void PoolShared::WakeSuccessors() {
   const int64_t busy = CountBusy();
   if (busy < 2) return;
   constexpr int64_t kMost = 64;  // The caller's own task is waiting meanwhile.
-  int64_t unstarted =
-      std::max<int64_t>(admission.counts().unfinished - busy, 0);
-  for (const auto& source : sources) unstarted += source->CountWanted();
-  for (int64_t more = std::min({unstarted - 1, 4 * busy, kMost});
+  for (int64_t more = std::min({CountWanted(busy) - 1, 4 * busy, kMost});
        more > 0 && idle.WakeAnother(); --more) {
   }
+}
+
+// Each wake-up takes its caller some microseconds, so one worker would be slow
+// to wake dozens.
+void PoolShared::HelpToWake() {
+  const int busy = CountBusy();
+  const int searching = idle.searching();
+  if (busy < 2 || idle.idle() == searching || !HasWork()) return;
+  for (int64_t more = std::min<int64_t>(CountWanted(busy) - searching, 2);
+       more > 0 && idle.WakeAnother(); --more) {
+  }
+}
+
+// At least how many more workers could be kept busy, beside `busy` others.
+int64_t PoolShared::CountWanted(int64_t busy) const {
+  int64_t wanted = std::max<int64_t>(admission.counts().unfinished - busy, 0);
+  for (const auto& source : sources) wanted += source->CountWanted();
+  return wanted;
 }
 
 bool PoolShared::StartIdleThread(WorkerThreads::StartRequest request) {

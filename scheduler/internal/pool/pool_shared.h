@@ -92,6 +92,10 @@ struct PoolShared {
     if (idle.StopSearching(worker.member)) WakeSuccessors();
   }
 
+  // For a worker that has just woken. Wakes others if there is work for more
+  // than are searching.
+  void HelpToWake();
+
   // WorkerThreads::StartThread for a thread with no first task. A failure is
   // reported.
   bool StartIdleThread(WorkerThreads::StartRequest request);
@@ -147,6 +151,7 @@ struct PoolShared {
  private:
   void WakeOrStartThread();
   void WakeSuccessors();
+  int64_t CountWanted(int64_t busy) const;
 };
 
 }  // namespace drover::internal

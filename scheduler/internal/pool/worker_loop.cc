@@ -165,6 +165,7 @@ bool WorkerLoop::Park() {
   pool_.quiescence.OnWake();
   worker_.cpu_meter.Wake(Now());
   for (const auto& source : pool_.sources) source->ClearAlarm(worker_);
+  if (!retired) pool_.HelpToWake();
   return !retired;
 }
 
