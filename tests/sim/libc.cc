@@ -66,9 +66,9 @@ void Touch(Simulator& simulator, const void* address) {
 // Plain data is not simulated. So one line that no program has, at an address
 // made from the mutex's, stands for all that the mutex guards.
 int TouchGuardedData(Simulator& simulator, const pthread_mutex_t* mutex) {
+  const uintptr_t line = ~reinterpret_cast<uintptr_t>(mutex);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  Touch(simulator,
-        reinterpret_cast<void*>(~reinterpret_cast<uintptr_t>(mutex)));
+  Touch(simulator, reinterpret_cast<void*>(line));
   return 0;
 }
 

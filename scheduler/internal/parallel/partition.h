@@ -98,7 +98,7 @@ Iterator PartitionBy(Iterator begin, Iterator end, Predicate goes_left) {
     }
     return boundary;
   } else {
-    return PartitionByBlocks(begin, end, goes_left);
+    return PartitionByBlocks(begin, end, std::move(goes_left));
   }
 }
 
