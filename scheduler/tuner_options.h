@@ -31,7 +31,7 @@ struct TunerDecision {
 
   int from = 0;  // The present size.
   int to = 0;    // The new size.
-  std::string reason;
+  std::string reason = {};
 
   // The best size so far. It differs from `to` during an experiment.
   int best = 0;

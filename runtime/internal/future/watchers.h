@@ -9,13 +9,12 @@
 
 #include <atomic>
 #include <cstddef>
-#include <mutex>
 #include <utility>
 
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/futex.h"
-#include "drover/runtime/internal/sync/adaptive_mutex.h"
+#include "drover/runtime/internal/sync/adaptive_lock.h"
 #include "drover/runtime/internal/sync/event_count.h"
 #include "drover/runtime/internal/sync/sync.h"
 
@@ -91,7 +90,7 @@ class WatchSet {
   // An entry that has been notified, or null.
   Entry* Take() {
     if (!has_notifications()) return nullptr;
-    const std::lock_guard lock(mutex_);
+    const AdaptiveLock lock(mutex_);
     Entry* const entry = notified_.load(std::memory_order_relaxed);
     notified_.store(entry->next_notified_, std::memory_order_relaxed);
     Deactivate(*entry);
@@ -123,7 +122,7 @@ class WatchSet {
   void Deliver(Entry& entry) {
     // The wake-up is under the lock, because once Take has returned the entry
     // the set may be destroyed.
-    const std::lock_guard lock(mutex_);
+    const AdaptiveLock lock(mutex_);
     entry.next_notified_ = notified_.load(std::memory_order_relaxed);
     notified_.store(&entry, std::memory_order_seq_cst);
     event_.NotifyAll();
@@ -136,7 +135,7 @@ class WatchSet {
 
   // The number of active entries. Only the owning thread uses it.
   size_t active_ = 0;
-  AdaptiveMutex mutex_;
+  Mutex mutex_;
   Atomic<Entry*> notified_{nullptr};  // A stack, written under `mutex_`.
   EventCount event_;
 };

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <mutex>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "drover/runtime/internal/os/process.h"
+#include "drover/runtime/internal/sync/adaptive_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -58,7 +58,7 @@ class DeadlockSearch {
   };
 
   void Copy(WaitBoard& board) {
-    const std::lock_guard lock(board.mutex_);
+    const AdaptiveLock lock(board.mutex_);
     pools_[board.owner_].threads = board.threads_;
     for (const ScopedWait* each = board.waits_.front(); each != nullptr;
          each = each->next_in_list()) {
@@ -115,7 +115,7 @@ class DeadlockSearch {
   }
 
   static void Interrupt(const Wait& wait) {
-    const std::lock_guard lock(wait.board->mutex_);
+    const AdaptiveLock lock(wait.board->mutex_);
     for (ScopedWait* each = wait.board->waits_.front(); each != nullptr;
          each = each->next_in_list()) {
       if (each != wait.original || each->wanted_ == nullptr) continue;
@@ -188,7 +188,7 @@ ScopedWait::ScopedWait(Describe describe, WaitBoard* wanted,
     : wanted_(wanted), describe_(describe), interrupt_(interrupt) {
   if (board_ == nullptr) return;
   {
-    const std::lock_guard lock(board_->mutex_);
+    const AdaptiveLock lock(board_->mutex_);
     board_->waits_.PushBack(*this);
     ++board_->waiting_;
   }
@@ -200,7 +200,7 @@ ScopedWait::~ScopedWait() {
   if (board_ == nullptr) return;
   if (wanted_ != nullptr) --wanted_->wanted_;
   {
-    const std::lock_guard lock(board_->mutex_);
+    const AdaptiveLock lock(board_->mutex_);
     board_->waits_.Remove(*this);
     --board_->waiting_;
   }

@@ -24,7 +24,6 @@
 #include "absl/functional/function_ref.h"
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/sync/adaptive_mutex.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
@@ -79,7 +78,7 @@ class DROVER_VISIBLE WaitBoard {
   Atomic<int> threads_{0};
   Atomic<int> waiting_{0};  // The length of `waits_`.
   Atomic<int> wanted_{0};   // Escapable waits that need one of its workers.
-  AdaptiveMutex mutex_;
+  Mutex mutex_;
   IntrusiveList<ScopedWait> waits_;
 };
 

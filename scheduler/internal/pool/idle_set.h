@@ -25,13 +25,12 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/futex.h"
-#include "drover/runtime/internal/sync/adaptive_mutex.h"
+#include "drover/runtime/internal/sync/adaptive_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
@@ -71,7 +70,7 @@ class IdleSet {
   }
 
   void WakeAll() {
-    const std::lock_guard lock(mutex_);
+    const AdaptiveLock lock(mutex_);
     while (Member* sleeper = sleepers_.back()) {
       Unlist(*sleeper);
       FutexWakeOne(&sleeper->listed_);
@@ -147,7 +146,7 @@ class IdleSet {
   bool WakeLatest(bool unless_searching) {
     Member* sleeper = nullptr;
     {
-      const std::lock_guard lock(mutex_);
+      const AdaptiveLock lock(mutex_);
       if (unless_searching &&
           Searching(word_.load(std::memory_order_seq_cst)) != 0) {
         return true;
@@ -161,7 +160,7 @@ class IdleSet {
   }
 
   void Enlist(Member& sleeper) {
-    const std::lock_guard lock(mutex_);
+    const AdaptiveLock lock(mutex_);
     sleepers_.PushBack(sleeper);
     sleeper.listed_.store(1, std::memory_order_relaxed);
     word_.fetch_add(kSleeper - kSearcher, std::memory_order_seq_cst);
@@ -171,7 +170,7 @@ class IdleSet {
   void Withdraw(Member& sleeper) {
     // Acquire: pairs with the release in Unlist.
     if (sleeper.listed_.load(std::memory_order_acquire) == 0) return;
-    const std::lock_guard lock(mutex_);
+    const AdaptiveLock lock(mutex_);
     if (sleeper.listed_.load(std::memory_order_relaxed) != 0) Unlist(sleeper);
   }
 
@@ -184,7 +183,7 @@ class IdleSet {
   }
 
   alignas(kFalseSharingRange) Atomic<uint64_t> word_{0};
-  AdaptiveMutex mutex_;
+  Mutex mutex_;
   IntrusiveList<Member> sleepers_;
 };
 
