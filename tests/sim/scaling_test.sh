@@ -3,9 +3,9 @@
 set -euo pipefail
 source tests/tools/expect.sh
 
-# holds WORKLOAD CONDITION: of its speed-ups, with at[cores] for each.
+# holds WORKLOAD CONDITION [FLAG]: of its speed-ups, with at[cores] for each.
 holds() {
-  bench/scaling --filter="$1" | tee /dev/stderr |
+  bench/scaling --filter="$1" "${@:3}" | tee /dev/stderr |
     awk "\$1 == \"$1\" { for (i = 2; i <= NF; ++i) at[2 ^ (i - 2)] = \$i } END { exit !($2) }" ||
     fail "$1: not $2"
 }
@@ -13,6 +13,8 @@ holds() {
 holds independent 'at[2] > 1.9 && at[64] > 55 && at[64] <= 64'
 holds mutex_pool 'at[4] > 2 && at[64] < at[4] / 2'
 holds loop 'at[64] >= 50'
+# A worker must not stand aside for one that has a recursion to share.
+holds coroutines 'at[2] > 1.9' --cores=2
 holds submit_fixed 'at[64] >= 40'
 
 # Every workload runs, and its count of leaves is checked.

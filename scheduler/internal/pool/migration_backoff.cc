@@ -25,11 +25,14 @@ int64_t ProgressOf(const Worker& worker, MigrationBackoff::Work work) {
 
 // Whether `origin` is awake, and all the pool's waiting work is `work` of its
 // own. A worker that is resuming jobs soon gets to a few more entries of its
-// queue. One that is running forks may be inside a task, and never get there.
+// queue, but any forks that it has may be a large recursion. One that is
+// running forks may be inside a task, and never get to its queue.
 bool CanDoAllWork(const Worker& origin, const PoolShared& pool,
                   MigrationBackoff::Work work) {
-  const int64_t most_waiting =
-      work == MigrationBackoff::Work::kResumption ? 8 : 0;
+  const bool resumes = work == MigrationBackoff::Work::kResumption;
+  if (resumes && origin.local != nullptr && !origin.local->forks().empty())
+    return false;
+  const int64_t most_waiting = resumes ? 8 : 0;
   const LockFreeQueue<Task>* const queue =
       (origin.local != nullptr ? *origin.local : pool.run_queue)
           .queue()
