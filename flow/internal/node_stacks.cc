@@ -62,7 +62,7 @@ Index NodeStacks::Steal(Stack& victim, Stack& own) {
   {
     Lock size(victim.size);
     if (size.value == 0) return kNone;
-    const auto last = victim.nodes.begin() + (size.value - 1) / 2;
+    const auto last = victim.nodes.begin() + (std::ssize(victim.nodes) - 1) / 2;
     node = *last;
     older.assign(victim.nodes.begin(), last);
     victim.nodes.erase(victim.nodes.begin(), last + 1);
