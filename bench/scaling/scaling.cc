@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <utility>
@@ -88,6 +89,15 @@ absl::StatusOr<Output> RunProcess(const std::string& program,
   return absl::InternalError(absl::StrCat(workload.name, " gave no figure"));
 }
 
+// The first call must come before RunProgram, which leaves the folder of
+// runfiles. A path's operator<< quotes it.
+const std::string& RealProgram() {
+  static const auto* const command = new std::string(absl::StrFormat(
+      "%s",
+      absl::FormatStreamed(std::filesystem::absolute("bench/scaling_real"))));
+  return *command;
+}
+
 std::string ModelWith(double transfer_nanos) {
   return absl::StrCat("/proc/", getpid(),
                       "/exe --transfer_nanos=", transfer_nanos);
@@ -125,8 +135,8 @@ absl::Status Validate(const Workload& workload, std::vector<double>& errors) {
   constexpr int64_t kLeaves = 32'768;
   for (const double leaf_nanos : {0, 1'000}) {
     for (const int cores : {1, 2}) {
-      const absl::StatusOr<Output> real = RunProcess(
-          "bench/scaling_real", workload, cores, kLeaves, leaf_nanos);
+      const absl::StatusOr<Output> real =
+          RunProcess(RealProgram(), workload, cores, kLeaves, leaf_nanos);
       if (!real.ok()) return real.status();
       double transfer = 0;
       if (!absl::SimpleAtod(real->rest, &transfer)) {
@@ -213,6 +223,7 @@ absl::Status Main() {
 }  // namespace drover::bench
 
 int main(int argc, char** argv) {
+  drover::bench::RealProgram();
   return drover::bench::RunProgram(argc, argv,
                                    "predicts how Drover scales to 64 cores",
                                    drover::bench::Main);

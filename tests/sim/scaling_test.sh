@@ -19,6 +19,7 @@ holds submit_fixed 'at[64] >= 40'
 
 # Every workload runs, and its count of leaves is checked.
 expect_output graph bench/scaling --cores=2
-expect_output "The median error" bench/scaling --validate --filter=loop
+# `bazel run` sets this variable, and the program then changes to that folder.
+expect_output "The median error" env BUILD_WORKING_DIRECTORY=/ bench/scaling --validate --filter=loop
 expect_error "--filter matches no" bench/scaling --filter=nonesuch
 expect_error "powers of two" bench/scaling --cores=3
