@@ -33,6 +33,7 @@ constexpr absl::Duration kLongestRest = absl::Minutes(10);
 
 // How long a burst is remembered, so that its threads are there for the next.
 constexpr absl::Duration kBurstMemory = absl::Minutes(1);
+constexpr absl::Duration kLongestBurst = absl::Seconds(3);
 
 constexpr absl::Duration kLongestStandstill = absl::Seconds(10);
 
@@ -67,8 +68,10 @@ TunerDecision SizeSearch::Step(const TunerOptions& options, int size,
     reason_ = "Starting from one size, between the floor and the ceiling.";
   } else {
     NotePeak(now);
-    if (!EndStandstill(options, now)) Advance(options, now);
+    const bool is_in_burst = IsInBurst(options, now);
+    if (!EndStandstill(options, now) && !is_in_burst) Advance(options, now);
   }
+  waiting_ = now.waiting;
   return {.from = size,
           .to = size_,
           .reason = reason_,
@@ -82,6 +85,17 @@ void SizeSearch::NotePeak(const Usage& now) {
   if (!has_caught_up_ || 2 * now.peak <= peak_) return;
   peak_ = std::max(peak_, now.peak);
   peak_at_ = now.time;
+}
+
+// Whether a backlog has just appeared, or will soon be gone. A measurement goes
+// on until it has, since a part of one burst cannot be compared with another.
+bool SizeSearch::IsInBurst(const TunerOptions& options,
+                           const Usage& now) const {
+  if (now.waiting == 0) return false;
+  if (waiting_ == 0) return now.waiting > size_;
+  const int64_t drained = waiting_ - now.waiting;
+  return 2 * drained > now.ended - ended_ &&
+         now.waiting * options.period < drained * kLongestBurst;
 }
 
 // Tasks that last for good may take up the whole limit, and may even be waiting
@@ -200,7 +214,8 @@ bool SizeSearch::IsWarm(const Usage& now) const {
 // take many seconds. But even if all its running tasks were to end now, it may
 // already be unable to win. If so, this returns the most that it could reach.
 std::optional<double> SizeSearch::RatioIfHopeless(const Usage& now) const {
-  if (!best_ || size_ <= best_->size || now.running < size_)
+  if (!best_ || size_ <= best_->size || now.running < size_ ||
+      now.busy_time - start_.busy_time < 0.8 * size_ * (now.time - start_.time))
     return std::nullopt;
   const double most =
       static_cast<double>(now.ended - start_.ended + now.running) /

@@ -74,9 +74,11 @@ class SizeSearch {
   void ChooseNext(const TunerOptions& options, const Usage& now);
   void MoveTo(int size, const Usage& now);
   void NotePeak(const Usage& now);
+  bool IsInBurst(const TunerOptions& options, const Usage& now) const;
 
   int size_ = 0;  // What the latest step decided.
   std::string reason_;
+  int64_t waiting_ = 0;  // At the latest step.
 
   // The measurement in progress is from `start_`. After a change of size, it
   // begins again once the tasks of the old size are gone.

@@ -28,7 +28,7 @@ class SeededSchedule final : public Schedule {
 
   int cpus() const override { return cpus_; }
   std::string ToString() const override;
-  int64_t step_limit() const override { return 2'000'000; }
+  int64_t step_limit() const override { return 10'000'000; }
   Nanos Now(size_t /*thread*/) const override { return now_; }
   bool BeginStep(size_t thread, const Step& step) override;
   size_t Choose(std::span<const size_t> runnable) override;

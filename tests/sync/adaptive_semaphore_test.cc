@@ -60,6 +60,32 @@ class Callers {
   std::vector<Future<void>> clients_;
 };
 
+TEST(AdaptiveSemaphore, ShrinksWhileEveryCallTimesOutAndThenRecovers) {
+  ManualExecutor clock;
+  int best = 0;
+  AdaptiveSemaphore limit(clock, 16, {},
+                          [&](const TunerDecision& made) { best = made.best; });
+  bool is_dead = true;
+  const auto call = [&]() -> Future<void> {
+    for (;;) {
+      const absl::StatusOr<Permit> permit = co_await limit.Acquire();
+      co_await Sleep(clock, absl::Milliseconds(300));
+      if (is_dead) limit.NoteFailure();
+    }
+  };
+  std::vector<Future<void>> clients(300);
+  for (Future<void>& client : clients) client = clock.Submit(call);
+  for (int second = 0; second < 30; ++second) {
+    clock.AdvanceBy(absl::Seconds(1));
+    EXPECT_LE(best, 16);
+  }
+  is_dead = false;
+  clock.AdvanceBy(absl::Seconds(30));
+  EXPECT_GT(best, 100);
+  for (Future<void>& client : clients) client.Cancel();
+  clock.AdvanceBy(absl::ZeroDuration());
+}
+
 TEST(AdaptiveSemaphore, FindsWhatABackendCanTake) {
   for (const bool fails : {false, true}) {
     for (const int permits : {1, 40}) {

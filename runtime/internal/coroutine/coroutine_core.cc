@@ -81,6 +81,7 @@ void CoroutineCore::FinishWith(const absl::Status& status) {
   ending_ = true;
   end_ = {status};
   if (!status.ok()) {
+    if (AnswersShutdown(executor_, status)) return;
     end_.sink = sinks_ && status == sinks_->last_error.status
                     ? sinks_->last_error.sink
                     : SinkFor(executor_, RunScope::CurrentMetadata());

@@ -106,9 +106,12 @@ Measurement::Measurement(int limit, const Usage& before, const Usage& after,
         error, std::min(0.5 * std::abs(std::log(run / MeanOf(runs))), 0.25));
   }
 
-  const double failed = std::clamp(
-      static_cast<double>(after.failed - before.failed), 0.0, count - 0.5);
-  throughput = busy / run * (1 - failed / count);
+  const double failed =
+      std::clamp(static_cast<double>(after.failed - before.failed), 0.0, count);
+  // Sizes at which nothing succeeds are equally bad, so the smaller one wins.
+  constexpr double kNextToNothing = 1e-4;
+  throughput =
+      failed < count ? busy / run * (1 - failed / count) : kNextToNothing;
   const auto turned_away =
       static_cast<double>(after.turned_away - before.turned_away);
   loses_tasks = failed + turned_away > 0.01 * count;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -337,6 +338,20 @@ Future<bool> AwaitsAValue(Future<std::any> future) {
 
 TEST(AwaitedResult, IsNotTakenForAValueOfAnyType) {
   EXPECT_FALSE(*AwaitsAValue(MakeFailedFuture<std::any>(FailWithDisk())).Get());
+}
+
+TEST(ShutdownNow, CoroutineThatPassesOnItsCancellationIsNotReported) {
+  Errors errors;
+  {
+    FixedPool<> pool(1, {.on_error = errors.Handler()});
+    const auto job = [&]() -> Future<int> {
+      pool.ShutdownNow();
+      co_return absl::CancelledError();
+    };
+    std::ignore = pool.Submit(job);
+    EXPECT_OK(pool.AwaitTermination(absl::InfiniteDuration()));
+  }
+  EXPECT_THAT(errors.items(), IsEmpty());
 }
 
 }  // namespace

@@ -395,6 +395,31 @@ TEST(SizeSearch, LeavesRoomForTheTasksOfABurstThatAreNotSampled) {
   EXPECT_LT(decision.best, 120);
 }
 
+// Every three seconds, 40 tasks of 40 ms arrive at once.
+TEST(SizeSearch, MeasuresWholeBurstsThatAreManyPeriodsApart) {
+  const TunerOptions options = {.goal = {absl::Milliseconds(5)},
+                                .period = absl::Milliseconds(120)};
+  constexpr int64_t kTick = 40'000'000;
+  SizeSearch search;
+  Usage usage;
+  TunerDecision decision = {.to = 2};
+  for (int tick = 0; tick < 1'000; ++tick) {
+    usage.time += absl::Nanoseconds(kTick);
+    usage.ended += usage.running;
+    usage.run.counts[Histogram::BucketOf(kTick)] += usage.running;
+    usage.run.sum = usage.busy_time += usage.running * absl::Nanoseconds(kTick);
+    if (tick % 75 == 0) usage.waiting += 40;
+    usage.running = std::min(static_cast<int>(usage.waiting), decision.to);
+    usage.waiting -= usage.running;
+    usage.wait.counts[Histogram::BucketOf(tick % 75 * kTick)] += usage.running;
+    usage.peak = std::max(usage.peak, usage.running);
+    if (tick % 3 != 0) continue;
+    decision = search.Step(options, decision.to, usage);
+    usage.peak = usage.running;
+  }
+  EXPECT_THAT(decision.best, AllOf(Ge(40), Le(80)));
+}
+
 TEST(Tune, KeepsWithinTheFloorAndTheCeiling) {
   const TunerOptions tuner = {.floor = 6, .ceiling = 9};
   Model model = {Sized(0, 512)};
