@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <map>
 #include <span>
 #include <string>
@@ -144,7 +143,9 @@ size_t Machine::Choose(std::span<const size_t> runnable) {
   const size_t earliest = *std::min_element(
       runnable.begin(), runnable.end(),
       [this](size_t a, size_t b) { return clocks_[a] < clocks_[b]; });
-  earliest_other_ = std::numeric_limits<double>::infinity();
+  // A sleeper's deadline is noticed only when the next thread is chosen. So even
+  // a thread that runs alone comes back here before that one could have woken.
+  earliest_other_ = clocks_[earliest] + costs_.wake_up / 2;
   for (const size_t thread : runnable) {
     if (thread != earliest)
       earliest_other_ = std::min(earliest_other_, clocks_[thread]);
