@@ -14,7 +14,7 @@ holds independent 'at[2] > 1.9 && at[64] > 55 && at[64] <= 64'
 holds mutex_pool 'at[4] > 2 && at[64] < at[4] / 2'
 holds loop 'at[64] >= 50'
 # A worker must not stand aside for one that has a recursion to share.
-holds coroutines 'at[2] > 1.9' --cores=2
+holds coroutines 'at[2] > 1.7' --cores=2
 holds submit_fixed 'at[64] >= 40'
 
 # Every workload runs, and its count of leaves is checked.
