@@ -143,8 +143,9 @@ size_t Machine::Choose(std::span<const size_t> runnable) {
   const size_t earliest = *std::min_element(
       runnable.begin(), runnable.end(),
       [this](size_t a, size_t b) { return clocks_[a] < clocks_[b]; });
-  // A sleeper's deadline is noticed only when the next thread is chosen. So even
-  // a thread that runs alone comes back here before that one could have woken.
+  // A sleeper's deadline is noticed only when the next thread is chosen. So
+  // even a thread that runs alone comes back here before that one could have
+  // woken.
   earliest_other_ = clocks_[earliest] + costs_.wake_up / 2;
   for (const size_t thread : runnable) {
     if (thread != earliest)
