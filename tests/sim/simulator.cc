@@ -145,7 +145,7 @@ void Simulator::WakeThoseDue(Nanos now) {
 // other thread being woken.
 void Simulator::PassIdleTime() {
   constexpr Nanos kFarOff = 500'000'000;
-  constexpr int kMostIdleSleeps = 2'000;
+  constexpr int kMostIdleSleeps = 10'000;
   const bool sleepers_count = ++idle_sleeps_ <= kMostIdleSleeps;
   Nanos next = kForever;
   for (const Thread& thread : threads_) {
