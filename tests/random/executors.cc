@@ -263,6 +263,8 @@ void Executors::Finish() {
   manual_thread_ = std::jthread();
   // A loop that was at rest may since have got a continuation from another.
   AwaitLoopsAtRest();
+  // A job that is left may hold an error of a pool, to be reported as it ends.
+  for (const auto& [index, loop] : loops_) loop.AwaitJobs();
   for (int i = 0; i < program.executor_count(); ++i)
     oracle_.CheckCounts(i, handle(i).Stats());
   entries_.clear();

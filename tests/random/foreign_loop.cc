@@ -9,7 +9,6 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "drover/drover.h"
-#include "tests/random/arena.h"
 #include "tests/random/oracle.h"
 #include "tests/random/program.h"
 #include "tests/random/sleep_until.h"
@@ -24,7 +23,7 @@ class ForeignLoop::Backend final : public ExecutorBackend {
   }
 
   ~Backend() override {
-    if (jobs_.load() != 0)
+    if (owner_.jobs_.load() != 0)
       Fail("backend", "an OnJobStarted had no OnJobFinished");
     owner_.has_backend_ = false;
   }
@@ -34,15 +33,14 @@ class ForeignLoop::Backend final : public ExecutorBackend {
   }
   int parallelism() const override { return owner_.loop_.parallelism(); }
 
-  void OnJobStarted() override { jobs_.Add(1); }
+  void OnJobStarted() override { owner_.jobs_.Add(1); }
   void OnJobFinished() override {
-    if (jobs_.Add(-1) <= 0)
+    if (owner_.jobs_.Add(-1) <= 0)
       Fail("backend", "an OnJobFinished had no OnJobStarted");
   }
 
  private:
   ForeignLoop& owner_;
-  Relaxed<int> jobs_ = 0;
 };
 
 ForeignLoop::ForeignLoop(int index, const Size& size)
@@ -80,6 +78,10 @@ void ForeignLoop::Crowd() {
 
 void ForeignLoop::Stop() {
   std::call_once(stop_once_, [this] { loop_.Stop(); });
+}
+
+void ForeignLoop::AwaitJobs() const {
+  SleepUntil([this] { return jobs_.load() == 0; });
 }
 
 }  // namespace drover::random_test

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "drover/drover.h"
+#include "tests/random/arena.h"
 #include "tests/random/program.h"
 #include "tests/support/event_loop.h"
 
@@ -31,12 +32,17 @@ class ForeignLoop {
   // Destroys the waiting tasks, and joins the threads. It may be repeated.
   void Stop();
 
+  // Waits until the executor has no job, even one that its statistics leave
+  // out.
+  void AwaitJobs() const;
+
  private:
   class Backend;
 
   testing::EventLoop loop_;
   std::once_flag stop_once_;
   std::atomic<bool> has_backend_ = false;
+  Relaxed<int> jobs_ = 0;
 };
 
 }  // namespace drover::random_test
