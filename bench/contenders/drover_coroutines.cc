@@ -7,7 +7,6 @@
 
 #include "absl/status/statusor.h"
 #include "bench/rows/coroutine_rows.h"
-#include "bench/rows/fork_join_rows.h"
 #include "bench/rows/sync_rows.h"
 #include "drover/drover.h"
 
@@ -174,26 +173,9 @@ bool EnterForking(const char* row, Figure (*trial)(const Config&)) {
   return true;
 }
 
-Figure ForkingFibRow(const Config& config) {
-  Coroutines coroutines(config.threads);
-  coroutines.Fib(config.smoke ? 10 : 22);
-  const Stopwatch watch;
-  const int64_t result = coroutines.Fib(config.smoke ? 20 : 27);
-  return Checked(watch.nanos() / 1e6, result, config.smoke ? 6'765 : 196'418);
-}
-
-Figure ForkingSkynetRow(const Config& config) {
-  Coroutines coroutines(config.threads);
-  coroutines.Fib(config.smoke ? 10 : 22);
-  const int64_t leaves = SkynetLeaves(config);
-  const Stopwatch watch;
-  const int64_t sum = coroutines.Skynet(leaves);
-  return Checked(watch.nanos() / 1e6, sum, leaves * (leaves - 1) / 2);
-}
-
 const bool kEntered[] = {
-    EnterForking("group_fib", ForkingFibRow),
-    EnterForking("group_skynet", ForkingSkynetRow),
+    EnterForking("group_fib", ForkingFibRow<Coroutines>),
+    EnterForking("group_skynet", ForkingSkynetRow<Coroutines>),
     EnterCoroutines<Coroutines>("stealing", Side::kDrover),
     EnterSync<Sync<FixedPool<>>>("fixed", Side::kDrover),
     EnterSync<Sync<FixedPool<>, true>>("fixed, trying first", Side::kDrover),

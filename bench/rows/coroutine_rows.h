@@ -17,6 +17,7 @@
 
 #include "bench/harness/measure.h"
 #include "bench/harness/row.h"
+#include "bench/rows/fork_join_rows.h"
 
 namespace drover::bench {
 
@@ -33,6 +34,26 @@ Figure CoroutineRow(const Config& config) {
 template <class Coroutines, int kCount>
 int64_t YieldTogether(Coroutines& coroutines, int64_t times) {
   return coroutines.Yield(kCount, times / kCount);
+}
+
+// These need the members Fib(n) and Skynet(leaves), which fork coroutines.
+template <class Coroutines>
+Figure ForkingFibRow(const Config& config) {
+  Coroutines coroutines(config.threads);
+  coroutines.Fib(config.smoke ? 10 : 22);
+  const Stopwatch watch;
+  const int64_t result = coroutines.Fib(config.smoke ? 20 : 27);
+  return Checked(watch.nanos() / 1e6, result, config.smoke ? 6'765 : 196'418);
+}
+
+template <class Coroutines>
+Figure ForkingSkynetRow(const Config& config) {
+  Coroutines coroutines(config.threads);
+  coroutines.Fib(config.smoke ? 10 : 22);
+  const int64_t leaves = SkynetLeaves(config);
+  const Stopwatch watch;
+  const int64_t sum = coroutines.Skynet(leaves);
+  return Checked(watch.nanos() / 1e6, sum, leaves * (leaves - 1) / 2);
 }
 
 template <class C>
