@@ -43,7 +43,7 @@ target_compile_features(drover PUBLIC cxx_std_20)
 target_include_directories(drover PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>")
 target_link_libraries(drover PUBLIC
   Threads::Threads absl::any_invocable absl::cleanup absl::cord absl::function_ref
-  absl::status absl::statusor absl::str_format absl::strings absl::time)
+  absl::inlined_vector absl::status absl::statusor absl::str_format absl::strings absl::time)
 
 # A project that builds its own Abseil could not export a target that links it.
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)

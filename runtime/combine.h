@@ -60,11 +60,11 @@ auto WhenAll(Future<T>... futures) {
   using Results = std::tuple<typename Future<T>::Result...>;
   const auto gather = [](const internal::FutureCore::Inputs& inputs,
                          internal::InnerOutcomes& unread) {
-    auto input = inputs.begin();
-    return Results{internal::TakeInnerResult<T>(**input++, unread)...};
+    auto next = internal::InTurn(inputs);
+    return Results{internal::TakeInnerResult<T>(next(), unread)...};
   };
-  return internal::CombineAll<Results>({TakeCore(std::move(futures))...},
-                                       gather);
+  return internal::CombineAll<Results>(
+      internal::TakeCores(std::move(futures)...), gather);
 }
 
 // Gives all the values in the order of the inputs, or else the first error.
@@ -105,14 +105,14 @@ auto Collect(Futures&&... futures) {
       typename std::remove_reference_t<Futures>::value_type>...>;
   const auto gather = [](const internal::FutureCore::Inputs& inputs,
                          internal::InnerOutcomes& unread) {
-    auto input = inputs.begin();
+    auto next = internal::InTurn(inputs);
     return Values{internal::TakeInnerValue<
-        typename std::remove_reference_t<Futures>::value_type>(**input++,
+        typename std::remove_reference_t<Futures>::value_type>(next(),
                                                                unread)...};
   };
   // NOLINTNEXTLINE(bugprone-move-forwarding-reference): see above.
-  return internal::CollectAll<Values>({TakeCore(std::move(futures))...},
-                                      gather);
+  return internal::CollectAll<Values>(
+      internal::TakeCores(std::move(futures)...), gather);
 }
 
 // Returns a future for the first value that any input produces, and then
@@ -144,7 +144,7 @@ Future<T> WhenAny(Future<T> first, More... more) {
 template <class T>
 std::vector<Future<Completion<T>>> InCompletionOrder(
     std::vector<Future<T>> futures) {
-  return (new internal::OrderCombinator<T>)
+  return (new internal::OrderCombinator<T>(futures.size()))
       ->template Start<Completion<T>>(internal::TakeCores(futures),
                                       futures.size());
 }

@@ -47,10 +47,15 @@ auto SubmitBy(SubmitMode mode, ExecutorCore& executor, MetadataPtr metadata,
                 "std::stop_token");
   using State = FutureState<FutureCore, std::decay_t<F>>;
   auto* const state = new State(std::in_place, std::forward<F>(f));
+  const bool plain = metadata == nullptr && mode == SubmitMode::kExecute;
   state->set_metadata(std::move(metadata));
-  auto future = FutureAccess::AdoptStarted<typename State::Value>(state);
-  Task task = TaskAccess::ForFuture(state);
-  executor.Submit(task, mode).IgnoreError();  // The future gets a refusal.
+  NoteStarted(*state, Sharing::kNotYet);
+  auto future = FutureAccess::Adopt<typename State::Value>(state);
+  if (!plain || this_thread.executor != &executor ||
+      !executor.TrySubmitNew(*state)) {
+    Task task = TaskAccess::ForFuture(state);
+    executor.Submit(task, mode).IgnoreError();  // The future gets a refusal.
+  }
   return future;
 }
 

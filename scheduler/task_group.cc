@@ -51,9 +51,10 @@ void TaskGroup::CancelAt(const Timers& timers, absl::Time deadline) {
 
 bool TaskGroup::cancelled() const { return group_->cancelled(); }
 
-void TaskGroup::Add(internal::GroupTask& task, TaskOptions* options) {
-  if (options == nullptr && group_->TryAddLocally(task)) return;
-  group_->Add(task, options).IgnoreError();  // Wait gets a refusal.
+void TaskGroup::Add(internal::GroupTask& task) { group_->AddPlain(task); }
+
+void TaskGroup::Add(internal::GroupTask& task, TaskOptions& options) {
+  group_->Add(task, &options).IgnoreError();  // Wait gets a refusal.
 }
 
 }  // namespace drover

@@ -61,12 +61,12 @@ class TaskGroup {
   // is cancelled it never runs.
   template <class F>
   void Spawn(F&& f) {
-    Add(internal::NewGroupTask(std::forward<F>(f)), nullptr);
+    Add(internal::NewGroupTask(std::forward<F>(f)));
   }
 
   template <class F>
   void Spawn(F&& f, TaskOptions options) {
-    Add(internal::NewGroupTask(std::forward<F>(f)), &options);
+    Add(internal::NewGroupTask(std::forward<F>(f)), options);
   }
 
   // Waits until every task has finished or been cancelled. Returns the first
@@ -113,7 +113,8 @@ class TaskGroup {
     TaskGroup* group;
   };
 
-  void Add(internal::GroupTask& task, TaskOptions* options);
+  void Add(internal::GroupTask& task);
+  void Add(internal::GroupTask& task, TaskOptions& options);
 
   const internal::Ref<internal::Group> group_;
   const std::stop_callback<OnStop> on_stop_;

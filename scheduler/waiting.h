@@ -28,16 +28,16 @@ class TimeoutCombinator final : public Combinator {
  public:
   static Future<T> Make(Future<T> future, Future<void> timer,
                         absl::Duration timeout) {
-    Ref<FutureCore> input = TakeCore(std::move(future));
-    return (new TimeoutCombinator(timeout, input->cancels_promptly()))
-        ->template Start<T>({std::move(input), TakeCore(std::move(timer))});
+    FutureCore::Inputs inputs = TakeCores(std::move(future), std::move(timer));
+    return (new TimeoutCombinator(timeout, inputs.front()->cancels_promptly()))
+        ->template Start<T>(std::move(inputs));
   }
 
  private:
   static constexpr size_t kTimer = 1;
 
   TimeoutCombinator(absl::Duration timeout, bool input_decides)
-      : Combinator("WithTimeout", OnCancel::kGiveUp),
+      : Combinator("WithTimeout", OnCancel::kGiveUp, /*size=*/2),
         timeout_(timeout),
         input_decides_(input_decides) {}
 
@@ -45,7 +45,8 @@ class TimeoutCombinator final : public Combinator {
     return input == kTimer ? Need::kTrivial : Need::kOptional;
   }
 
-  void OnInput(size_t index, FutureCore& input) override {
+  void OnInput(size_t index, Ref<FutureCore> ready) override {
+    FutureCore& input = *ready;
     if (index == kTimer) return OnTimer(input);
     FutureCore* const output = Claim(0);
     if (output == nullptr) return input.DiscardResult();

@@ -150,7 +150,7 @@ struct CancelledCombinator : Model<CancelledCombinator, 4> {
   Future* all = new AllOfTwo({running, queued});
 };
 
-// As a CoroutineCore that awaits two futures in turn.
+// As a CoroutineDriver that awaits two futures in turn.
 class Coroutine final : public Future {
  public:
   Coroutine(Executor& executor, std::array<Future*, 2> awaited)
@@ -172,7 +172,7 @@ class Coroutine final : public Future {
     if (cancelled && !Mutated(Fault::kSkip, "look for a canceller")) {
       input.Cancel(CancelMode::kWaitForInputs);
     }
-    if (!input.Listen(*this)) OnReady(input);
+    if (!input.Listen(*this, ListenerRef::kKept)) OnReady(input);
   }
 
   void Run() override {

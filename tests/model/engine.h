@@ -26,6 +26,7 @@ namespace drover::model {
 using internal::Atomic;
 using internal::CancelMode;
 using internal::FutureWord;
+using internal::ListenerRef;
 
 inline constexpr auto kSeqCst = std::memory_order_seq_cst;
 
@@ -124,10 +125,11 @@ class Future {
     DropRef();
   }
 
-  bool Listen(Future& listener) {
+  bool Listen(Future& listener,
+              ListenerRef reference = ListenerRef::kMayBeDropped) {
     listener_ = &listener;
     has_listener_.Set(1);
-    return !word.MarkListened().ready();
+    return !word.MarkListened(reference).ready();
   }
 
   // These two are for the thread that has claimed the future. Each uses up a
@@ -187,7 +189,7 @@ class Future {
     slot.Set(input);
     if (!Mutated(Fault::kSkip, "news of an input")) word.NotifyChanged();
     if (word.Load().cancelled()) input.Cancel(CancelMode::kWaitForInputs);
-    return input.Listen(*this);
+    return input.Listen(*this, ListenerRef::kKept);
   }
 
  private:
@@ -201,10 +203,8 @@ class Future {
       listener_->OnReady(*this);
     } else if (before.abandoned()) {
       TakeResult();
-    } else if (!before.watched()) {
-      return;
     }
-    DropRef();
+    if (before.KeptAfterReady()) DropRef();
   }
 
   void FreeRoomAtHome() {

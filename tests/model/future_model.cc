@@ -57,6 +57,55 @@ struct Race : Model<Race, 3> {
   Future* for_canceller = task->Share();
 };
 
+// Owns a future until that is ready, as a combinator does.
+class Owner final : public Future {
+ public:
+  void Follow(Future& input) {
+    if (!input.Listen(*this, ListenerRef::kKept)) OnReady(input);
+  }
+
+ private:
+  void OnReady(Future& input) override {
+    const int result = input.TakeResult();
+    // As a coroutine does that holds the future which it has awaited.
+    input.word.DropSecondRef();
+    input.DropRef();
+    Set(result);
+  }
+};
+
+// A producer leaves a future to a listener that keeps it alive, while a third
+// thread waits for it and lets go.
+struct KeptByListener : Model<KeptByListener, 3> {
+  // Its destruction must come after the third thread's use of it.
+  struct Input final : Future {
+    ~Input() override { RL_ASSERT(used.Get() == 1); }
+    Cell used;
+  };
+
+  void before() {
+    input->word.MarkNewOwned();
+    input->word.AddRef();  // For the third thread.
+  }
+
+  void thread(unsigned index) {
+    if (index == 0) input->Set(Future::kValue);
+    if (index == 1) {
+      auto* const owner = new Owner;
+      owner->Follow(*input);
+      owner->Abandon();
+    }
+    if (index == 2) {
+      if (rl::rand(2) == 0)
+        internal::SleepUntilReady(input->word, internal::kNever);
+      input->used.Set(1);
+      input->DropRef();
+    }
+  }
+
+  Input* input = new Input;
+};
+
 // A periodic task is claimed and unclaimed until it is cancelled, and then
 // never starts again.
 struct Periodic : Model<Periodic, 2> {
@@ -96,6 +145,9 @@ void CheckAll() {
                            {Fault::kRelax, "load", "Load"},
                            {Fault::kRelax, "rmw", "DropRef"},
                            {Fault::kSkipCompare, "rmw", "Dequeue"}});
+  Check<KeptByListener>("a listener that keeps its future",
+                        {{Fault::kRelax, "load", "DropSecondRef"},
+                         {Fault::kSkipCompare, "rmw", "Update"}});
   Check<Periodic>("a periodic task", {{Fault::kRelax, "rmw", "Update"},
                                       {Fault::kSkipCompare, "rmw", "Update"}});
 }

@@ -154,8 +154,9 @@ class Job final : public Future {
 
  private:
   void OnReady(Future& returned) override {
+    const int result = returned.TakeResult();
     input_.Take()->DropRef();
-    Finish(returned.TakeResult());
+    Finish(result);
   }
 
   InputSlot input_;

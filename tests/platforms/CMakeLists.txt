@@ -13,7 +13,7 @@ target_include_directories(abseil PRIVATE stand_ins)
 target_compile_options(abseil PRIVATE -w)
 target_compile_definitions(abseil PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN _LARGEFILE64_SOURCE)
 target_link_libraries(abseil PRIVATE $<$<PLATFORM_ID:Windows>:dbghelp>)
-foreach(name any_invocable cleanup cord function_ref status statusor str_format strings time)
+foreach(name any_invocable cleanup cord function_ref inlined_vector status statusor str_format strings time)
   add_library(absl::${name} ALIAS abseil)
 endforeach()
 

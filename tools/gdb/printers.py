@@ -244,9 +244,12 @@ def describe_future(core: gdb.Value) -> str:
         metadata = at(address, named_type("drover::internal::TaskMetadata"))
         if name := string_at(int(metadata["options"]["name"].address)):
             parts.append(f"name {quote(name)}")
-    if where is not None and (file := load(where["file_"])):
+    driver = (
+        where["driver_"] if where is not None and load(where["has_driver_"]) else None
+    )
+    if driver is not None and (file := load(driver["file_"])):
         path = quote(file.string("latin-1").encode("latin-1")).strip('"')
-        parts.append(f"co_await at {path}:{int(load(where['line_']))}")
+        parts.append(f"co_await at {path}:{int(load(driver['line_']))}")
     return ", ".join(parts)
 
 
@@ -330,7 +333,8 @@ def describe_pool(core: gdb.Value) -> str:
     queued = max(tasks - running, 0) + count_timers(shared)
 
     lists = [core["jobs_"]["outside_"], *(worker["jobs"] for worker in workers)]
-    jobs = sum(int(load(each["counts_"]["unfinished"])) for each in lists)
+    counts = [each["counts_"] for each in lists]
+    jobs = sum(int(load(c["started"])) - int(load(c["completed"])) for c in counts)
     suspended = max(jobs - total("resumed"), 0)
 
     # A std::shared_ptr starts with its pointer.

@@ -19,8 +19,8 @@
 #include <cstdint>
 #include <new>
 #include <type_traits>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/process.h"
 
@@ -134,8 +134,8 @@ struct RecyclingAllocator {
 };
 
 // For the short lists that belong to a future.
-template <class T>
-using RecycledVector = std::vector<T, RecyclingAllocator<T>>;
+template <class T, size_t kInline = 2>
+using RecycledVector = absl::InlinedVector<T, kInline, RecyclingAllocator<T>>;
 
 }  // namespace drover::internal
 

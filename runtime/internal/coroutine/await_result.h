@@ -118,13 +118,18 @@ class AwaitResult : public absl::StatusOr<T> {
     if (awaited != nullptr) error_.TieTo(*awaited);
   }
 
+  AwaitResult(std::in_place_t /*tag*/, T&& value, AwaitedOutcome* awaited)
+      : Base(std::move(value)) {
+    if (awaited != nullptr) error_.TieTo(*awaited);
+  }
+
   AwaitResult(const AwaitResult&) = default;
   AwaitResult(AwaitResult&&) = default;
   AwaitResult& operator=(const AwaitResult&) = default;
   AwaitResult& operator=(AwaitResult&&) = default;
   using Base::operator=;
 
-  ~AwaitResult() {
+  DROVER_ALWAYS_INLINE ~AwaitResult() {
     if (error_.unseen()) ReportUnseen();
   }
 
@@ -250,6 +255,20 @@ AwaitResultOf<T> MakeAwaitResult(ResultOf<T>&& result,
     return std::move(result);
   } else {
     return {std::move(result), awaited};
+  }
+}
+
+// A quicker MakeAwaitResult for the value of `future`, which has succeeded.
+template <class T>
+DROVER_ALWAYS_INLINE AwaitResultOf<T> MakeAwaitValue(FutureCore& future,
+                                                     AwaitedOutcome* awaited) {
+  if constexpr (std::is_void_v<T>) {
+    return {absl::OkStatus(), awaited};
+  } else if constexpr (std::is_constructible_v<T, absl::Status> ||
+                       std::is_same_v<AwaitResultOf<T>, ResultOf<T>>) {
+    return MakeAwaitResult<T>(MakeResult<T>(absl::OkStatus(), future), awaited);
+  } else {
+    return {std::in_place, *std::move(ValueIn<T>(future)), awaited};
   }
 }
 

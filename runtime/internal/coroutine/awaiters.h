@@ -18,6 +18,7 @@
 #include "drover/runtime/internal/base/source_line.h"
 #include "drover/runtime/internal/coroutine/await_result.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
+#include "drover/runtime/internal/coroutine/coroutine_driver.h"
 #include "drover/runtime/internal/coroutine/foreign_awaitable.h"
 #include "drover/runtime/internal/coroutine/frame_memory.h"
 #include "drover/runtime/internal/future/value_storage.h"
@@ -48,23 +49,40 @@ ReadyAwaitable UntilReady(const Future<T>& future) {
   return {future.IsReady() ? nullptr : FutureAccess::Peek(future)};
 }
 
-// The awaiter of initial_suspend, which launches the coroutine. It must stay
-// empty, since RampGuard relies on that to know where in the frame it lies.
-struct InitialAwaiter : std::suspend_always {
-  // Not inlined, since the frame may be gone when Launch returns.
+// The awaiter of initial_suspend. RampGuard needs to know where in the frame it
+// lies, so its alignment must stay 1, and it cannot be copied.
+class InitialAwaiter {
+ public:
+  DROVER_ALWAYS_INLINE explicit InitialAwaiter(CoroutineCore& core)
+      : entered_(core.TryEnterFromRamp(
+            DROVER_COMPILER_COUNTS_FRAME_REFERENCES ? this : nullptr)) {}
+  InitialAwaiter(const InitialAwaiter&) = delete;
+  InitialAwaiter& operator=(const InitialAwaiter&) = delete;
+
+  bool await_ready() const noexcept { return entered_; }
+
   template <class Promise>
   DROVER_NOINLINE void await_suspend(
-      std::coroutine_handle<Promise> frame) noexcept {
-    CoroutineCore& core = frame.promise().core();
-    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES) {
-      core.ramp().Engage(frame, this, DROVER_OPTIMIZED);
-    }
-    core.Launch(frame);
+      std::coroutine_handle<Promise> frame) const noexcept {
+    frame.promise().core().driver().LaunchDeep(frame, DROVER_OPTIMIZED);
   }
+
+  static void await_resume() noexcept {}
+
+ private:
+  const bool entered_;
 };
 
+// No await_suspend that calls OnSuspended may be inlined, since a compiler
+// could then keep its locals in a frame that is gone.
 struct SuspendIf : std::suspend_always {
   bool await_ready() const noexcept { return !condition; }
+
+  template <class Promise>
+  DROVER_NOINLINE void await_suspend(
+      std::coroutine_handle<Promise> frame) const noexcept {
+    frame.promise().core().driver().OnSuspended(frame, DROVER_OPTIMIZED);
+  }
 
   bool condition;
 };
@@ -78,44 +96,58 @@ class FutureAwaiter {
                                      SourceLine where)
       : core_(core), future_(std::move(future)), where_(where) {}
   FutureAwaiter(FutureAwaiter&&) = default;
-  DROVER_ALWAYS_INLINE ~FutureAwaiter() = default;
+  DROVER_INLINE_WHOLE ~FutureAwaiter() = default;
 
-  DROVER_ALWAYS_INLINE bool await_ready() const {
+  DROVER_INLINE_WHOLE bool await_ready() const {
     return future_.IsReady() && !core_.cancelled();
   }
 
-  void await_suspend(std::coroutine_handle<> /*frame*/) const {
-    core_.NoteSuspension(where_);
-    if (core_.cancelled() && future_.IsReady()) return;
-    core_.ResumeAfter(*FutureAccess::Peek(future_));
+  DROVER_NOINLINE void await_suspend(
+      std::coroutine_handle<> frame) const noexcept {
+    CoroutineDriver& driver = core_.driver();
+    driver.NoteSuspension(where_);
+    if (!core_.cancelled() || !future_.IsReady()) {
+      driver.ResumeAfter(*FutureAccess::Peek(future_));
+    }
+    driver.OnSuspended(frame, DROVER_OPTIMIZED);
   }
 
-  DROVER_FLATTEN AwaitResultOf<T> await_resume() {
+  DROVER_INLINE_WHOLE AwaitResultOf<T> await_resume() {
     FutureCore* const ready = FutureAccess::Peek(future_);
     if (ready == nullptr || ready->read() || !ready->status().ok() ||
-        (ready->sink() != nullptr && ready->sink()->has_errors()))
-        [[unlikely]] {
-      return ResumeWithErrors();
+        ready->sink() != nullptr) [[unlikely]] {
+      return ResumeWithSink();
     }
-    ready->MarkRead();
-    AwaitedOutcome* lent = nullptr;
-    if (ready->sink() != nullptr) {
-      lent = &awaited_.emplace();
-      lent->outcome.sink = ready->TakeSink();
-    }
-    return MakeAwaitResult<T>(MakeResult<T>(absl::OkStatus(), *ready), lent);
+    return TakeValue(*ready, nullptr);
   }
 
  private:
+  DROVER_INLINE_WHOLE AwaitResultOf<T> TakeValue(FutureCore& ready,
+                                                 AwaitedOutcome* lent) {
+    ready.MarkRead();
+    if (core_.has_driver()) core_.driver().held().OnAwaited(ready);
+    return MakeAwaitValue<T>(ready, lent);
+  }
+
+  DROVER_NOINLINE DROVER_FLATTEN AwaitResultOf<T> ResumeWithSink() {
+    FutureCore* const ready = FutureAccess::Peek(future_);
+    if (ready == nullptr || ready->read() || !ready->status().ok() ||
+        ready->sink()->has_errors()) {
+      return ResumeWithErrors();
+    }
+    awaited_.emplace().outcome.sink = ready->TakeSink();
+    return TakeValue(*ready, &*awaited_);
+  }
+
   DROVER_NOINLINE AwaitResultOf<T> ResumeWithErrors() {
     Outcome& outcome = awaited_.emplace().outcome;
     ResultOf<T> result = FutureAccess::Read(future_, outcome);
     if (!outcome.sink) return MakeAwaitResult<T>(std::move(result), nullptr);
     awaited_->errors = ErrorsIn(result);
     if (!result.ok()) {
-      core_.NoteError(outcome);
+      core_.driver().NoteError(outcome);
     } else {
-      core_.NoteInnerErrors(outcome.sink, awaited_->errors);
+      core_.driver().NoteInnerErrors(outcome.sink, awaited_->errors);
     }
     return MakeAwaitResult<T>(std::move(result), &*awaited_);
   }
@@ -129,12 +161,16 @@ class FutureAwaiter {
 template <class T>
 class PromiseBase {
  public:
+  // NOLINTNEXTLINE(misc-new-delete-overloads): its partner is the sized one.
   static void* operator new(size_t size) { return FrameMemory::Allocate(size); }
-  static void operator delete(void* frame) { FrameMemory::Free(frame); }
+  DROVER_INLINE_WHOLE static void operator delete(void* frame, size_t size) {
+    FrameMemory::Free(frame, size);
+  }
 
-  ~PromiseBase() {
-    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES) {
-      core_->ramp().OnPromiseDestroyed();
+  DROVER_INLINE_WHOLE PromiseBase() = default;
+  DROVER_INLINE_WHOLE ~PromiseBase() {
+    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES && core_->has_driver()) {
+      core_->driver().ramp().OnPromiseDestroyed();
     }
   }
 
@@ -142,12 +178,15 @@ class PromiseBase {
 
   Future<T> get_return_object() { return FutureAccess::Adopt<T>(core_); }
 
-  InitialAwaiter initial_suspend() { return {}; }
+  DROVER_INLINE_WHOLE InitialAwaiter initial_suspend() {
+    return InitialAwaiter(*core_);
+  }
 
   // The status is final only here, since destroying the locals may throw.
-  auto final_suspend() noexcept {
-    core_->Finish(status_);
-    return std::suspend_always();
+  DROVER_INLINE_WHOLE SuspendIf final_suspend() noexcept {
+    if (status_.ok() && core_->TryEndInRamp()) return {{}, false};
+    core_->driver().Finish(status_);
+    return {{}, true};
   }
 
   void unhandled_exception() {
@@ -177,41 +216,42 @@ class PromiseBase {
   SuspendIf await_transform(ReadyAwaitable ready,
                             SourceLine where = SourceLine::Current()) {
     if (ready.future == nullptr) return {{}, false};
-    core_->NoteSuspension(where);
-    core_->ResumeAfter(Ref<FutureCore>::Share(ready.future),
-                       /*must_succeed=*/false);
+    core_->driver().NoteSuspension(where);
+    core_->driver().ResumeAfter(Ref<FutureCore>::Share(ready.future),
+                                /*must_succeed=*/false);
     return {{}, true};
   }
 
   SuspendIf await_transform(const ResumeOnAwaitable& move,
                             SourceLine where = SourceLine::Current()) {
-    core_->NoteSuspension(where);
-    return {{}, core_->ResumeOn(*move.executor)};
+    core_->driver().NoteSuspension(where);
+    return {{}, core_->driver().ResumeOn(*move.executor)};
   }
 
-  std::suspend_always await_transform(
-      MustSucceedAwaitable&& required,
-      SourceLine where = SourceLine::Current()) {
-    core_->NoteSuspension(where);
-    core_->ResumeAfter(TakeCore(std::move(required.future)),
-                       /*must_succeed=*/true);
-    return {};
+  SuspendIf await_transform(MustSucceedAwaitable&& required,
+                            SourceLine where = SourceLine::Current()) {
+    core_->driver().NoteSuspension(where);
+    core_->driver().ResumeAfter(TakeCore(std::move(required.future)),
+                                /*must_succeed=*/true);
+    return {{}, true};
   }
 
   SuspendIf await_transform(const ReturnIfErrorAwaitable& check) {
-    if (!check.status.ok()) core_->Finish(check.status);
+    if (!check.status.ok()) core_->driver().Finish(check.status);
     return {{}, !check.status.ok()};
   }
 
   template <ForeignAwaitable A>
   ForeignAwaiter<A> await_transform(A&& awaitable,
                                     SourceLine where = SourceLine::Current()) {
-    core_->NoteSuspension(where);
+    core_->driver().NoteSuspension(where);
     return {*core_, std::forward<A>(awaitable)};
   }
 
  protected:
   struct State final : WithValueStorage<CoroutineCore, T> {
+    DROVER_FLATTEN ~State() override = default;
+
     using State::WithValueStorage::value_;
   };
 
@@ -221,12 +261,16 @@ class PromiseBase {
 
 template <class T>
 struct CoroutinePromise : PromiseBase<T> {
+  DROVER_ALWAYS_INLINE CoroutinePromise() = default;
+  DROVER_ALWAYS_INLINE ~CoroutinePromise() = default;
+
   DROVER_ALWAYS_INLINE void return_value(absl::StatusOr<T> result) {
     if (!result.ok()) {
       this->status_ = std::move(result).status();
     } else {
-      if (this->core_->has_inner_errors()) {
-        this->core_->NoteReturned(ErrorsIn(result));
+      if (this->core_->has_driver() &&
+          this->core_->driver().has_inner_errors()) {
+        this->core_->driver().NoteReturned(ErrorsIn(result));
       }
       this->core_->value_.emplace(*std::move(result));
     }
@@ -235,13 +279,19 @@ struct CoroutinePromise : PromiseBase<T> {
   // After `co_return co_await future`, the value is as unread as it was before.
   template <std::same_as<AwaitResult<T>> Result>
   void return_value(Result&& result) {
-    this->core_->NotePassedOn(TakeSinkOfUntouched(result));
+    Ref<ErrorSink> sink = TakeSinkOfUntouched(result);
+    if (sink || this->core_->has_driver()) {
+      this->core_->driver().NotePassedOn(std::move(sink));
+    }
     return_value(static_cast<absl::StatusOr<T>&&>(result));
   }
 };
 
 template <>
 struct CoroutinePromise<void> : PromiseBase<void> {
+  DROVER_ALWAYS_INLINE CoroutinePromise() = default;
+  DROVER_ALWAYS_INLINE ~CoroutinePromise() = default;
+
   void return_void() {}
 };
 

@@ -1,93 +1,70 @@
-// The future of a coroutine, which also drives it.
+// The future of a coroutine.
 //
-// A coroutine alternates between two steps. RunFrame runs its code until the
-// next suspension, where the awaiter only notes what it is waiting for. Proceed
-// then starts that wait. So no other thread can resume a frame that this one is
-// still in.
+// The first run of a coroutine's body is part of its ramp, which is the code
+// that its caller runs. Most coroutines that are called often end there,
+// without ever suspending, and this class is all that they need. The first time
+// that one needs more, it gets a CoroutineDriver.
 //
-//   Launch -> RunFrame -> Proceed -> (the input is ready) -> Continue -> Wake
-//                ^           `-> End, once the frame is destroyed           |
-//                `-------------- its executor runs it ----------------------'
-//
-// A coroutine that is cancelled, or cannot go on, aborts: Continue cancels the
-// futures that it holds and waits for each, and the next RunFrame destroys the
-// frame instead of resuming it.
-//
-// Invariant: at any time the coroutine is in one thread's hands, or is queued
-// on its executor, or listens to one input.
+// Invariant: a coroutine that has no driver is in its ramp, or is ready.
 
 #ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_COROUTINE_CORE_H_
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_COROUTINE_CORE_H_
 
 #include <atomic>
-#include <coroutine>
 #include <cstdint>
 #include <memory>
-#include <utility>
-#include <vector>
 
-#include "absl/status/status.h"
-#include "drover/runtime/internal/base/block_cache.h"
-#include "drover/runtime/internal/base/ref.h"
-#include "drover/runtime/internal/base/source_line.h"
+#include "drover/runtime/internal/coroutine/coroutine_driver.h"
 #include "drover/runtime/internal/coroutine/held_futures.h"
-#include "drover/runtime/internal/coroutine/ramp_guard.h"
 #include "drover/runtime/internal/future/future_core.h"
-#include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
-#include "drover/runtime/internal/task/job_list.h"
+#include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
 
-class CoroutineCore : public FutureCore, private Listener {
+class CoroutineCore : public FutureCore {
  public:
-  // Runs the new coroutine until it first waits.
-  void Launch(std::coroutine_handle<> frame);
-
-  RampGuard& ramp() { return ramp_; }
-
-  // An awaiter calls one of these each time the coroutine suspends, to say what
-  // happens next. It must keep alive what it passes by reference. If
-  // `must_succeed` is true and `input` fails, the coroutine aborts. ResumeOn
-  // returns false if the coroutine need not suspend after all.
-  void ResumeAfter(FutureCore& input) { awaited_ = &input; }
-  void ResumeAfter(Ref<FutureCore> input, bool must_succeed);
-  bool ResumeOn(ExecutorCore& executor);
-  void Finish(const absl::Status& status) {
-    if (!status.ok() || sinks_) return FinishWith(status);
-    ending_ = true;
+  // Prepares for the ramp to go on into the body. Returns false if the stack
+  // has too many coroutines for that, in which case the coroutine must suspend.
+  // `first_awaiter` is for RampGuard::Engage.
+  bool TryEnterFromRamp(void* first_awaiter) {
+    first_awaiter_ = first_awaiter;
+    if (this_thread.nesting + 1 >= kMaxNesting) [[unlikely]] {
+      return false;
+    }
+    ++this_thread.nesting;
+    std::construct_at(&ramp_scope_, this, RunScope::CurrentExecutor(),
+                      RunScope::CurrentMetadata(), RunScope::Kind::kCoroutine);
+    runner_ = &this_thread;
+    return true;
   }
 
-  // Records which co_await the coroutine is suspending at, for Describe.
-  void NoteSuspension(SourceLine where) {
-    file_.store(where.file, std::memory_order_relaxed);
-    line_.store(where.line, std::memory_order_relaxed);
+  // Makes the future ready, for a body that has succeeded. Returns false if
+  // there is more to do, for which the coroutine must tell its driver and
+  // suspend.
+  bool TryEndInRamp() {
+    if (has_driver() || !pending_.empty() || !word().TryMarkReadyUnshared()) {
+      return false;
+    }
+    std::destroy_at(&ramp_scope_);
+    --this_thread.nesting;
+    return true;
   }
 
-  // Records that the coroutine has read `error` from a future. If it ends with
-  // the same error, the original sink is reused. The report then names the task
-  // that failed, and reaches a handler even if the coroutine has no executor.
-  // An error that has no executor of its own gets the coroutine's.
-  void NoteError(Outcome& error);
-
-  // Records that the coroutine has read a value with `errors` inside, as
-  // WhenAll gives. If it returns a value with the same errors and nobody reads
-  // that, they are still reported to `sink`.
-  void NoteInnerErrors(Ref<ErrorSink> sink, std::vector<absl::Status> errors);
-  bool has_inner_errors() const { return sinks_ && sinks_->inner; }
-  void NoteReturned(const std::vector<absl::Status>& errors);
-
-  // Records that the coroutine returns a value that it has awaited and not
-  // touched, so that the value keeps its `sink`.
-  void NotePassedOn(Ref<ErrorSink> sink) {
-    if (sink || sinks_) sinks().passed_on = std::move(sink);
+  // These two are for the thread that is running the coroutine.
+  bool has_driver() const {
+    return has_driver_.load(std::memory_order_relaxed);
+  }
+  CoroutineDriver& driver() {
+    if (!has_driver()) MakeDriver();
+    return driver_;
   }
 
   bool cancelled() { return word().Load().cancelled(); }
 
-  // Notes a future that the coroutine's code has made.
-  void AddHeld(FutureCore& future);
+  // Notes a future that the coroutine's code has made, on any thread.
+  void AddHeld(FutureCore& future, Sharing sharing);
 
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) final;
   void ListInputsToCancel(Inputs& inputs, CancelMode mode) final;
@@ -98,79 +75,35 @@ class CoroutineCore : public FutureCore, private Listener {
 
  protected:
   CoroutineCore() { word().InitResumable(); }
+  ~CoroutineCore() override {
+    if (has_driver()) DestroyDriver();
+  }
 
  private:
-  class AdmissionTask;
+  friend class CoroutineDriver;
 
-  enum class Phase : uint8_t {
-    kRunning,
-    kAborting,  // The coroutine is waiting for its held futures to end.
-    kAborted,   // Those have ended, and the frame is to be destroyed.
-    kEnded,     // The body has finished, and the frame is to be destroyed.
+  void MakeDriver();
+  void DestroyDriver();
+
+  // Returns the driver, or null, for a thread that is not running the
+  // coroutine.
+  CoroutineDriver* PeekDriver();
+
+  // The futures that were made for the coroutine outside its body.
+  PendingFutures pending_;
+  // The thread that is running the body, if any. Other threads read this only
+  // in branches of a Join that the body has called.
+  const ThreadContext* runner_ = nullptr;
+  Atomic<bool> has_driver_{false};
+
+  // The rest is left uninitialised until it is needed.
+  void* first_awaiter_;
+  union {
+    RunScope ramp_scope_;  // It lives while the ramp runs the body.
   };
-
-  // The sinks of results that the coroutine has read, and may pass on.
-  struct Sinks : Recycled {
-    Outcome last_error;  // For NoteError.
-    Ref<ErrorSink> passed_on;
-
-    // For NoteInnerErrors.
-    Ref<ErrorSink> inner;
-    std::vector<absl::Status> inner_errors;
-    bool returned_inner_errors = false;
+  union {
+    CoroutineDriver driver_;
   };
-
-  Sinks& sinks();
-  void FinishWith(const absl::Status& status);
-
-  static void Start(FutureCore& future);
-  static void StartDeferred(FutureCore& future);
-  static void ResumeInline(FutureCore& future);
-
-  void RunInOwnContext();
-  void RunFrame(const TaskMetadata* inherited);
-  void SaveContext(const TaskMetadata* inherited);
-  void Register();
-
-  void Proceed(SubmitMode mode, uint64_t references_to_drop = 0);
-  void OnReady(FutureCore& input) final;
-  void TakeInput(FutureCore& input);
-  void Continue(SubmitMode mode);
-  void SeekAdmission(ExecutorCore& target, SubmitMode mode);
-  void MoveTo(ExecutorCore& target);
-  void Abort(Outcome reason);
-  void Wake();
-  bool TryEndAtOnce();
-  void End();
-
-  std::coroutine_handle<> frame_;  // Null once it is destroyed.
-  RampGuard ramp_;
-
-  // Null if the coroutine has no executor. While `job_` is listed on the
-  // executor, the job's hold keeps the executor alive.
-  ExecutorCore* executor_ = nullptr;
-  JobRecord job_{*this};
-  InputSlot input_;  // Its reference is borrowed, unless `owns_input_`.
-  HeldFutures held_;
-
-  // What the latest suspension asked for.
-  FutureCore* awaited_ = nullptr;
-  ExecutorCore* target_ = nullptr;
-  bool owns_input_ = false;
-  bool must_succeed_ = false;
-
-  // Whether the statistics count the coroutine as a job of its own.
-  bool counted_ = false;
-  Phase phase_ = Phase::kRunning;
-  bool admitting_ = false;  // Whether `input_` holds an AdmissionTask task.
-  bool ending_ = false;     // Whether the coroutine is to end with `end_`.
-  Outcome end_;
-
-  std::unique_ptr<Sinks> sinks_;  // Null for most coroutines.
-
-  // These are atomic because a dump may read them while the coroutine runs.
-  Atomic<const char*> file_{nullptr};
-  Atomic<int> line_{0};
 };
 
 }  // namespace drover::internal

@@ -19,6 +19,7 @@
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/promise.h"
 
 namespace drover::internal {
@@ -100,19 +101,22 @@ class ForeignAwaiter {
   // A cancelled coroutine does not ask, since asking may take a lock, say, that
   // only await_resume would hand over.
   bool await_ready() {
-    if (core_.cancelled() || !awaiter_.await_ready()) return false;
-    TakeResult();
-    return true;
-  }
-
-  bool await_suspend(std::coroutine_handle<> /*frame*/) {
-    if (core_.cancelled()) return true;
+    if (core_.cancelled()) return false;
+    if (awaiter_.await_ready()) {
+      TakeResult();
+      return true;
+    }
     const Relay relay = RunRelay({this});
     Ref<FutureCore> done = TakeCore(relay.frame.promise().Prepare(thrown_));
     relay.frame.resume();
-    if (done->IsReady() && done->status().ok()) return false;
-    core_.ResumeAfter(std::move(done), /*must_succeed=*/true);
-    return true;
+    if (done->IsReady() && done->status().ok()) return true;
+    core_.driver().ResumeAfter(std::move(done), /*must_succeed=*/true);
+    return false;
+  }
+
+  DROVER_NOINLINE void await_suspend(
+      std::coroutine_handle<> frame) const noexcept {
+    core_.driver().OnSuspended(frame, DROVER_OPTIMIZED);
   }
 
   Result await_resume() {

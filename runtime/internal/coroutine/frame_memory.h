@@ -13,20 +13,26 @@ namespace drover::internal {
 class FrameMemory {
  public:
   static void* Allocate(size_t size) {
-    // Rounded up, since operator new aligns a block by its size.
-    size = (size + 2 * sizeof(Header) - 1) / sizeof(Header) * sizeof(Header);
-    return ::new (BlockCache::Allocate(size)) Header{size} + 1;
+    return ::new (BlockCache::Allocate(BlockSize(size))) Header{size} + 1;
   }
 
+  // `size` must be what was given to Allocate.
+  static void Free(void* frame, size_t size) {
+    BlockCache::Free(static_cast<Header*>(frame) - 1, BlockSize(size));
+  }
   static void Free(void* frame) {
-    Header* const header = static_cast<Header*>(frame) - 1;
-    BlockCache::Free(header, header->block_size);
+    Free(frame, (static_cast<Header*>(frame) - 1)->frame_size);
   }
 
  private:
   struct alignas(__STDCPP_DEFAULT_NEW_ALIGNMENT__) Header {
-    size_t block_size;
+    size_t frame_size;
   };
+
+  // It is rounded up, since operator new aligns a block by its size.
+  static constexpr size_t BlockSize(size_t size) {
+    return (size + 2 * sizeof(Header) - 1) / sizeof(Header) * sizeof(Header);
+  }
 };
 
 }  // namespace drover::internal

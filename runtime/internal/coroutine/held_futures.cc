@@ -1,9 +1,10 @@
 #include "drover/runtime/internal/coroutine/held_futures.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
-#include <functional>
-#include <iterator>
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -45,33 +46,59 @@ class EndOfFuture final : public FutureCore, private Watcher {
 
 }  // namespace
 
-bool HeldFutures::Entry::held() const {
-  const FutureWord::Snapshot state = future->word().Load();
-  return !state.ready() && (cancelled || (state.owned() && !state.abandoned() &&
-                                          !state.has_listener()));
+struct PendingFutures::Node {
+  Ref<FutureCore> future;
+  std::shared_ptr<const ContextHooks> hooks;
+  Node* next = nullptr;
+};
+
+void PendingFutures::Push(Ref<FutureCore> future,
+                          const TaskMetadata* source_of_hooks) {
+  auto* const node = new Node{std::move(future), nullptr};
+  if (source_of_hooks != nullptr) node->hooks = source_of_hooks->context.hooks;
+  node->next = top_.exchange(node, std::memory_order_relaxed);
 }
 
-void HeldFutures::Add(FutureCore& future, bool note_hooks) {
-  future.word().MarkOwned();
-  Entry entry = {Ref<FutureCore>::Adopt(&future)};
-  // Dropping the last reference to a future may run users' code, so `pruned`
-  // and `entry` are destroyed only after the lock is released.
-  RecycledVector<Entry> pruned;
-  const std::lock_guard lock(lock_);
-  if (note_hooks && hooks_ == nullptr && future.metadata() != nullptr) {
-    hooks_ = future.metadata()->context.hooks;
+// Returns the nodes with the oldest first.
+PendingFutures::Node* PendingFutures::TakeAll() {
+  Node* oldest = nullptr;
+  Node* next = top_.exchange(nullptr, std::memory_order_relaxed);
+  while (Node* const node = next) {
+    next = std::exchange(node->next, oldest);
+    oldest = node;
   }
-  if (!entries_.empty() && !entries_.back().held()) {
-    return std::swap(entries_.back(), entry);
+  return oldest;
+}
+
+void PendingFutures::MoveTo(HeldFutures& held) {
+  for (Node* next = TakeAll(); next != nullptr;) {
+    const std::unique_ptr<Node> node(std::exchange(next, next->next));
+    held.NoteHooks(node->hooks);
+    held.Add(std::move(node->future), nullptr);
   }
-  if (entries_.size() > prune_at_) {
-    const auto rest = std::partition(entries_.begin(), entries_.end(),
-                                     std::mem_fn(&Entry::held));
-    std::move(rest, entries_.end(), std::back_inserter(pruned));
-    entries_.erase(rest, entries_.end());
-    prune_at_ = 2 * entries_.size();
+}
+
+void PendingFutures::Clear() {
+  for (Node* next = TakeAll(); next != nullptr;) {
+    delete std::exchange(next, next->next);
   }
-  entries_.push_back(std::move(entry));
+}
+
+void HeldFutures::NoteHooks(const std::shared_ptr<const ContextHooks>& hooks) {
+  if (hooks_ == nullptr) hooks_ = hooks;
+}
+
+// Drops the entries that are no longer held. It leaves at least half of the
+// room free, so that this costs each entry a constant time.
+void HeldFutures::MakeRoom() {
+  constexpr size_t kLeastRoom = 12;
+  const auto held = std::ranges::count_if(entries_, &Entry::held);
+  Entries kept;
+  kept.reserve(std::max(2 * static_cast<size_t>(held), kLeastRoom));
+  for (Entry& entry : entries_) {
+    if (entry.held()) kept.push_back(std::move(entry));
+  }
+  entries_.swap(kept);
 }
 
 void HeldFutures::ListToCancel(FutureCore::Inputs& inputs) {
@@ -106,7 +133,7 @@ Ref<FutureCore> HeldFutures::WhenNextEnds() {
 }
 
 void HeldFutures::DropAll() {
-  RecycledVector<Entry> entries;
+  Entries entries;
   const std::lock_guard lock(lock_);
   entries.swap(entries_);
 }

@@ -1,15 +1,42 @@
 #ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_HELD_FUTURES_H_
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_HELD_FUTURES_H_
 
-#include <cstddef>
+#include <atomic>
 #include <memory>
+#include <utility>
 
 #include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/sync/spin_lock.h"
+#include "drover/runtime/internal/sync/sync.h"
+#include "drover/runtime/internal/task/task_metadata.h"
 
 namespace drover::internal {
+
+class HeldFutures;
+
+// The futures that were made for a coroutine by other code than its body: a
+// branch of a Join that another worker has stolen, or a parameter's destructor.
+// Any threads may push at once. The rest is for the coroutine, when no branch
+// is running, so the end of each Join is what publishes the pushes.
+class PendingFutures {
+ public:
+  bool empty() const { return top_.load(std::memory_order_relaxed) == nullptr; }
+
+  // As HeldFutures::Add.
+  void Push(Ref<FutureCore> future, const TaskMetadata* source_of_hooks);
+
+  void MoveTo(HeldFutures& held);
+  void Clear();
+
+ private:
+  struct Node;
+
+  Node* TakeAll();
+
+  Atomic<Node*> top_{nullptr};
+};
 
 // The futures that a coroutine has made. Their tasks may borrow its locals, so
 // a frame that is destroyed early must outlive those that it still holds.
@@ -18,13 +45,35 @@ namespace drover::internal {
 // stored outside it. So a future counts as held until it is ready, dropped,
 // given a listener, waited for or detached.
 //
-// Add and ListToCancel may be called on any threads. The rest is for the
-// coroutine, between two runs of its frame.
+// ListToCancel may be called on any thread, and the rest is for the coroutine.
+// Add and OnAwaited are for its body, and take no lock. They need none, since a
+// canceller calls ListToCancel only while the coroutine is waiting, and the
+// body of a coroutine that is cancelled then never runs again.
 class HeldFutures {
  public:
-  // If `note_hooks`, keeps the context hooks of the first future that has any.
-  void Add(FutureCore& future, bool note_hooks);
+  // Keeps the context hooks of the first `source_of_hooks` that has any. That
+  // may be null.
+  void Add(Ref<FutureCore> future, const TaskMetadata* source_of_hooks) {
+    if (source_of_hooks != nullptr) NoteHooks(source_of_hooks->context.hooks);
+    // Dropping the last reference to a future may run users' code, which may
+    // add another. So an entry is destroyed only once it has left `entries_`.
+    if (!entries_.empty() && !entries_.back().held()) {
+      return std::swap(entries_.back().future, future);
+    }
+    if (entries_.size() == entries_.capacity()) MakeRoom();
+    entries_.push_back({std::move(future)});
+  }
+
+  void NoteHooks(const std::shared_ptr<const ContextHooks>& hooks);
   const std::shared_ptr<const ContextHooks>& hooks() const { return hooks_; }
+
+  // Called by the body when it has awaited `future`, and still has the reader's
+  // reference. Letting go of it now saves an atomic change later.
+  void OnAwaited(FutureCore& future) {
+    if (entries_.empty() || entries_.back().future.get() != &future) return;
+    entries_.back().future.release()->word().DropSecondRef();
+    entries_.pop_back();
+  }
 
   // Adds the futures that are held now to `inputs`. WhenNextEnds will wait for
   // each of them, even if cancelling another future causes it to be dropped.
@@ -43,19 +92,24 @@ class HeldFutures {
 
  private:
   struct Entry {
-    bool held() const;
+    bool held() const {
+      const FutureWord::Snapshot state = future->word().Load();
+      return !state.ready() &&
+             (cancelled ||
+              (state.owned() && !state.abandoned() && !state.has_listener()));
+    }
 
     Ref<FutureCore> future;
     bool cancelled = false;
   };
+  using Entries = RecycledVector<Entry, 3>;
 
+  void MakeRoom();
   void DropAll();
 
-  SpinLock lock_;
-  RecycledVector<Entry> entries_;
-  // Above this size, Add drops the entries that are no longer held.
-  size_t prune_at_ = 0;
+  Entries entries_;
   std::shared_ptr<const ContextHooks> hooks_;
+  SpinLock lock_;  // It guards `entries_` between runs of the body.
 };
 
 }  // namespace drover::internal

@@ -13,7 +13,7 @@
 //
 // No code of ours runs after the ramp drops its reference, so a thread that
 // wants to destroy the frame must poll the count to learn of that. It polls
-// only once the ramp has left CoroutineCore::Launch, when the ramp has no user
+// only once the ramp has called Leave, when the ramp has no user
 // code left to run. Before that point it hands the coroutine back to the ramp's
 // thread instead, which never has to wait.
 //
@@ -23,7 +23,8 @@
 // a failure needs the ramp to be preempted between its store and its read, and
 // to resume within those nanoseconds.
 //
-// With other compilers the guard is never engaged, and does nothing.
+// The guard is never engaged for a coroutine that ends without suspending, nor
+// with other compilers, and then does nothing.
 
 #ifndef DROVER_RUNTIME_INTERNAL_COROUTINE_RAMP_GUARD_H_
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_RAMP_GUARD_H_
@@ -49,15 +50,17 @@ class RampGuard {
     if (engaged()) FrameMemory::Free(frame_memory_);
   }
 
-  // Called in the ramp, by the frame's first awaiter, whose alignment is 1. The
-  // guard stays disengaged if the frame does not have the expected layout.
+  // Called in the ramp, when the coroutine first suspends. `first_awaiter` is
+  // the frame's first, whose alignment is 1. The guard stays disengaged if that
+  // is null, or if the frame does not have the expected layout.
   void Engage(std::coroutine_handle<> frame, void* first_awaiter,
               bool optimized) {
     auto* end = static_cast<unsigned char*>(first_awaiter);
-    if (end[-1] == 0) --end;
+    if (end == nullptr) return;
+    if (end[-2] == 1) --end;  // That is `needs_free`, so one more byte follows.
     auto* const fields =
         reinterpret_cast<volatile FrameFields*>(end - kFieldBytes);
-    if (fields->resume_index != 2 || fields->count != 2 ||
+    if (fields->resume_index % 2 != 0 || fields->count != 2 ||
         fields->needs_free != 1) {
       return;
     }
@@ -112,7 +115,7 @@ class RampGuard {
   enum class State : uint8_t { kInside, kHandedBack, kLeft };
 
   // The fields that g++ puts just before a frame's first awaiter. With
-  // exceptions, one more byte follows, which is zero at that suspension.
+  // exceptions, one more byte follows.
   struct FrameFields {
     uint16_t resume_index;
     uint16_t count;

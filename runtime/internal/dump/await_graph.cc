@@ -17,8 +17,11 @@ FutureCore::Dependencies InputsOf(FutureCore& future,
   if (description.holder) inputs.push_back({description.holder});
   for (uint64_t cursor = 0; future.ListDependencies(inputs, cursor);) {
   }
-  std::erase_if(
-      inputs, [](const Dependency& input) { return input.future->IsReady(); });
+  const auto is_ready = [](const Dependency& input) {
+    return input.future->IsReady();
+  };
+  inputs.erase(std::remove_if(inputs.begin(), inputs.end(), is_ready),
+               inputs.end());
   return inputs;
 }
 

@@ -33,26 +33,27 @@ Ref<FutureCore> Combinator::NewSharedDependency() {
   return Ref<FutureCore>::Adopt(new SharedDependency(*this));
 }
 
-void Combinator::Listen(const FutureCore::Inputs& inputs) {
-  inputs_ = RecycledVector<InputListener>(inputs.size());
-  // Relaxed, and release below: listening to an input publishes all of these.
-  users_.store(inputs.size() + 1, std::memory_order_relaxed);
+void Combinator::Listen(FutureCore::Inputs& inputs) {
   // Fill every slot before listening to any input. The first input to be ready
   // may cancel the rest, and would miss those not yet in their slots.
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs_[i].combinator = this;
-    inputs_[i].slot.Set(inputs[i], std::memory_order_release);
+    inputs_[i].input = inputs[i].get();
+    // Release is enough, since listening to an input publishes all the slots.
+    inputs_[i].slot.Set(std::move(inputs[i]), std::memory_order_release);
   }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i]->Listen(inputs_[i])) inputs_[i].OnReady(*inputs[i]);
+  for (InputListener& listener : inputs_) {
+    FutureCore& input = *listener.input;
+    if (input.IsReady() || !input.Listen(listener, ListenerRef::kKept)) {
+      listener.OnReady(input);
+    }
   }
   ReleaseOutputs();
 }
 
-void Combinator::InputListener::OnReady(FutureCore& input) {
-  slot.Take();
+void Combinator::InputListener::OnReady(FutureCore& /*ready*/) {
   Combinator& owner = *combinator;
-  owner.OnInput(static_cast<size_t>(this - owner.inputs_.data()), input);
+  owner.OnInput(static_cast<size_t>(this - owner.inputs_.data()), slot.Take());
   owner.ReleaseOutputs();
 }
 

@@ -18,6 +18,24 @@
 
 namespace drover::internal {
 
+// Takes the reader's reference to each of `futures`.
+template <class... T>
+FutureCore::Inputs TakeCores(Future<T>&&... futures) {
+  FutureCore::Inputs cores;
+  (cores.push_back(TakeCore(std::move(futures))), ...);
+  return cores;
+}
+
+template <class T>
+FutureCore::Inputs TakeCores(std::vector<Future<T>>& futures) {
+  FutureCore::Inputs cores;
+  cores.reserve(futures.size());
+  for (Future<T>& future : futures) {
+    cores.push_back(TakeCore(std::move(future)));
+  }
+  return cores;
+}
+
 // Listens to several input futures, and produces one or more output futures.
 // Once an output has been cancelled and no other output is wanted, it cancels
 // the inputs.
@@ -28,7 +46,7 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
   // Makes `count` output futures for OnInput to settle, and starts to listen to
   // `inputs`. Consumes the caller's reference to the combinator.
   template <class T>
-  std::vector<Future<T>> Start(const FutureCore::Inputs& inputs, size_t count) {
+  std::vector<Future<T>> Start(FutureCore::Inputs&& inputs, size_t count) {
     std::vector<Future<T>> futures(count);
     const Ref<FutureCore> shared = NewSharedDependency();
     for (Future<T>& future : futures) future = NewOutput<T>(shared);
@@ -39,7 +57,7 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
 
   // Like the Start above, for a single output.
   template <class T>
-  Future<T> Start(const FutureCore::Inputs& inputs) {
+  Future<T> Start(FutureCore::Inputs&& inputs) {
     Future<T> future = NewOutput<T>({});
     Listen(inputs);
     FutureAccess::NoteStarted(future);
@@ -54,14 +72,16 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
     kAlwaysWait,  // It is claimed from the start, like a running task's future.
   };
 
-  // `name` is for dumps of jobs.
-  Combinator(const char* name, OnCancel on_cancel)
+  // `name` is for dumps of jobs. `size` is the number of inputs.
+  Combinator(const char* name, OnCancel on_cancel, size_t size)
       : name_(name),
         on_cancel_(on_cancel),
+        inputs_(size),
+        users_(size + 1),
         cancel_waits_(on_cancel == OnCancel::kAlwaysWait) {}
 
   // Called once for each input when it is ready. Calls may be concurrent.
-  virtual void OnInput(size_t index, FutureCore& input) = 0;
+  virtual void OnInput(size_t index, Ref<FutureCore> input) = 0;
 
   virtual Need NeedFor(size_t /*input*/) const { return Need::kOptional; }
 
@@ -114,9 +134,10 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
   class SharedDependency;
 
   struct InputListener final : Listener {
-    void OnReady(FutureCore& input) override;
+    void OnReady(FutureCore& ready) override;
 
     Combinator* combinator = nullptr;
+    FutureCore* input = nullptr;  // For Listen. The reference is in `slot`.
     InputSlot slot;
   };
 
@@ -130,7 +151,7 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
   }
 
   Ref<FutureCore> NewSharedDependency();
-  void Listen(const FutureCore::Inputs& inputs);
+  void Listen(FutureCore::Inputs& inputs);
   bool ListDependencies(FutureCore::Dependencies& dependencies,
                         uint64_t& cursor);
   Description Describe();
@@ -151,9 +172,9 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
 
   // Holds the producer's reference to each output until `users_` is zero.
   RecycledVector<FutureCore*> outputs_;
-  // Counts the inputs that are not ready and the calls that are using
+  // Counts Start, the inputs that are not ready and the calls that are using
   // `outputs_`.
-  Atomic<size_t> users_{1};
+  Atomic<size_t> users_;
 
   // Searches of `inputs_` and `outputs_` start at these indices, since the
   // earlier entries are known to be finished with.

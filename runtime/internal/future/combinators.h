@@ -27,16 +27,6 @@ struct Completion;
 
 namespace internal {
 
-template <class T>
-FutureCore::Inputs TakeCores(std::vector<Future<T>>& futures) {
-  FutureCore::Inputs cores;
-  cores.reserve(futures.size());
-  for (Future<T>& future : futures) {
-    cores.push_back(TakeCore(std::move(future)));
-  }
-  return cores;
-}
-
 // Takes the result of `input`, to be stored inside an output's value. Adds to
 // `unread` what must be reported or given back if that value is never read.
 template <class T>
@@ -44,6 +34,11 @@ ResultOf<T> TakeInnerResult(FutureCore& input, InnerOutcomes& unread) {
   Outcome outcome = input.TakeOutcome();
   unread.Add(outcome);
   return MakeResult<T>(std::move(outcome.status), input);
+}
+
+// Returns a function that gives the next of `inputs` at each call.
+inline auto InTurn(const FutureCore::Inputs& inputs) {
+  return [next = inputs.begin()]() mutable -> FutureCore& { return **next++; };
 }
 
 inline void DiscardResults(const FutureCore::Inputs& inputs) {
@@ -109,7 +104,7 @@ template <class Results, class Gather>
 class AllCombinator final : public Combinator {
  public:
   AllCombinator(size_t size, Gather gather)
-      : Combinator("WhenAll", OnCancel::kMayWait),
+      : Combinator("WhenAll", OnCancel::kMayWait, size),
         ready_(size),
         pending_(size),
         gather_(gather) {}
@@ -117,8 +112,8 @@ class AllCombinator final : public Combinator {
  private:
   Need NeedFor(size_t /*input*/) const override { return Need::kRequired; }
 
-  void OnInput(size_t index, FutureCore& input) override {
-    ready_[index] = Ref<FutureCore>::Share(&input);
+  void OnInput(size_t index, Ref<FutureCore> ready) override {
+    ready_[index] = std::move(ready);
     if (--pending_ > 0) return;
     const FutureCore::Inputs inputs = std::move(ready_);
     // Claim makes a cancelled output ready. Report the inputs' errors first, so
@@ -137,9 +132,9 @@ class AllCombinator final : public Combinator {
 };
 
 template <class Results, class Gather>
-Future<Results> CombineAll(const FutureCore::Inputs& inputs, Gather gather) {
+Future<Results> CombineAll(FutureCore::Inputs inputs, Gather gather) {
   return (new AllCombinator<Results, Gather>(inputs.size(), gather))
-      ->template Start<Results>(inputs);
+      ->template Start<Results>(std::move(inputs));
 }
 
 // The value of a Future<T> inside the result of Collect.
@@ -163,7 +158,7 @@ template <class Values, class Gather>
 class CollectCombinator final : public Combinator {
  public:
   CollectCombinator(size_t size, Gather gather)
-      : Combinator("Collect", OnCancel::kAlwaysWait),
+      : Combinator("Collect", OnCancel::kAlwaysWait, size),
         ready_(size),
         pending_(size),
         gather_(gather) {}
@@ -171,8 +166,8 @@ class CollectCombinator final : public Combinator {
  private:
   Need NeedFor(size_t /*input*/) const override { return Need::kRequired; }
 
-  void OnInput(size_t index, FutureCore& input) override {
-    ready_[index] = Ref<FutureCore>::Share(&input);
+  void OnInput(size_t index, Ref<FutureCore> ready) override {
+    FutureCore& input = *(ready_[index] = std::move(ready));
     if (!input.status().ok() && !failed_.exchange(true)) {
       first_error_ = input.TakeOutcome();
       CancelInputs();
@@ -213,21 +208,22 @@ class CollectCombinator final : public Combinator {
 };
 
 template <class Values, class Gather>
-Future<Values> CollectAll(const FutureCore::Inputs& inputs, Gather gather) {
+Future<Values> CollectAll(FutureCore::Inputs inputs, Gather gather) {
   return (new CollectCombinator<Values, Gather>(inputs.size(), gather))
-      ->template Start<Values>(inputs);
+      ->template Start<Values>(std::move(inputs));
 }
 
 template <class T>
 class AnyCombinator final : public Combinator {
  public:
   explicit AnyCombinator(size_t size)
-      : Combinator("WhenAny", OnCancel::kGiveUp),
+      : Combinator("WhenAny", OnCancel::kGiveUp, size),
         yet_to_fail_(size),
         pending_(size) {}
 
  private:
-  void OnInput(size_t /*index*/, FutureCore& input) override {
+  void OnInput(size_t /*index*/, Ref<FutureCore> ready) override {
+    FutureCore& input = *ready;
     const bool succeeded = input.status().ok();
     if (!succeeded && !any_failed_.exchange(true)) {
       first_error_ = input.TakeOutcome();
@@ -258,10 +254,12 @@ class AnyCombinator final : public Combinator {
 template <class T>
 class OrderCombinator final : public Combinator {
  public:
-  OrderCombinator() : Combinator("InCompletionOrder", OnCancel::kMayWait) {}
+  explicit OrderCombinator(size_t size)
+      : Combinator("InCompletionOrder", OnCancel::kMayWait, size) {}
 
  private:
-  void OnInput(size_t index, FutureCore& input) override {
+  void OnInput(size_t index, Ref<FutureCore> ready) override {
+    FutureCore& input = *ready;
     FutureCore* const output = ClaimNext();
     CancelInputsIfUnwanted();
     if (output == nullptr) return input.DiscardResult();

@@ -27,17 +27,21 @@ Continuation::Continuation(ExecutorCore* executor, TaskOptions* options)
   word().InitWaiting();
 }
 
-void Continuation::Follow(const Ref<FutureCore>& input) {
-  predecessor_.Set(input, std::memory_order_release);
-  if (!input->Listen(*this)) Advance(*input, SubmitMode::kExecute);
+void Continuation::Follow(Ref<FutureCore> input) {
+  // No canceller can empty the slot, since no other thread knows of this
+  // future.
+  FutureCore& awaited = *(input_ = input.get());
+  predecessor_.Set(std::move(input), std::memory_order_release);
+  if (awaited.IsReady() || !awaited.Listen(*this)) {
+    Advance(awaited, SubmitMode::kExecute);
+  }
 }
 
 void* Continuation::argument() {
-  const Ref<FutureCore> input = predecessor_.Peek();
   // The task receives any errors inside the value, so they must not be reported
   // as unread.
-  input->TakeOutcome();
-  return input->value();
+  input_->TakeOutcome();
+  return input_->value();
 }
 
 // Called once `input` is ready. Submits the task, or settles this future

@@ -25,7 +25,7 @@ class Continuation : public FutureCore, private Listener {
  public:
   // Makes this future the listener of `input`. The producer's reference is held
   // on behalf of `input` until that is ready.
-  void Follow(const Ref<FutureCore>& input);
+  void Follow(Ref<FutureCore> input);
 
   bool ListDependencies(Dependencies& dependencies,
                         uint64_t& /*cursor*/) override {
@@ -51,12 +51,14 @@ class Continuation : public FutureCore, private Listener {
 
   void Unlink() override;
 
-  InputSlot predecessor_;
+  // The task may use this, since `predecessor_` keeps it alive until Unlink.
+  FutureCore* input_ = nullptr;
 
  private:
   void OnReady(FutureCore& input) final { Advance(input, later_mode_); }
   void Advance(FutureCore& input, SubmitMode mode);
 
+  InputSlot predecessor_;
   Ref<ExecutorCore> executor_;
   // How the task is submitted if the input was not yet ready in Follow.
   const SubmitMode later_mode_;
@@ -70,7 +72,7 @@ class Recovery : public Continuation {
   using Continuation::Continuation;
 
   void* argument() {
-    error_ = predecessor_.Peek()->TakeOutcome().status;
+    error_ = input_->TakeOutcome().status;
     return &error_;
   }
 
@@ -91,8 +93,7 @@ class ResultContinuation : public Continuation {
   using Continuation::Continuation;
 
   void* argument() {
-    const Ref<FutureCore> input = predecessor_.Peek();
-    result_.emplace(MakeResult<T>(input->TakeOutcome().status, *input));
+    result_.emplace(MakeResult<T>(input_->TakeOutcome().status, *input_));
     return &result_;
   }
 

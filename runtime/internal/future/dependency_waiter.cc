@@ -109,9 +109,9 @@ class DependencyWaiter {
     std::array<std::vector<Ref<FutureCore>>, 2> inner_tasks;
   };
 
-  template <class T, class Allocator>
-  static T PopLast(std::vector<T, Allocator>& items) {
-    T item = std::move(items.back());
+  template <class Vector>
+  static typename Vector::value_type PopLast(Vector& items) {
+    auto item = std::move(items.back());
     items.pop_back();
     return item;
   }

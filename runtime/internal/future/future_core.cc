@@ -56,14 +56,15 @@ bool FutureCore::WaitUntil(Nanos deadline) {
   return SleepUntilReady(word_, deadline) || IsReady();
 }
 
-bool FutureCore::ListenTo(const Ref<FutureCore>& input, InputSlot& slot,
+bool FutureCore::ListenTo(Ref<FutureCore> input, InputSlot& slot,
                           Listener& listener) {
+  FutureCore& awaited = *input;
   // A canceller or a watcher sets its flag and then reads the slot. So either
   // it finds the input, or the loads below find its flag.
-  slot.Set(input);
+  slot.Set(std::move(input));
   word_.NotifyChanged();
-  if (word_.Load().cancelled()) input->Cancel(CancelMode::kWaitForInputs);
-  return input->Listen(listener);
+  if (word_.Load().cancelled()) awaited.Cancel(CancelMode::kWaitForInputs);
+  return awaited.Listen(listener, ListenerRef::kKept);
 }
 
 void FutureCore::DiscardResult() {
@@ -123,7 +124,7 @@ void FutureCore::Drop(Outcome error) {
   Fail(std::move(error));
 }
 
-void FutureCore::Settle(Outcome outcome) {
+void FutureCore::Settle(Outcome&& outcome) {
   if (!outcome.status.ok()) outcome_.status = std::move(outcome.status);
   if (outcome.sink) outcome_.sink = std::move(outcome.sink);
   const RunScope scope(this, RunScope::CurrentExecutor());
@@ -135,7 +136,7 @@ void FutureCore::Settle(Outcome outcome) {
 void FutureCore::Publish() {
   const FutureWord::Snapshot before = word_.MarkReady();
   if (before.has_listener() || before.abandoned()) {
-    CallNested(&NotifyReader, *this);
+    CallNested(before.KeptAfterReady() ? &NotifyReader : &CallListener, *this);
   } else if (before.watched()) {
     DropRef();
   }
@@ -143,7 +144,11 @@ void FutureCore::Publish() {
 
 void FutureCore::NotifyReader(FutureCore& future) {
   const auto from_publish = Ref<FutureCore>::Adopt(&future);
-  if (future.word_.Load().abandoned()) return future.DiscardResult();
+  future.word_.Load().abandoned() ? future.DiscardResult()
+                                  : CallListener(future);
+}
+
+void FutureCore::CallListener(FutureCore& future) {
   static_cast<Listener*>(future.reader_)->OnReady(future);
 }
 

@@ -129,9 +129,10 @@ class FutureCore : public Recycled {
 
   // Has `listener` called when the future is ready. Returns false instead if it
   // already is.
-  [[nodiscard]] bool Listen(Listener& listener) {
+  [[nodiscard]] bool Listen(
+      Listener& listener, ListenerRef reference = ListenerRef::kMayBeDropped) {
     reader_ = &listener;
-    return !word_.MarkListened().ready();
+    return !word_.MarkListened(reference).ready();
   }
 
   // Whether the reader has taken the result.
@@ -152,7 +153,11 @@ class FutureCore : public Recycled {
   const ErrorSink* sink() const { return outcome_.sink.get(); }
   void set_sink(Ref<ErrorSink> sink) { outcome_.sink = std::move(sink); }
   Ref<ErrorSink> TakeSink() { return std::move(outcome_.sink); }
-  Outcome TakeOutcome() { return std::exchange(outcome_, {}); }
+  Outcome TakeOutcome() {
+    return {status().ok() ? absl::OkStatus()
+                          : std::exchange(outcome_.status, absl::OkStatus()),
+            TakeSink()};
+  }
 
   // Reports any error that has not been taken, gives back a value that was lent
   // and not taken, and destroys the value. The destructor would be too late for
@@ -255,7 +260,7 @@ class FutureCore : public Recycled {
   // Claims the future and fails it, unless somebody else has claimed it.
   void Drop(Outcome error);
 
-  void Settle(Outcome outcome);
+  void Settle(Outcome&& outcome);
   void Publish();
 
  protected:
@@ -286,7 +291,7 @@ class FutureCore : public Recycled {
 
   // These end a run in two steps. Run calls EndRun with the outcome. Complete
   // later calls AfterRun, and publishes the future if that returns true.
-  virtual void EndRun(Outcome outcome) { Settle(std::move(outcome)); }
+  virtual void EndRun(Outcome&& outcome) { Settle(std::move(outcome)); }
   virtual bool AfterRun() { return true; }
 
   // For the constructor of a future that has no reader but `listener`.
@@ -304,11 +309,16 @@ class FutureCore : public Recycled {
   // Makes `listener` listen to `input` on behalf of this future, which is
   // already claimed. Stores `input` in `slot` for cancellers and waiters to
   // find, and cancels it if this future is cancelled. Returns as Listen does.
-  [[nodiscard]] bool ListenTo(const Ref<FutureCore>& input, InputSlot& slot,
+  // The input must stay in the slot until it is ready.
+  [[nodiscard]] bool ListenTo(Ref<FutureCore> input, InputSlot& slot,
                               Listener& listener);
+
+  // What Settle stores. The thread that has claimed the future may write it.
+  Outcome& outcome() { return outcome_; }
 
  private:
   static void NotifyReader(FutureCore& future);
+  static void CallListener(FutureCore& future);
 
   bool CancelBefore(Inputs& stack, CancelMode mode);
   bool PastDeadline(const ExecutorCore* host) const;
@@ -329,14 +339,18 @@ T* FutureCast(FutureCore* future) {
              : nullptr;
 }
 
-void NoteStartedByCoroutine(FutureCore& future);
+// Whether other threads may already be using a new future.
+enum class Sharing : uint8_t { kShared, kNotYet };
+
+void NoteStartedByCoroutine(FutureCore& future, Sharing sharing);
 
 // Must be called for each new future that users' code asks for. If that code is
 // a coroutine, the future joins its HeldFutures, so that cancelling the
 // coroutine cancels the future and waits for it.
-inline void NoteStarted(FutureCore& future) {
+inline void NoteStarted(FutureCore& future,
+                        Sharing sharing = Sharing::kShared) {
   if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) [[unlikely]] {
-    NoteStartedByCoroutine(future);
+    NoteStartedByCoroutine(future, sharing);
   }
 }
 

@@ -90,6 +90,7 @@ class PlainState final
                            Argument...> {
  public:
   using PlainState::CallableState::CallableState;
+  DROVER_FLATTEN ~PlainState() override = default;
 
   template <class U>
   void Keep([[maybe_unused]] U&& value) {
@@ -117,18 +118,13 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
   RunResult Run(ExecutorCore* host, bool counted) override {
     Outcome outcome = this->CallInScope(host, RunScope::Kind::kJob);
     host_ = host;
-    if (returned_ && !outcome.status.ok()) {
-      // A context hook threw after the call. The job must still be waited for.
-      outcome.ReportUnread();
-      outcome = {};
-    }
-    if (returned_ && returned_->IsReady()) {
-      outcome = TakeResultOf(*std::exchange(returned_, {}));
-    }
-    if (!returned_) {
-      const bool succeeded = outcome.status.ok();
-      this->EndRun(std::move(outcome));
-      return succeeded ? RunResult::kSucceeded : RunResult::kFailed;
+    if (!returned_) return EndWith(std::move(outcome));
+    // A context hook may throw after the call. The job must still be waited
+    // for.
+    outcome.ReportUnread();
+    if (returned_->IsReady()) {
+      Outcome result = TakeResultOf(*std::exchange(returned_, {}));
+      return EndWith(std::move(result));
     }
     // This fails only if the executor can no longer take a job, as in the child
     // of a fork().
@@ -137,9 +133,10 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
   }
 
   void Complete() override {
-    const Ref<FutureCore> returned = std::move(returned_);
-    if (!returned) return CompleteAsFuture();
-    if (!this->ListenTo(returned, input_, listener_)) EndJob(*returned);
+    if (!returned_) return CompleteAsFuture();
+    FutureCore& returned = *returned_;
+    if (!this->ListenTo(std::move(returned_), input_, listener_))
+      EndJob(returned);
   }
 
   bool ListDependencies(FutureCore::Dependencies& dependencies,
@@ -169,17 +166,23 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
 
   Outcome TakeResultOf(FutureCore& returned) {
     Outcome outcome = MoveResult<T>(returned, *this);
-    Attribute(outcome, host_, this->metadata());
+    if (outcome.sink) Attribute(outcome, host_, this->metadata());
     return outcome;
   }
 
-  void EndJob(FutureCore& returned) {
-    input_.Take();
-    Hold hold(job_);
-    Outcome outcome = TakeResultOf(returned);
+  RunResult EndWith(Outcome&& outcome) {
     const bool succeeded = outcome.status.ok();
     this->EndRun(std::move(outcome));
-    hold.CountCompleted(succeeded);
+    return succeeded ? RunResult::kSucceeded : RunResult::kFailed;
+  }
+
+  void EndJob(const FutureCore& returned) {
+    JobEnd end(job_);
+    // Dropping a hold may destroy an executor, and so run users' code.
+    if (this_thread.completing == &returned)
+      this_thread.completing = end.has_hold() ? nullptr : this;
+    Outcome outcome = TakeResultOf(*input_.Take());
+    end.CountCompleted(EndWith(std::move(outcome)) == RunResult::kSucceeded);
     CompleteAsFuture();
   }
 

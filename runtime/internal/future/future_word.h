@@ -69,6 +69,10 @@ enum class CancelMode : uint8_t {
   kWaitForInputs,
 };
 
+// Whether a listener is sure to keep a reference to the future until it is
+// called. If so, the producer saves an atomic change by not keeping its own.
+enum class ListenerRef : uint8_t { kMayBeDropped, kKept };
+
 class FutureWord {
  public:
   class Snapshot {
@@ -85,6 +89,12 @@ class FutureWord {
     bool abandoned() const { return Has(kAbandoned); }
     bool watched() const { return Has(kWatched); }
     bool owned() const { return Has(kOwned); }
+
+    // Whether MarkReady, in this state, leaves its caller a reference.
+    bool KeptAfterReady() const {
+      return Has(kAbandoned | kWatched) ||
+             (has_listener() && !Has(kKeptByListener));
+    }
 
     // Whether Cancel(mode) claims the future in this state.
     bool ClaimedByCancel(CancelMode mode) const {
@@ -252,14 +262,15 @@ class FutureWord {
 
   // Publishes the result and notifies the watchers.
   //
-  // The caller keeps its reference in three cases. If the future has a listener
-  // or is abandoned, the caller has more to do. If it has watchers, the reader
-  // may let go of it while they are being notified. Otherwise this drops the
-  // caller's reference, which is never the last, since the reader holds one.
+  // The caller keeps its reference if it has to discard the result or call a
+  // listener that may have let go of the future. It also does if there are
+  // watchers, since the reader may let go while they are being notified.
+  // Otherwise this drops the caller's reference, which is never the last, since
+  // the reader holds one.
   Snapshot MarkReady() {
     const Snapshot before = Update([](uint64_t bits) {
-      const bool keep = (bits & (kListened | kAbandoned | kWatched)) != 0;
-      return (bits | kReady) - (keep ? 0 : kReference);
+      return (bits | kReady) -
+             (Snapshot(bits).KeptAfterReady() ? 0 : kReference);
     });
     if (before.watched()) Notify(Watcher::Event::kReady);
     return before;
@@ -279,13 +290,21 @@ class FutureWord {
   // The reader calls one of these if it will not wait for the result itself. If
   // the future was not yet ready, the thread that calls MarkReady sees the flag
   // and acts on it. Otherwise the reader must.
-  Snapshot MarkListened() { return Set(kListened); }
+  Snapshot MarkListened(ListenerRef reference) {
+    return Set(reference == ListenerRef::kKept ? kListened | kKeptByListener
+                                               : kListened);
+  }
   Snapshot MarkAbandoned() { return Set(kAbandoned); }
 
   // The "owned" flag is set while the coroutine that made the future may still
   // hold it. MarkOwned gives that coroutine a reference too. See HeldFutures.
-  void MarkOwned() {
-    Update([](uint64_t bits) { return (bits | kOwned) + kReference; });
+  void MarkOwned() { Update(Owned); }
+
+  // A quicker MarkOwned, for a future such as TryMarkReadyUnshared is for.
+  void MarkNewOwned() {
+    // Acquire: pairs with the DropRef of a thread that has had a reference.
+    const uint64_t bits = word_.load(std::memory_order_acquire);
+    bits / kReference == 2 ? Init(Owned(bits)) : MarkOwned();
   }
   void Disown() {
     if (Load().owned()) Clear(kOwned);
@@ -323,6 +342,14 @@ class FutureWord {
     return word_.load(std::memory_order_acquire) / kReference == 1;
   }
 
+  // Drops one of two references that the caller has to a ready future.
+  void DropSecondRef() {
+    // Acquire: pairs with the other owners' calls of DropRef and MarkReady.
+    const uint64_t bits = word_.load(std::memory_order_acquire);
+    if (bits / kReference == 2) return Init(bits - kReference);
+    word_.fetch_sub(kReference, std::memory_order_relaxed);
+  }
+
   // Returns whether that was the last reference.
   bool DropRef() {
     return has_one_reference() ||
@@ -346,12 +373,15 @@ class FutureWord {
   static constexpr uint64_t kWatched = 1 << 11;
   static constexpr uint64_t kWatchedForChange = 1 << 12;
   static constexpr uint64_t kLocked = 1 << 13;
+  static constexpr uint64_t kKeptByListener = 1 << 14;
   // Fourteen bits count the times that the future has left a queue.
-  static constexpr uint64_t kLap = 1 << 14;
-  // The top 36 bits count references. They cannot overflow in practice, since
-  // that many pointers would fill 512 GiB.
-  static constexpr uint64_t kReference = 1 << 28;
+  static constexpr uint64_t kLap = 1 << 15;
+  // The top 35 bits count references. They cannot overflow in practice, since
+  // that many pointers would fill 256 GiB.
+  static constexpr uint64_t kReference = 1 << 29;
   static constexpr uint64_t kLaps = kReference - kLap;
+
+  static uint64_t Owned(uint64_t bits) { return (bits | kOwned) + kReference; }
 
   static uint64_t FlagsFor(const Watcher& watcher) {
     return watcher.event_ == Watcher::Event::kReady

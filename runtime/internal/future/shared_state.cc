@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/thread_context.h"
 
@@ -59,18 +60,23 @@ class SharedState::Tally final : public ErrorSink, public Recycled {
   Atomic<int64_t> unreturned_{0};
 };
 
-SharedState::SharedState(Ref<FutureCore> source)
-    : source_(std::move(source)),
-      tally_(Ref<Tally>::Adopt(new Tally(source_))) {
+SharedState::SharedState(Ref<FutureCore> source) : source_(std::move(source)) {
   word().InitClaimed();
 }
 
-SharedState::~SharedState() = default;
+SharedState::~SharedState() {
+  if (tally_) return;
+  if (source_->sink() == nullptr) {
+    source_->DiscardResult();
+  } else {
+    const Tally of_no_copies(source_);  // Its destructor does the work.
+  }
+}
 
 // The producer's reference is held on behalf of `source` until that is ready.
 Ref<SharedState> SharedState::Make(Ref<FutureCore> source) {
   auto* const state = new SharedState(std::move(source));
-  if (!state->source_->Listen(*state)) state->DropRef();
+  if (!state->source_->Listen(*state, ListenerRef::kKept)) state->DropRef();
   return Ref<SharedState>::Adopt(state);
 }
 
@@ -97,6 +103,15 @@ void SharedState::DropReader(bool cancelled) {
 
 Outcome SharedState::CopyOutcome() {
   if (source_->sink() == nullptr) return {source_->status()};
+  {
+    const std::lock_guard lock(lock_);
+    // With no memory for this, an error is reported even if it has been read.
+    if (!tally_ && !TryAllocate([this] {
+          tally_ = Ref<Tally>::Adopt(new Tally(source_));
+        })) {
+      return {source_->status()};
+    }
+  }
   tally_->CountCopy();
   return {source_->status(), Ref<ErrorSink>::Share(tally_.get())};
 }
@@ -115,11 +130,14 @@ void SharedState::Enqueue(Wait& wait) {
 }
 
 void SharedState::OnReady(FutureCore& /*source*/) {
-  const auto claim = [this] {
-    const std::lock_guard lock(lock_);
-    return static_cast<Wait*>(waits_.ClaimFront());
-  };
-  while (Wait* const wait = claim()) wait->Finish();
+  // No wait joins the list once the source is ready.
+  for (bool more = true; more;) {
+    std::unique_lock lock(lock_);
+    auto* const wait = static_cast<Wait*>(waits_.ClaimFront());
+    more = !waits_.empty();
+    lock.unlock();
+    if (wait != nullptr) wait->Finish();
+  }
   DropRef();
 }
 

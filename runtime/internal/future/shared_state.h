@@ -125,9 +125,9 @@ class SharedState final : public FutureCore, private Listener {
   void OnReady(FutureCore& source) override;
 
   const Ref<FutureCore> source_;
-  const Ref<Tally> tally_;
 
-  SpinLock lock_;  // It guards the rest.
+  SpinLock lock_;     // It guards the rest.
+  Ref<Tally> tally_;  // Null until a result that has a sink is copied.
   WaiterList waits_;
   int64_t readers_ = 1;
   bool any_cancelled_ = false;

@@ -97,6 +97,9 @@ Outcome MoveResult(FutureCore& from, [[maybe_unused]] FutureCore& to) {
   if constexpr (std::is_void_v<T>) {
     from.DiscardResult();
     return {};
+  } else if constexpr (std::is_nothrow_move_constructible_v<T>) {
+    ValueIn<T>(to).emplace(*std::move(ValueIn<T>(from)));
+    return from.TakeOutcome();
   } else {
     return StoreOrCatch(
         [&] { ValueIn<T>(to).emplace(*std::move(ValueIn<T>(from))); },

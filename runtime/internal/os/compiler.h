@@ -22,6 +22,9 @@
 #define DROVER_COLD
 #endif
 
+// Inlines a function together with all that it calls.
+#define DROVER_INLINE_WHOLE DROVER_FLATTEN DROVER_ALWAYS_INLINE
+
 // In a default argument, these give the place of the call.
 #define DROVER_CALLER_FILE __builtin_FILE()
 #define DROVER_CALLER_LINE __builtin_LINE()

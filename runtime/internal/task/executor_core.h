@@ -47,6 +47,11 @@ class ExecutorCore : public ErrorSink {
   // Leaves `task` empty, unless `mode` is kTry and it is refused.
   virtual absl::Status Submit(Task& task, SubmitMode mode) = 0;
 
+  // A quicker Submit, for one of this executor's own threads and a `task` that
+  // has no metadata and that no other thread knows of. It takes the producer's
+  // reference, or else returns false and does nothing.
+  virtual bool TrySubmitNew(FutureCore& /*task*/) { return false; }
+
   // Whether the calling thread may add tasks now, if there is room.
   virtual bool accepting() const = 0;
 
@@ -75,6 +80,11 @@ class ExecutorCore : public ErrorSink {
 
   // Like Resume, for a job that wants the other queued work to go first.
   virtual void ResumeLast(FutureCore& job) { Resume(job); }
+
+  // Takes the place of Resume for a job whose input is
+  // ThreadContext::completing. Returns true if this thread will run the job
+  // next, without queueing it. That run has no reference of its own.
+  virtual bool TryResumeNext(FutureCore& /*job*/) { return false; }
 
   // For the innermost job on this thread, which wants to let other work go
   // first. Returns true if there is none, so that the job may simply go on.

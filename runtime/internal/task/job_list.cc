@@ -1,10 +1,8 @@
 #include "drover/runtime/internal/task/job_list.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -23,8 +21,10 @@ Nanos JobClock(const ExecutorCore& executor) {
 }  // namespace
 
 void JobCounts::AddTo(PoolStats& stats) const {
-  stats.suspended += unfinished;
-  stats.completed += completed;
+  // This is read first, so that it includes no job that `started` lacks.
+  const int64_t ended = completed;
+  stats.suspended += started - ended;
+  stats.completed += ended;
   stats.failed += failed;
 }
 
@@ -42,21 +42,9 @@ absl::Status JobRecord::Register(ExecutorCore& executor, bool counted) {
   return status;
 }
 
-void JobRecord::CountIn(JobCounts& counts) {
-  counts_ = &counts;
-  ++counts.unfinished;
-}
-
-void JobList::Add(JobRecord& job) {
-  job.list_ = this;
-  holds_.fetch_add(1, std::memory_order_seq_cst);
-  const std::lock_guard lock(lock_);
-  jobs_.PushBack(job);
-}
-
 void JobList::Collect(RecycledVector<Ref<FutureCore>>& futures,
                       size_t limit) const {
-  const std::lock_guard lock(lock_);
+  const LockedCount::Lock lock(holds_);
   for (const JobRecord* job = jobs_.front();
        job != nullptr && futures.size() < limit; job = job->next_in_list()) {
     futures.push_back(Ref<FutureCore>::Share(&job->future_));
@@ -64,7 +52,7 @@ void JobList::Collect(RecycledVector<Ref<FutureCore>>& futures,
 }
 
 void JobList::Collect(std::vector<ListedJob>& jobs) const {
-  const std::lock_guard lock(lock_);
+  const LockedCount::Lock lock(holds_);
   const Nanos now = JobClock(executor_);
   for (const JobRecord* job = jobs_.front(); job; job = job->next_in_list()) {
     jobs.push_back({Ref<FutureCore>::Share(&job->future_), job->counted_,
@@ -73,7 +61,7 @@ void JobList::Collect(std::vector<ListedJob>& jobs) const {
 }
 
 Nanos JobList::OldestAge() const {
-  const std::lock_guard lock(lock_);
+  const LockedCount::Lock lock(holds_);
   const Nanos now = JobClock(executor_);
   Nanos since = now;
   for (const JobRecord* job = jobs_.front(); job; job = job->next_in_list()) {
@@ -90,23 +78,20 @@ Hold::Hold(JobRecord& job)
   if (list_ == nullptr) return;
   this_thread.holds = this;
   if (std::exchange(job.traced_, false)) list_->executor_.OnTracedJobLeft(job);
-  const std::lock_guard lock(list_->lock_);
+  const LockedCount::Lock lock(list_->holds_);
   list_->jobs_.Remove(job);
 }
 
 Hold::~Hold() {
   if (list_ == nullptr) return;
   this_thread.holds = outer_;
-  if (counts_ != nullptr) --counts_->unfinished;
+  if (counts_ != nullptr) --counts_->started;
   if (!restored_) list_->executor_.ReleaseHold(*list_);
 }
 
 void Hold::CountCompleted(bool succeeded) {
   JobCounts* const counts = std::exchange(counts_, nullptr);
-  if (counts == nullptr) return;
-  --counts->unfinished;
-  if (!succeeded) ++counts->failed;
-  ++counts->completed;
+  if (counts != nullptr) counts->CountCompleted(succeeded);
 }
 
 void Hold::Restore(JobRecord& job) {
@@ -115,7 +100,7 @@ void Hold::Restore(JobRecord& job) {
   if (list_ == nullptr) return;
   job.list_ = list_;
   restored_ = true;
-  const std::lock_guard lock(list_->lock_);
+  const LockedCount::Lock lock(list_->holds_);
   list_->jobs_.PushBack(job);
 }
 
@@ -125,6 +110,18 @@ bool Hold::OnThisThread(const ExecutorCore& executor) {
     hold = hold->outer_;
   }
   return hold != nullptr;
+}
+
+void JobEnd::CountCompleted(bool succeeded) {
+  if (hold_) return hold_->CountCompleted(succeeded);
+  JobList* const list = std::exchange(job_.list_, nullptr);
+  if (list == nullptr) return;
+  if (JobCounts* const counts = std::exchange(job_.counts_, nullptr)) {
+    counts->CountCompleted(succeeded);
+  }
+  LockedCount::Lock holds(list->holds_);
+  --holds.value;
+  list->jobs_.Remove(job_);
 }
 
 }  // namespace drover::internal

@@ -7,7 +7,8 @@
 // pool has a list for each worker, so that workers share no lock.
 //
 // Each list also counts its holds. A job has a hold from the moment it is
-// listed until its future is ready.
+// listed until its future is ready, or until a worker of its pool takes the
+// hold's place: see JobEnd.
 //
 // Invariant: while a list has a hold, its executor has not terminated and, if
 // it is a pool, has a thread.
@@ -18,6 +19,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -25,9 +27,10 @@
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/os/clock.h"
-#include "drover/runtime/internal/sync/spin_lock.h"
+#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
+#include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/pool_stats.h"
 
 namespace drover::internal {
@@ -40,7 +43,12 @@ struct JobCounts {
   // `stats.suspended`, even one that is running now.
   void AddTo(PoolStats& stats) const;
 
-  Atomic<int64_t> unfinished{0};
+  void CountCompleted(bool succeeded) {
+    if (!succeeded) ++failed;
+    ++completed;
+  }
+
+  Atomic<int64_t> started{0};
   Atomic<int64_t> completed{0};
   Atomic<int64_t> failed{0};
 };
@@ -62,7 +70,10 @@ class JobRecord : public ListLink<JobRecord> {
 
   // These three are for ExecutorCore::AddJob. An executor that may be destroyed
   // while it has jobs has each of them keep it alive.
-  void CountIn(JobCounts& counts);
+  void CountIn(JobCounts& counts) {
+    counts_ = &counts;
+    ++counts.started;
+  }
   void KeepAlive(ExecutorCore& executor) {
     kept_alive_ = Ref<ExecutorCore>::Share(&executor);
   }
@@ -70,6 +81,7 @@ class JobRecord : public ListLink<JobRecord> {
 
  private:
   friend class Hold;
+  friend class JobEnd;
   friend class JobList;
 
   FutureCore& future_;
@@ -95,10 +107,17 @@ struct ListedJob {
 // The listed jobs of an executor, or of one worker of a pool. Thread-safe.
 class JobList {
  public:
-  explicit JobList(ExecutorCore& executor) : executor_(executor) {}
+  // `of_worker` says that this is the list of a pool's worker.
+  explicit JobList(ExecutorCore& executor, bool of_worker = false)
+      : executor_(executor), of_worker_(of_worker) {}
 
   // Lists `job`, and gives it a hold.
-  void Add(JobRecord& job);
+  void Add(JobRecord& job) {
+    job.list_ = this;
+    LockedCount::Lock holds(holds_);
+    ++holds.value;
+    jobs_.PushBack(job);
+  }
 
   // Adds the futures of the listed jobs to `futures`, until its size is
   // `limit`.
@@ -113,10 +132,11 @@ class JobList {
 
   // The count is sequentially consistent, so that a pool can sleep until it is
   // zero without missing the wake-up.
-  int64_t holds() const { return holds_.load(std::memory_order_seq_cst); }
+  int64_t holds() const { return holds_.Load(); }
   // Returns whether that was the last hold.
   bool DropHold() {
-    return holds_.fetch_sub(1, std::memory_order_seq_cst) == 1;
+    LockedCount::Lock holds(holds_);
+    return --holds.value == 0;
   }
 
   JobCounts& counts() { return counts_; }
@@ -124,11 +144,12 @@ class JobList {
 
  private:
   friend class Hold;
+  friend class JobEnd;
 
   ExecutorCore& executor_;
-  Atomic<int64_t> holds_{0};
+  const bool of_worker_;
   JobCounts counts_;
-  mutable SpinLock lock_;
+  mutable LockedCount holds_;  // Its lock guards `jobs_`.
   IntrusiveList<JobRecord> jobs_;
 };
 
@@ -158,6 +179,29 @@ class Hold {
   const Ref<ExecutorCore> kept_alive_;
   const Hold* const outer_;
   bool restored_ = false;  // Whether the job has its hold back.
+};
+
+// A Hold for a job that is ending. A worker keeps its own pool alive, so there
+// it needs no hold, and the job leaves its list under one lock instead of two.
+class JobEnd {
+ public:
+  explicit JobEnd(JobRecord& job) : job_(job) {
+    const JobList* const list = job.list_;
+    if (list != nullptr &&
+        (!list->of_worker_ || job.kept_alive_ || job.traced_ ||
+         &list->executor_ != this_thread.executor)) {
+      hold_.emplace(job);
+    }
+  }
+
+  bool has_hold() const { return hold_.has_value(); }
+
+  // As in Hold. It must be called, once.
+  void CountCompleted(bool succeeded);
+
+ private:
+  JobRecord& job_;
+  std::optional<Hold> hold_;
 };
 
 }  // namespace drover::internal

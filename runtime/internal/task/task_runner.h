@@ -44,6 +44,7 @@ struct DropReason {
 //   void CountResumption(bool room, FutureCore& job, auto body);
 //   void CountDrop(bool room, DropReason::Kind kind, auto body);
 //
+//   void Complete(FutureCore& task);  // Calls task.Complete().
 //   void OnStaleEntry();
 template <class Host>
 class TaskRunner {
@@ -103,7 +104,7 @@ class TaskRunner {
     host_.CountTask(room, task.metadata(), [&task, executor] {
       return task.Run(executor, /*counted=*/true);
     });
-    task.Complete();
+    host_.Complete(task);
   }
 
   // These two take a copy of the host, so that the common path can keep its own
@@ -112,7 +113,7 @@ class TaskRunner {
                                          bool room) {
     host.CountResumption(
         room, job, [&] { return job.Run(&host.executor(), /*counted=*/true); });
-    job.Complete();
+    host.Complete(job);
   }
 
   DROVER_NOINLINE static void Drop(Host host, FutureCore& task, bool room,

@@ -37,6 +37,10 @@ struct ThreadContext {
   const Hold* holds = nullptr;
   IndexLease* leases = nullptr;
 
+  // Set while a worker's loop completes a future. If that future's listener is
+  // called, no user code follows before the worker looks for its next task.
+  const FutureCore* completing = nullptr;
+
   // The depth of CallNested. `deferred` is set only at the greatest depth.
   int nesting = 0;
   DeferredCalls* deferred = nullptr;

@@ -67,6 +67,7 @@ class ThreadlessExecutor::Host {
     body();
   }
 
+  static void Complete(FutureCore& task) { task.Complete(); }
   static void OnStaleEntry() {}
 
  private:

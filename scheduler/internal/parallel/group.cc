@@ -114,8 +114,8 @@ class Group::Done final : public FutureCore {
   InputSlot group_;
 };
 
-Group::Group(const Executor& executor, const TaskGroupOptions& options,
-             Role role)
+DROVER_FLATTEN Group::Group(const Executor& executor,
+                            const TaskGroupOptions& options, Role role)
     : executor_(*ExecutorAccess::Core(executor)),
       max_in_flight_(options.max_in_flight),
       collect_errors_(options.collect_errors),
@@ -140,7 +140,13 @@ Group::Group(const Executor& executor, const TaskGroupOptions& options,
 
 // --- Spawning ---
 
-DROVER_FLATTEN bool Group::TryAddLocally(GroupTask& task) {
+DROVER_FLATTEN void Group::AddPlain(GroupTask& task) {
+  if (!TryAddLocally(task)) Add(task, nullptr).IgnoreError();
+}
+
+// Handles the usual case on a stealing pool: a worker spawns a task into a
+// group with no limit. Otherwise it does nothing.
+inline bool Group::TryAddLocally(GroupTask& task) {
   PoolCore* const pool = AsOwnPool(*executor_);
   if (pool == nullptr || max_in_flight_ != kUnbounded ||
       !pool->intake().MaySubmitLocally(*this_worker)) {
@@ -149,9 +155,10 @@ DROVER_FLATTEN bool Group::TryAddLocally(GroupTask& task) {
   GroupBranch* const branch =
       &this_thread != maker_thread_ ? BranchOfCaller() : nullptr;
   FutureWord& parent = branch != nullptr ? branch->word() : word();
-  const FutureCore* const forked_by =
-      IsForking() && !TaskIntake::IsInResumedCoroutine(*this_worker) ? this
-                                                                     : nullptr;
+  const bool is_fork =
+      (branch != nullptr ? has_waiting_worker_.load(std::memory_order_relaxed)
+                         : IsForking()) &&
+      !TaskIntake::IsInResumedCoroutine(*this_worker);
   Ref<FutureCore> watched;
   {
     GroupTaskList::Lock unfinished(branch != nullptr ? branch->unfinished_
@@ -171,7 +178,7 @@ DROVER_FLATTEN bool Group::TryAddLocally(GroupTask& task) {
     }
   }
   // As in Launch, the group may be gone from here on.
-  pool->intake().SubmitLocally(*this_worker, task, forked_by);
+  pool->intake().SubmitLocally(*this_worker, task, is_fork, /*group=*/this);
   if (watched) watched->word().NotifyChanged();
   return true;
 }
@@ -198,7 +205,7 @@ DROVER_NOINLINE GroupBranch* Group::BranchOfCaller() {
   return caller->own_branch_;
 }
 
-absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
+DROVER_NOINLINE absl::Status Group::Add(GroupTask& task, TaskOptions* options) {
   if (options != nullptr || executor_->needs_metadata())
     AddMetadata(task, options);
   // This task is never counted, so that a stream of them cannot hold up a
@@ -236,7 +243,8 @@ DROVER_NOINLINE absl::Status Group::AddLimited(GroupTask& task) {
 
 // Tasks are forks if a thread that will wait for them spawns them: the maker,
 // or a waiter that is running another of the group's tasks. Any other task may
-// belong to a server that never waits, and must keep its order.
+// belong to a server that never waits, and must keep its order. TryAddLocally
+// adds the group's tasks on other workers, once a worker has waited for it.
 bool Group::IsForking() const {
   if (role_ != Role::kTaskGroup) return false;
   if (CalledByMaker()) return true;
@@ -505,7 +513,7 @@ void Group::NotifyIfDone() {
   for (size_t i = 1; i < errors.size(); ++i) errors[i].ReportUnread();
   Outcome outcome = errors.empty() ? Outcome() : errors.front();
   for (Done* const future : futures) {
-    future->Settle(outcome);
+    future->Settle(Outcome(outcome));
     outcome.sink = {};  // An error is reported at most once.
   }
   for (Done* const future : futures) future->Publish();
@@ -545,6 +553,10 @@ void Group::RunForks() {
   PoolCore* const pool = AsOwnPool(*executor_);
   if (pool == nullptr || max_in_flight_ != kUnbounded || StackIsHalfUsed())
     return;
+  // The test keeps the cache line shared with the other workers that spawn.
+  if (!has_waiting_worker_.load(std::memory_order_relaxed)) {
+    has_waiting_worker_.store(true, std::memory_order_relaxed);
+  }
   Worker& worker = *this_worker;
   constexpr int kMostRuns = 4'096;
   for (int runs = 0; runs < kMostRuns && !unfinished_.count().IsSurelyZero() &&

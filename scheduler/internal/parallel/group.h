@@ -29,6 +29,7 @@
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_ref.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -48,13 +49,14 @@ class Group final : public FutureCore, public ListLink<Group> {
 
   Group(const Executor& executor, const TaskGroupOptions& options, Role role);
 
+  DROVER_FLATTEN ~Group() override = default;
+
   // Takes the reference to a new task. `options` may be null. Returns why the
   // task was refused, if it was.
   absl::Status Add(GroupTask& task, TaskOptions* options);
 
-  // A quicker Add for the usual case on a stealing pool: a worker spawns a task
-  // with no options into a group with no limit. Otherwise it does nothing.
-  bool TryAddLocally(GroupTask& task);
+  // Like Add with no options, but quicker. Only Wait gets a refusal.
+  void AddPlain(GroupTask& task);
 
   // Called when `task` is ready. Records its error and counts it as finished.
   void Finish(GroupTask& task);
@@ -103,6 +105,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   void RunBatch(uint64_t& cursor, absl::FunctionRef<bool()> done);
   void RunTasksUntil(absl::FunctionRef<bool()> done);
 
+  bool TryAddLocally(GroupTask& task);
   GroupBranch* BranchOfCaller();
   void AddMetadata(GroupTask& task, TaskOptions* options);
   absl::Status AddLimited(GroupTask& task);
@@ -160,6 +163,9 @@ class Group final : public FutureCore, public ListLink<Group> {
   // task and then reads this, and whoever sets this then counts the tasks. So a
   // task is either refused, or is cancelled or waited for.
   Atomic<bool> refusing_{false};
+
+  // Whether a worker has waited for the group. It only chooses an order.
+  Atomic<bool> has_waiting_worker_{false};
 
   // The deadline's timer. Both are written under `mutex_`.
   Atomic<bool> has_deadline_{false};

@@ -60,7 +60,7 @@ class alignas(kFalseSharingRange) ForkStack {
   template <class Predicate>
   bool TryPush(Fork fork, Predicate is_closed) {
     LockedCount::Lock size(size_);
-    if (is_closed() || (size.value == std::ssize(ring_) && !TryGrow())) {
+    if (is_closed() || (size.value == capacity_ && !TryGrow())) {
       return false;
     }
     At(size.value++) = fork;
@@ -94,27 +94,31 @@ class alignas(kFalseSharingRange) ForkStack {
   // Frees the memory of a wide fan, if the stack is empty.
   void ReleaseSpare() {
     const LockedCount::Lock size(size_);
-    if (size.value == 0 && ring_.size() > kMostKept)
-      ring_ = std::vector<Fork>();
+    if (size.value > 0 || ring_.size() <= kMostKept) return;
+    ring_ = std::vector<Fork>();
+    capacity_ = 0;
   }
 
  private:
   static constexpr size_t kMostKept = 64;
   static constexpr Nanos kTurnInterval = 1'000'000;
 
+  static constexpr uint32_t kPopsPerLook = 8;  // At the clock.
+
   // The task that is `index` above the oldest.
   Fork& At(int64_t index) {
-    return ring_[(oldest_ + static_cast<size_t>(index)) & mask_];
+    return ring_[static_cast<size_t>((oldest_ + index) & (capacity_ - 1))];
   }
 
   Fork TakeOldest(LockedCount::Lock& size) {
     --size.value;
-    return ring_[oldest_++ & mask_];
+    ++oldest_;
+    return At(-1);
   }
 
   DROVER_NOINLINE bool TryGrow() {
     std::vector<Fork> larger;
-    if (std::ssize(ring_) == kCapacity || !TryAllocate([&] {
+    if (capacity_ == kCapacity || !TryAllocate([&] {
           larger.resize(std::max<size_t>(2 * ring_.size(), 16));
         })) {
       return false;
@@ -124,7 +128,7 @@ class alignas(kFalseSharingRange) ForkStack {
     }
     ring_.swap(larger);
     oldest_ = 0;
-    mask_ = ring_.size() - 1;
+    capacity_ = std::ssize(ring_);
     return true;
   }
 
@@ -133,6 +137,7 @@ class alignas(kFalseSharingRange) ForkStack {
   // as long to come, and memory grows only with the logarithm of the running
   // time.
   bool TakeTurnOfOldest(int64_t size) {
+    if (++pops_ % kPopsPerLook != 0) return false;
     const bool has_grown = size > size_at_turn_;
     const Nanos now = CoarseNow();
     if (now - last_turn_ < (has_grown ? patience_ : kTurnInterval)) {
@@ -146,8 +151,9 @@ class alignas(kFalseSharingRange) ForkStack {
 
   LockedCount size_;        // Its lock guards the other members.
   std::vector<Fork> ring_;  // Its size is a power of two.
-  size_t mask_ = 0;
-  size_t oldest_ = 0;
+  int64_t capacity_ = 0;    // That size, which is quicker to read here.
+  int64_t oldest_ = 0;
+  uint32_t pops_ = 0;
   Nanos last_turn_ = 0;
   int64_t size_at_turn_ = 0;
   Nanos patience_ = kTurnInterval;

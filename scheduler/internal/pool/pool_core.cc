@@ -42,6 +42,16 @@ DROVER_FLATTEN absl::Status PoolCore::Submit(Task& task, SubmitMode mode) {
   return intake_.Submit(task, mode);
 }
 
+DROVER_FLATTEN bool PoolCore::TrySubmitNew(FutureCore& task) {
+  Worker& worker = *this_worker;
+  if (!intake_.MaySubmitLocally(worker)) return false;
+  task.word().InitQueued(this);
+  const bool is_fork = RunScope::InnermostIs(RunScope::Kind::kCoroutine) &&
+                       !TaskIntake::IsInResumedCoroutine(worker);
+  intake_.SubmitLocally(worker, task, is_fork, /*group=*/nullptr);
+  return true;
+}
+
 // --- Threads ---
 
 std::unique_ptr<Worker> PoolCore::NewWorker() {

@@ -77,6 +77,7 @@ class PoolCore final : public WorkerThreads::Delegate {
   // --- ExecutorCore ---
 
   absl::Status Submit(Task& task, SubmitMode mode) override;
+  bool TrySubmitNew(FutureCore& task) override;
   bool accepting() const override {
     return !shared_.forked() && shared_.Accepts(!shared_.running());
   }
@@ -95,6 +96,9 @@ class PoolCore final : public WorkerThreads::Delegate {
   void Resume(FutureCore& job) override { jobs_.Resume(job, /*last=*/false); }
   void ResumeLast(FutureCore& job) override {
     jobs_.Resume(job, /*last=*/true);
+  }
+  bool TryResumeNext(FutureCore& job) override {
+    return runner_.TryResumeNext(job);
   }
   bool TrySkipYield() override { return runner_.TrySkipYield(); }
   void ReleaseHold(JobList& list) override { jobs_.ReleaseHold(list); }

@@ -21,11 +21,11 @@ namespace drover::internal {
 // What TaskRunner needs, for one run on one worker.
 class PoolRunner::Host {
  public:
-  Host(PoolRunner& runner, Worker& worker, Sample sample, bool may_shed)
-      : runner_(runner),
-        worker_(worker),
-        sample_(sample),
-        may_shed_(may_shed) {}
+  // What runs the task: the worker's loop, or a task that waits for it.
+  enum class Caller : uint8_t { kLoop, kWaiter };
+
+  Host(PoolRunner& runner, Worker& worker, Sample sample, Caller caller)
+      : runner_(runner), worker_(worker), sample_(sample), caller_(caller) {}
 
   ExecutorCore& executor() const { return runner_.pool_.executor; }
 
@@ -33,7 +33,7 @@ class PoolRunner::Host {
     if (!runner_.pool_.running() && task.repeats()) [[unlikely]] {
       return DropReason{DropReason::Kind::kCancelled, CancelledBeforeStart()};
     }
-    if (task.metadata() != nullptr && may_shed_ &&
+    if (task.metadata() != nullptr && caller_ == Caller::kLoop &&
         runner_.ShouldShed(*task.metadata())) [[unlikely]] {
       return DropReason{DropReason::Kind::kShed, runner_.shed_error_};
     }
@@ -75,6 +75,18 @@ class PoolRunner::Host {
                                           : counters.cancelled);
   }
 
+  void Complete(FutureCore& task) const {
+    if (caller_ == Caller::kWaiter) return task.Complete();
+    CompleteInLoop(task);
+    if (worker_.next_job != nullptr) runner_.RunNextJobs(worker_);
+  }
+
+  static void CompleteInLoop(FutureCore& task) {
+    this_thread.completing = &task;
+    task.Complete();
+    this_thread.completing = nullptr;
+  }
+
   void OnStaleEntry() const { runner_.stale_entries_.OnEntryPopped(); }
 
  private:
@@ -90,7 +102,7 @@ class PoolRunner::Host {
   PoolRunner& runner_;
   Worker& worker_;
   const Sample sample_;
-  const bool may_shed_;
+  const Caller caller_;
 };
 
 PoolRunner::PoolRunner(PoolShared& pool, const PoolMonitor& monitor,
@@ -113,7 +125,7 @@ DROVER_FLATTEN bool PoolRunner::RunFork(Worker& worker, RunQueue& run_queue,
   if (!fork) return false;
   OnPopped(worker, run_queue);
   TaskRunner(Host(*this, worker, run_queue.sampler().Take(fork.tag),
-                  /*may_shed=*/true))
+                  Host::Caller::kLoop))
       .Run(Dequeued::Claim(Ref<FutureCore>::Adopt(fork.future),
                            &pool_.executor));
   return true;
@@ -137,7 +149,7 @@ DROVER_FLATTEN bool PoolRunner::RunFrom(Worker& worker, RunQueue& run_queue) {
 }
 
 void PoolRunner::Run(Worker& worker, Task& task, bool room, Sample sample) {
-  TaskRunner(Host(*this, worker, sample, /*may_shed=*/true)).Run(task, room);
+  TaskRunner(Host(*this, worker, sample, Host::Caller::kLoop)).Run(task, room);
 }
 
 void PoolRunner::RunAwaited(FutureCore& future) {
@@ -187,21 +199,17 @@ void PoolRunner::RunInsideWaiter(Worker& worker, Dequeued entry,
   // The task gets its own allowance of tasks over the bound. And since it has
   // left the queue, its waiter may put one more there.
   const int over_bound = std::exchange(worker.over_bound, 0);
-  TaskRunner(Host(*this, worker, sample, /*may_shed=*/false))
+  TaskRunner(Host(*this, worker, sample, Host::Caller::kWaiter))
       .Run(std::move(entry));
   worker.over_bound = std::max(over_bound - 1, 0);
 }
 
-// A yield is skipped only for a job that the worker's loop has resumed, and
-// that the loop would resume again at once. Every so often it is real all the
-// same, so that the worker lets go of its index, and can retire.
-bool PoolRunner::TrySkipYield() {
-  constexpr int64_t kMostSkipped = 32;
-  if (!pool_.OnOwnWorker() || this_thread.waits > 0) return false;
-  Worker& worker = *this_worker;
-  if (worker.running.value() > 0 || worker.helping.value() != 1 ||
-      worker.timed_since != kNever ||
-      (worker.steps.value() + 1) % kMostSkipped == 0 || pool_.pause.paused() ||
+// Counts a step of the worker's loop, and returns true, if that step would run
+// a job that was queued now. Every so often it refuses all the same, so that
+// the worker lets go of its index, and can retire.
+bool PoolRunner::TryTakeStep(Worker& worker) const {
+  constexpr int64_t kMostInARow = 32;
+  if ((worker.steps.value() + 1) % kMostInARow == 0 || pool_.pause.paused() ||
       !pool_.run_queue.empty()) {
     return false;
   }
@@ -209,8 +217,46 @@ bool PoolRunner::TrySkipYield() {
     if (source->HasWorkFor(worker)) return false;
   }
   worker.steps.Add(1);
-  worker.resumptions.Add(1);
   worker.over_bound = 0;
+  return true;
+}
+
+// Only a pool of one size does this, since one that can grow counts each
+// resumption to know of the demand.
+DROVER_FLATTEN bool PoolRunner::TryResumeNext(FutureCore& job) {
+  if (!pool_.OnOwnWorker() || this_thread.waits > 0) return false;
+  Worker& worker = *this_worker;
+  const Limits limits = pool_.options.limits();
+  if (!worker.between_tasks() || limits.core < limits.max || pool_.forked() ||
+      !TryTakeStep(worker)) {
+    return false;
+  }
+  worker.next_job = &job;
+  return true;
+}
+
+DROVER_NOINLINE DROVER_FLATTEN void PoolRunner::RunNextJobs(Worker& worker) {
+  const Host host(*this, worker, {}, Host::Caller::kLoop);
+  while (FutureCore* const job = std::exchange(worker.next_job, nullptr)) {
+    host.CountResumption(/*room=*/false, *job, [&] {
+      return job->Run(&pool_.executor, /*counted=*/true);
+    });
+    Host::CompleteInLoop(*job);
+  }
+}
+
+// A yield is skipped only for a job that the worker's loop has resumed, and
+// that the loop would resume again at once.
+bool PoolRunner::TrySkipYield() {
+  if (!pool_.OnOwnWorker() || this_thread.waits > 0) return false;
+  Worker& worker = *this_worker;
+  if (worker.running.value() > 0 || worker.helping.value() != 1 ||
+      worker.timed_since != kNever ||
+      (worker.local != nullptr && !worker.local->forks().empty()) ||
+      !TryTakeStep(worker)) {
+    return false;
+  }
+  worker.resumptions.Add(1);
   return true;
 }
 

@@ -44,6 +44,7 @@ class PoolRunner {
 
   // As in ExecutorCore.
   void RunAwaited(FutureCore& future);
+  bool TryResumeNext(FutureCore& job);
   bool TrySkipYield();
   void RunUnqueued(absl::FunctionRef<void()> run);
 
@@ -52,6 +53,8 @@ class PoolRunner {
 
   void OnPopped(Worker& worker, const RunQueue& run_queue);
   void RunInsideWaiter(Worker& worker, Dequeued entry, Sample sample);
+  void RunNextJobs(Worker& worker);
+  bool TryTakeStep(Worker& worker) const;
   void Release(Worker& worker, bool room);
   void ReleaseResumption(Worker& worker);
   bool ShouldShed(const TaskMetadata& metadata);

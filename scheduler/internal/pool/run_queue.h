@@ -96,6 +96,12 @@ class RunQueue {
            forks_.empty() && !listed_.load(std::memory_order_seq_cst);
   }
 
+  // Whether Pop may find something. It is only a hint.
+  bool has_queued() const {
+    return !(default_ != nullptr ? default_->empty() : queue_->empty()) ||
+           listed_.load(std::memory_order_relaxed);
+  }
+
   // Drops the stale entries in the list and among the first `limit` of the
   // queue.
   void RemoveStaleEntries(int64_t limit);

@@ -44,12 +44,13 @@ class TaskIntake final : private CapacityLimit {
   // A quicker Submit for a worker of this pool, in two steps. If the first
   // returns true, the caller marks its new task with InitQueued, and passes the
   // task's reference to the second. In between it may show the task to others.
-  // The task must have no metadata. `group` is null unless it is a fork.
+  // The task must have no metadata. `group` is its forked_by().
   bool MaySubmitLocally(const Worker& worker) const {
     return worker.local != nullptr && !prepares_ && !pool_.forked() &&
            worker.over_bound < kOverBoundAllowance && !pool_.threads.halted();
   }
-  void SubmitLocally(Worker& worker, FutureCore& task, const FutureCore* group);
+  void SubmitLocally(Worker& worker, FutureCore& task, bool is_fork,
+                     const FutureCore* group);
 
   // A coroutine that has resumed may be a server's loop, whose tasks must keep
   // their order. So none of them is a fork.
@@ -218,9 +219,9 @@ inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
 }
 
 inline void TaskIntake::SubmitLocally(Worker& worker, FutureCore& task,
-                                      const FutureCore* group) {
+                                      bool is_fork, const FutureCore* group) {
   ++worker.over_bound;
-  if (group != nullptr && worker.local->TryPushFork(task, group)) [[likely]] {
+  if (is_fork && worker.local->TryPushFork(task, group)) [[likely]] {
     return AnnounceOwn(worker);
   }
   SubmitToOwnQueue(worker, task);

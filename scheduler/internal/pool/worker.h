@@ -25,7 +25,8 @@ struct PoolShared;
 // The state of one worker thread. It lives as long as the pool and passes from
 // a thread that has retired to the next, so others may look at it at any time.
 struct Worker {
-  explicit Worker(ExecutorCore& executor) : jobs(executor) {}
+  explicit Worker(ExecutorCore& executor)
+      : jobs(executor, /*of_worker=*/true) {}
   virtual ~Worker() = default;
 
   bool between_tasks() const { return running.value() + helping.value() == 0; }
@@ -61,6 +62,9 @@ struct Worker {
   // own thread pushes there, so this spares it a look at the queue for each
   // task.
   bool has_pushed = false;
+
+  // The job that it will resume as soon as it has completed the present future.
+  FutureCore* next_job = nullptr;
 
   MigrationBackoff migration_backoff;
   // How many stale entries the worker has left in queues since it last removed

@@ -93,7 +93,9 @@ bool StealingSource::RunNext(Worker& worker) {
 // The queue mostly goes first, since it has the resumptions that free a
 // recursion's memory.
 bool StealingSource::RunOwnWithForks(StealingWorker& self, int64_t step) {
-  if (step % 8 != 7 && runner_.RunFrom(self, self.run_queue)) return true;
+  if (step % 8 != 7 && self.run_queue.has_queued() &&
+      runner_.RunFrom(self, self.run_queue))
+    return true;
   return runner_.RunFork(self, self.run_queue,
                          self.run_queue.forks().PopNext()) ||
          runner_.RunFrom(self, self.run_queue);
@@ -220,7 +222,7 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
 }
 
 bool StealingSource::HasWorkFor(const Worker& worker) const {
-  return worker.local == nullptr || !worker.local->empty() ||
+  return worker.local == nullptr || worker.local->has_queued() ||
          IsTurnOfStuck(worker.steps.value() + 1);
 }
 

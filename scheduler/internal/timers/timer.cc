@@ -23,7 +23,7 @@ PeriodicTimer::PeriodicTimer(absl::Duration period, Spacing spacing,
       missed_ticks_(options.missed_ticks),
       on_error_(options.on_error) {}
 
-void PeriodicTimer::EndRun(Outcome outcome) {
+void PeriodicTimer::EndRun(Outcome&& outcome) {
   if (outcome.status.ok()) return;
   settled_ = on_error_ == OnError::kStop;
   if (settled_) return Settle(std::move(outcome));

@@ -61,7 +61,7 @@ class PeriodicTimer : public Timer {
   PeriodicTimer(absl::Duration period, Spacing spacing,
                 const TimerOptions& options);
 
-  void EndRun(Outcome outcome) final;
+  void EndRun(Outcome&& outcome) final;
   bool AfterRun() final;
 
  private:

@@ -1,5 +1,6 @@
-// The shortcuts that keep work on one worker: skipped yields, standing aside,
-// and a group's forks. None may keep other work from running.
+// The shortcuts that keep work on one worker: skipped yields, resumptions
+// that skip the queue, standing aside, and a group's forks. None may keep other
+// work from running.
 
 #include <any>
 #include <atomic>
@@ -8,6 +9,7 @@
 #include <latch>
 #include <memory>
 #include <new>
+#include <stop_token>
 #include <string_view>
 #include <vector>
 
@@ -93,6 +95,86 @@ TEST(Yield, StillStealsFromAWorkerThatIsStuck) {
   EXPECT_OK(yielder.job.Get());
 }
 
+TEST(Resumption, GoesBehindTheTasksThatAreQueued) {
+  FixedPool<> pool(1);
+  int ran = 0;
+  const auto job = [&]() -> Future<int> {
+    co_await ResumeOn(pool);
+    for (int i = 0; i < 100; ++i) {
+      Future<void> awaited = pool.Submit([] {});
+      EXPECT_OK(pool.Execute([&] { ++ran; }));
+      co_await awaited;
+      EXPECT_EQ(ran, i + 1);
+    }
+    co_return ran;
+  };
+  EXPECT_EQ(pool.Submit(job).Get().value(), 100);
+}
+
+TEST_P(EveryPool, ResumptionWaitsForThePauseOfItsInputToEnd) {
+  Rig rig(GetParam(), /*wanted_threads=*/1);
+  std::latch paused(1);
+  std::atomic<bool> resumed = false;
+  const auto pause = [&] {
+    rig.pool->Pause();
+    paused.count_down();
+  };
+  Future<void> job = rig.executor.Submit([&]() -> Future<void> {
+    co_await rig.executor.Submit(pause);
+    resumed = true;
+  });
+  paused.wait();
+  EXPECT_OK(rig.pool->AwaitIdle());
+  EXPECT_FALSE(resumed);
+  rig.pool->Resume();
+  EXPECT_OK(job.Get());
+}
+
+// The worker that completes the shared task wakes the coroutine, and then is
+// stuck in the other reader's callback until the coroutine has gone on.
+TEST_P(EveryParallelPool, ResumptionIsNotHeldUpByAnotherReader) {
+  Rig rig(GetParam(), /*wanted_threads=*/2, {.core_threads = 2});
+  std::latch may_end(1);
+  std::latch resumed(1);
+  const SharedFuture<void> shared =
+      rig.executor.Submit([&] { may_end.wait(); }).Share();
+  Future<void> job = rig.executor.Submit([&]() -> Future<void> {
+    co_await shared;
+    resumed.count_down();
+  });
+  AwaitTrue([&] { return rig.executor.Stats().suspended == 1; });
+  shared.GetFuture().OnReady([&](const absl::Status&) { resumed.wait(); });
+  may_end.count_down();
+  EXPECT_OK(job.Get());
+  EXPECT_OK(rig.pool->AwaitIdle());
+}
+
+TEST(Coroutine, HoldsWhatAStolenBranchOfItsJoinHasStarted) {
+  WorkStealingPool<> pool(3);
+  std::latch stolen(1);
+  std::latch started(1);
+  std::atomic<bool> task_ended = false;
+  Promise<void> never;
+  const auto task = [&](const std::stop_token& stop) {
+    started.count_down();
+    AwaitTrue([&] { return stop.stop_requested(); });
+    task_ended = true;
+  };
+  Future<void> job = pool.Submit([&]() -> Future<void> {
+    Future<void> held;
+    Join([&] { stolen.wait(); },
+         [&] {
+           held = pool.Submit(task);
+           stolen.count_down();
+         });
+    co_await never.GetFuture();
+  });
+  started.wait();
+  job.Cancel();
+  EXPECT_EQ(CodeOf(job.Get()), Code::kCancelled);
+  EXPECT_TRUE(task_ended);
+}
+
 TEST_P(EveryParallelPool, JobRunsAlthoughItsQuickWakerHasGotStuck) {
   Channel<int64_t> there(1);
   Channel<int64_t> back(1);
@@ -143,6 +225,31 @@ TEST(GroupForks, EndlessChainLetsAnOlderTaskEndIt) {
     };
     group.Spawn([&] { stop = true; });
     link();
+    return group.Wait();
+  };
+  EXPECT_OK(pool.Submit(run).Get());
+}
+
+// The maker is stuck in the first task, so the other worker has the chain.
+TEST(GroupForks, EndlessChainOnAThiefLetsAnOlderTaskEndIt) {
+  WorkStealingPool<> pool(2);
+  const auto run = [&] {
+    std::atomic<bool> maker_waits = false;
+    std::atomic<bool> stop = false;
+    std::function<void()> link;
+    TaskGroup group(pool);
+    link = [&] {
+      if (!stop) group.Spawn([&] { link(); });
+    };
+    group.Spawn([&] {
+      AwaitTrue([&] { return maker_waits.load(); });
+      group.Spawn([&] { stop = true; });
+      link();
+    });
+    group.Spawn([&] {
+      maker_waits = true;
+      AwaitTrue([&] { return stop.load(); });
+    });
     return group.Wait();
   };
   EXPECT_OK(pool.Submit(run).Get());
