@@ -33,7 +33,7 @@ void CoroutineCore::AddHeld(FutureCore& future, Sharing sharing) {
   if (runner_ == &this_thread) [[likely]] {
     return driver().held().Add(std::move(reference), source_of_hooks);
   }
-  pending_.Push(std::move(reference), source_of_hooks);
+  pending_.Add(std::move(reference), source_of_hooks);
 }
 
 // The innermost scope is the coroutine's own, or else that of its caller.

@@ -256,7 +256,7 @@ inline void CoroutineDriver::RunFrame(const TaskMetadata* inherited) {
 }
 
 inline void CoroutineDriver::AfterBody(const TaskMetadata* inherited) {
-  if (!core_.pending_.empty()) core_.pending_.MoveTo(held_);
+  if (!core_.pending_.empty()) held_.TakeFrom(*core_.pending_.Take());
   core_.runner_ = nullptr;
   if (!ending_) return SaveContext(inherited);
   phase_ = Phase::kEnded;
@@ -349,7 +349,8 @@ inline void CoroutineDriver::TakeInput(FutureCore& input) {
 void CoroutineDriver::OnReady(FutureCore& input) {
   if (!std::exchange(admitting_, false)) {
     const bool is_last_act =
-        this_thread.completing == &input && !NestedCallIsDeferred();
+        std::exchange(this_thread.completing, nullptr) == &input &&
+        !NestedCallIsDeferred();
     TakeInput(input);
     if (!is_last_act || !TryResumeNext()) Continue(SubmitMode::kContinuation);
     return;
@@ -436,7 +437,7 @@ DROVER_NOINLINE void CoroutineDriver::Wake() {
 void CoroutineDriver::End() {
   JobEnd end(job_);
   held_.Clear();
-  if (!core_.pending_.empty()) core_.pending_.Clear();
+  if (!core_.pending_.empty()) core_.pending_.Take().reset();
   sinks_.reset();
   if (cancelled()) [[unlikely]] {
     const Outcome unread =

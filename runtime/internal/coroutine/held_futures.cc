@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -46,42 +47,10 @@ class EndOfFuture final : public FutureCore, private Watcher {
 
 }  // namespace
 
-struct PendingFutures::Node {
-  Ref<FutureCore> future;
-  std::shared_ptr<const ContextHooks> hooks;
-  Node* next = nullptr;
-};
-
-void PendingFutures::Push(Ref<FutureCore> future,
-                          const TaskMetadata* source_of_hooks) {
-  auto* const node = new Node{std::move(future), nullptr};
-  if (source_of_hooks != nullptr) node->hooks = source_of_hooks->context.hooks;
-  node->next = top_.exchange(node, std::memory_order_relaxed);
-}
-
-// Returns the nodes with the oldest first.
-PendingFutures::Node* PendingFutures::TakeAll() {
-  Node* oldest = nullptr;
-  Node* next = top_.exchange(nullptr, std::memory_order_relaxed);
-  while (Node* const node = next) {
-    next = std::exchange(node->next, oldest);
-    oldest = node;
-  }
-  return oldest;
-}
-
-void PendingFutures::MoveTo(HeldFutures& held) {
-  for (Node* next = TakeAll(); next != nullptr;) {
-    const std::unique_ptr<Node> node(std::exchange(next, next->next));
-    held.NoteHooks(node->hooks);
-    held.Add(std::move(node->future), nullptr);
-  }
-}
-
-void PendingFutures::Clear() {
-  for (Node* next = TakeAll(); next != nullptr;) {
-    delete std::exchange(next, next->next);
-  }
+void HeldFutures::TakeFrom(HeldFutures& other) {
+  NoteHooks(other.hooks_);
+  for (Entry& entry : other.entries_) Add(std::move(entry.future), nullptr);
+  other.entries_.clear();
 }
 
 void HeldFutures::NoteHooks(const std::shared_ptr<const ContextHooks>& hooks) {
@@ -136,6 +105,29 @@ void HeldFutures::DropAll() {
   Entries entries;
   const std::lock_guard lock(lock_);
   entries.swap(entries_);
+}
+
+void PendingFutures::Add(Ref<FutureCore> future,
+                         const TaskMetadata* source_of_hooks) {
+  std::unique_ptr<HeldFutures> list = Take();
+  if (!list) list = std::make_unique<HeldFutures>();
+  list->Add(std::move(future), source_of_hooks);
+  // Release: pairs with the acquire in Take.
+  for (HeldFutures* none = nullptr; !list_.compare_exchange_strong(
+           none, list.get(), std::memory_order_release);
+       none = nullptr) {
+    std::unique_ptr<HeldFutures> other = Take();
+    if (!other) continue;
+    // Moving the shorter list keeps the cost of many merges low.
+    if (other->size() > list->size()) list.swap(other);
+    list->TakeFrom(*other);
+  }
+  std::ignore = list.release();
+}
+
+std::unique_ptr<HeldFutures> PendingFutures::Take() {
+  return std::unique_ptr<HeldFutures>(
+      list_.exchange(nullptr, std::memory_order_acquire));
 }
 
 }  // namespace drover::internal

@@ -2,6 +2,7 @@
 #define DROVER_RUNTIME_INTERNAL_COROUTINE_HELD_FUTURES_H_
 
 #include <atomic>
+#include <cstddef>
 #include <memory>
 #include <utility>
 
@@ -13,30 +14,6 @@
 #include "drover/runtime/internal/task/task_metadata.h"
 
 namespace drover::internal {
-
-class HeldFutures;
-
-// The futures that were made for a coroutine by other code than its body: a
-// branch of a Join that another worker has stolen, or a parameter's destructor.
-// Any threads may push at once. The rest is for the coroutine, when no branch
-// is running, so the end of each Join is what publishes the pushes.
-class PendingFutures {
- public:
-  bool empty() const { return top_.load(std::memory_order_relaxed) == nullptr; }
-
-  // As HeldFutures::Add.
-  void Push(Ref<FutureCore> future, const TaskMetadata* source_of_hooks);
-
-  void MoveTo(HeldFutures& held);
-  void Clear();
-
- private:
-  struct Node;
-
-  Node* TakeAll();
-
-  Atomic<Node*> top_{nullptr};
-};
 
 // The futures that a coroutine has made. Their tasks may borrow its locals, so
 // a frame that is destroyed early must outlive those that it still holds.
@@ -64,7 +41,10 @@ class HeldFutures {
     entries_.push_back({std::move(future)});
   }
 
-  void NoteHooks(const std::shared_ptr<const ContextHooks>& hooks);
+  // Adds all the futures and the hooks of `other`, which is left empty.
+  void TakeFrom(HeldFutures& other);
+
+  size_t size() const { return entries_.size(); }
   const std::shared_ptr<const ContextHooks>& hooks() const { return hooks_; }
 
   // Called by the body when it has awaited `future`, and still has the reader's
@@ -104,12 +84,35 @@ class HeldFutures {
   };
   using Entries = RecycledVector<Entry, 3>;
 
+  void NoteHooks(const std::shared_ptr<const ContextHooks>& hooks);
   void MakeRoom();
   void DropAll();
 
   Entries entries_;
   std::shared_ptr<const ContextHooks> hooks_;
   SpinLock lock_;  // It guards `entries_` between runs of the body.
+};
+
+// The futures that were made in a coroutine's scope while its body could not
+// take them, as by a branch of a Join that another worker has stolen.
+//
+// Any threads may add at once. Each takes the list out of its slot while it
+// changes it, or starts another if the slot is empty, and merges the lists that
+// meet. A lock would not do, since adding may run users' code that adds.
+class PendingFutures {
+ public:
+  // As HeldFutures::Add.
+  void Add(Ref<FutureCore> future, const TaskMetadata* source_of_hooks);
+
+  // These two are for the coroutine, when no branch is running. Relaxed: the
+  // end of each Join has published what its branches added.
+  bool empty() const {
+    return list_.load(std::memory_order_relaxed) == nullptr;
+  }
+  std::unique_ptr<HeldFutures> Take();
+
+ private:
+  Atomic<HeldFutures*> list_{nullptr};
 };
 
 }  // namespace drover::internal

@@ -57,7 +57,9 @@ class RampGuard {
               bool optimized) {
     auto* end = static_cast<unsigned char*>(first_awaiter);
     if (end == nullptr) return;
-    if (end[-2] == 1) --end;  // That is `needs_free`, so one more byte follows.
+    // Two bytes before the awaiter is `needs_free`, which is 1, if the extra
+    // byte is there. Otherwise it is a byte of `count`, which is 2.
+    if (end[-2] == 1) --end;
     auto* const fields =
         reinterpret_cast<volatile FrameFields*>(end - kFieldBytes);
     if (fields->resume_index % 2 != 0 || fields->count != 2 ||

@@ -4,6 +4,9 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
+
+#include "drover/runtime/internal/task/thread_context.h"
 
 namespace drover::internal {
 
@@ -52,6 +55,7 @@ void Combinator::Listen(FutureCore::Inputs& inputs) {
 }
 
 void Combinator::InputListener::OnReady(FutureCore& /*ready*/) {
+  this_thread.completing = nullptr;
   Combinator& owner = *combinator;
   owner.OnInput(static_cast<size_t>(this - owner.inputs_.data()), slot.Take());
   owner.ReleaseOutputs();

@@ -144,6 +144,7 @@ void FutureCore::Publish() {
 
 void FutureCore::NotifyReader(FutureCore& future) {
   const auto from_publish = Ref<FutureCore>::Adopt(&future);
+  this_thread.completing = nullptr;  // That reference may be the last.
   future.word_.Load().abandoned() ? future.DiscardResult()
                                   : CallListener(future);
 }

@@ -309,7 +309,7 @@ class FutureCore : public Recycled {
   // Makes `listener` listen to `input` on behalf of this future, which is
   // already claimed. Stores `input` in `slot` for cancellers and waiters to
   // find, and cancels it if this future is cancelled. Returns as Listen does.
-  // The input must stay in the slot until it is ready.
+  // The input must stay in the slot until `listener` is called.
   [[nodiscard]] bool ListenTo(Ref<FutureCore> input, InputSlot& slot,
                               Listener& listener);
 

@@ -178,9 +178,7 @@ class JobState final : public CallableState<JobState<Base, T, F, Argument...>,
 
   void EndJob(const FutureCore& returned) {
     JobEnd end(job_);
-    // Dropping a hold may destroy an executor, and so run users' code.
-    if (this_thread.completing == &returned)
-      this_thread.completing = end.has_hold() ? nullptr : this;
+    if (this_thread.completing == &returned) this_thread.completing = this;
     Outcome outcome = TakeResultOf(*input_.Take());
     end.CountCompleted(EndWith(std::move(outcome)) == RunResult::kSucceeded);
     CompleteAsFuture();

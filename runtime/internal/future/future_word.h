@@ -300,7 +300,8 @@ class FutureWord {
   // hold it. MarkOwned gives that coroutine a reference too. See HeldFutures.
   void MarkOwned() { Update(Owned); }
 
-  // A quicker MarkOwned, for a future such as TryMarkReadyUnshared is for.
+  // A quicker MarkOwned, for a caller that has both of the first references
+  // to a future that other threads could reach only through further ones.
   void MarkNewOwned() {
     // Acquire: pairs with the DropRef of a thread that has had a reference.
     const uint64_t bits = word_.load(std::memory_order_acquire);

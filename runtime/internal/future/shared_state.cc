@@ -105,11 +105,11 @@ Outcome SharedState::CopyOutcome() {
   if (source_->sink() == nullptr) return {source_->status()};
   {
     const std::lock_guard lock(lock_);
-    // With no memory for this, an error is reported even if it has been read.
+    // The error has no message, since that would need memory too.
     if (!tally_ && !TryAllocate([this] {
           tally_ = Ref<Tally>::Adopt(new Tally(source_));
         })) {
-      return {source_->status()};
+      return {absl::Status(absl::StatusCode::kResourceExhausted, {})};
     }
   }
   tally_->CountCopy();
@@ -130,6 +130,7 @@ void SharedState::Enqueue(Wait& wait) {
 }
 
 void SharedState::OnReady(FutureCore& /*source*/) {
+  this_thread.completing = nullptr;
   // No wait joins the list once the source is ready.
   for (bool more = true; more;) {
     std::unique_lock lock(lock_);

@@ -191,10 +191,9 @@ class JobEnd {
         (!list->of_worker_ || job.kept_alive_ || job.traced_ ||
          &list->executor_ != this_thread.executor)) {
       hold_.emplace(job);
+      this_thread.completing = nullptr;  // Dropping a hold may run users' code.
     }
   }
-
-  bool has_hold() const { return hold_.has_value(); }
 
   // As in Hold. It must be called, once.
   void CountCompleted(bool succeeded);

@@ -37,8 +37,10 @@ struct ThreadContext {
   const Hold* holds = nullptr;
   IndexLease* leases = nullptr;
 
-  // Set while a worker's loop completes a future. If that future's listener is
-  // called, no user code follows before the worker looks for its next task.
+  // The future that a worker's loop is completing, for as long as no user code
+  // can run between the call of its listener and the worker's next step. A
+  // coroutine that it wakes may then skip the queue. Code that may run users'
+  // code after that call, or let the future be freed, must clear this.
   const FutureCore* completing = nullptr;
 
   // The depth of CallNested. `deferred` is set only at the greatest depth.

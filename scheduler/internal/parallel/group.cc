@@ -243,8 +243,9 @@ DROVER_NOINLINE absl::Status Group::AddLimited(GroupTask& task) {
 
 // Tasks are forks if a thread that will wait for them spawns them: the maker,
 // or a waiter that is running another of the group's tasks. Any other task may
-// belong to a server that never waits, and must keep its order. TryAddLocally
-// adds the group's tasks on other workers, once a worker has waited for it.
+// belong to a server that never waits, and must keep its order. But if a worker
+// has ever waited for the group, TryAddLocally also treats as forks the tasks
+// that the group's tasks spawn on other workers.
 bool Group::IsForking() const {
   if (role_ != Role::kTaskGroup) return false;
   if (CalledByMaker()) return true;

@@ -103,7 +103,7 @@ class alignas(kFalseSharingRange) ForkStack {
   static constexpr size_t kMostKept = 64;
   static constexpr Nanos kTurnInterval = 1'000'000;
 
-  static constexpr uint32_t kPopsPerLook = 8;  // At the clock.
+  static constexpr uint32_t kPopsPerClockRead = 8;
 
   // The task that is `index` above the oldest.
   Fork& At(int64_t index) {
@@ -137,7 +137,7 @@ class alignas(kFalseSharingRange) ForkStack {
   // as long to come, and memory grows only with the logarithm of the running
   // time.
   bool TakeTurnOfOldest(int64_t size) {
-    if (++pops_ % kPopsPerLook != 0) return false;
+    if (++pops_ % kPopsPerClockRead != 0) return false;
     const bool has_grown = size > size_at_turn_;
     const Nanos now = CoarseNow();
     if (now - last_turn_ < (has_grown ? patience_ : kTurnInterval)) {

@@ -205,8 +205,8 @@ void PoolRunner::RunInsideWaiter(Worker& worker, Dequeued entry,
 }
 
 // Counts a step of the worker's loop, and returns true, if that step would run
-// a job that was queued now. Every so often it refuses all the same, so that
-// the worker lets go of its index, and can retire.
+// a job that was queued now. It refuses a long series of such steps, so that
+// the worker gets back to its loop, which frees its index and lets it retire.
 bool PoolRunner::TryTakeStep(Worker& worker) const {
   constexpr int64_t kMostInARow = 32;
   if ((worker.steps.value() + 1) % kMostInARow == 0 || pool_.pause.paused() ||
@@ -238,6 +238,7 @@ DROVER_FLATTEN bool PoolRunner::TryResumeNext(FutureCore& job) {
 DROVER_NOINLINE DROVER_FLATTEN void PoolRunner::RunNextJobs(Worker& worker) {
   const Host host(*this, worker, {}, Host::Caller::kLoop);
   while (FutureCore* const job = std::exchange(worker.next_job, nullptr)) {
+    worker.index_lease->Release();
     host.CountResumption(/*room=*/false, *job, [&] {
       return job->Run(&pool_.executor, /*counted=*/true);
     });

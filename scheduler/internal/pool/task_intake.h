@@ -44,7 +44,8 @@ class TaskIntake final : private CapacityLimit {
   // A quicker Submit for a worker of this pool, in two steps. If the first
   // returns true, the caller marks its new task with InitQueued, and passes the
   // task's reference to the second. In between it may show the task to others.
-  // The task must have no metadata. `group` is its forked_by().
+  // The task must have no metadata. If it `is_fork`, a waiter for `group` may
+  // run it.
   bool MaySubmitLocally(const Worker& worker) const {
     return worker.local != nullptr && !prepares_ && !pool_.forked() &&
            worker.over_bound < kOverBoundAllowance && !pool_.threads.halted();

@@ -8,6 +8,7 @@
 #include "drover/runtime/internal/os/futex.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/job_list.h"
+#include "drover/runtime/internal/task/worker_indices.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/thread.h"
 #include "drover/scheduler/internal/monitor/counters.h"
@@ -50,7 +51,8 @@ struct Worker {
 
   // Only the worker's own thread writes the fields from here on.
   const PoolShared* pool = nullptr;
-  SpareThreads* spares = nullptr;  // The pool's SpareThreads.
+  SpareThreads* spares = nullptr;               // The pool's SpareThreads.
+  WorkerIndices::Lease* index_lease = nullptr;  // That of its loop.
   int thread_id = 0;
   // How many times the worker has looked for its next piece of work.
   SingleWriterCounter steps;

@@ -68,6 +68,7 @@ void WorkerLoop::Start() {
   this_worker = &worker_;
   BlockCache::ShareSurplus();
   worker_.pool = &pool_;
+  worker_.index_lease = &index_;
   worker_.thread_id = ThisThreadId();
   worker_.current_task.SetThread(worker_.index, worker_.thread_id);
   worker_.cpu_meter.Start();

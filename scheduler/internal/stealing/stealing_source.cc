@@ -25,6 +25,7 @@ namespace {
 // neither the shared queue nor that of a blocked worker is starved.
 constexpr int64_t kRound = 32;
 
+bool IsTurnOfForks(int64_t step) { return step % 8 == 7; }
 bool IsTurnOfStuck(int64_t step) { return step % (kRound * kRound) == 1; }
 
 }  // namespace
@@ -93,7 +94,7 @@ bool StealingSource::RunNext(Worker& worker) {
 // The queue mostly goes first, since it has the resumptions that free a
 // recursion's memory.
 bool StealingSource::RunOwnWithForks(StealingWorker& self, int64_t step) {
-  if (step % 8 != 7 && self.run_queue.has_queued() &&
+  if (!IsTurnOfForks(step) && self.run_queue.has_queued() &&
       runner_.RunFrom(self, self.run_queue))
     return true;
   return runner_.RunFork(self, self.run_queue,
@@ -222,8 +223,10 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
 }
 
 bool StealingSource::HasWorkFor(const Worker& worker) const {
+  const int64_t step = worker.steps.value() + 1;
   return worker.local == nullptr || worker.local->has_queued() ||
-         IsTurnOfStuck(worker.steps.value() + 1);
+         (IsTurnOfForks(step) && !worker.local->forks().empty()) ||
+         IsTurnOfStuck(step);
 }
 
 bool StealingSource::HasWorkBesides(const Worker& other) const {

@@ -149,6 +149,71 @@ TEST_P(EveryParallelPool, ResumptionIsNotHeldUpByAnotherReader) {
   EXPECT_OK(rig.pool->AwaitIdle());
 }
 
+// The tasks that come first shift the coroutine to each of the worker's steps.
+TEST(Resumption, LeavesAForkItsTurn) {
+  for (int earlier = 0; earlier < 8; ++earlier) {
+    WorkStealingPool<> pool(1);
+    for (int i = 0; i < earlier; ++i) EXPECT_OK(pool.Execute([] {}));
+    bool ran = false;
+    const auto job = [&]() -> Future<int> {
+      Promise<void> started;
+      const Future<void> fork = pool.Submit([&] { ran = true; });
+      EXPECT_OK(pool.Execute([&] { started.Set(); }));
+      co_await started.GetFuture();
+      int rounds = 0;
+      for (; !ran && rounds < 1'000; ++rounds) co_await pool.Submit(Nothing);
+      co_return rounds;
+    };
+    EXPECT_LE(pool.Submit(job).Get().value(), 16);
+  }
+}
+
+TEST(Resumption, DoesNotKeepTheIndexOfItsInput) {
+  FixedPool<> pool(1);
+  std::latch resumed(1);
+  std::latch has_index(1);
+  const auto take_index = [&] { EXPECT_EQ(pool.WorkerIndex(), 0); };
+  const auto job = [&]() -> Future<void> {
+    co_await pool.Submit(take_index);
+    resumed.count_down();
+    has_index.wait();
+  };
+  Future<void> done = pool.Submit(job);
+  resumed.wait();
+  EXPECT_OK(ParallelFor(pool, 0, 1, [&](int) { take_index(); }));
+  has_index.count_down();
+  EXPECT_OK(done.Get());
+}
+
+// The child moves to an executor that refuses it, and so ends on the worker.
+// That worker then calls the backend's hook.
+TEST(Resumption, IsNotHeldUpByAHookOfABackend) {
+  struct Ended final : ExecutorBackend {
+    explicit Ended(std::latch& awaited) : gate(awaited) {}
+    void OnJobFinished() override { gate.wait(); }
+    absl::Status TryPost(Task& /*task*/) override {
+      return absl::UnavailableError("the loop has ended");
+    }
+    std::latch& gate;
+  };
+  std::latch resumed(1);
+  Promise<void> go;
+  FixedPool<> pool(2);
+  const auto child = [&]() -> Future<void> {
+    co_await go.GetFuture();
+    const Executor ended = MakeExecutor(std::make_shared<Ended>(resumed));
+    co_await ResumeOn(ended);
+  };
+  Future<void> job = pool.Submit([&]() -> Future<void> {
+    const absl::Status status = co_await child();
+    EXPECT_FALSE(status.ok());
+    resumed.count_down();
+  });
+  AwaitTrue([&] { return pool.Stats().suspended == 1; });
+  go.Set();
+  EXPECT_OK(job.Get());
+}
+
 TEST(Coroutine, HoldsWhatAStolenBranchOfItsJoinHasStarted) {
   WorkStealingPool<> pool(3);
   std::latch stolen(1);

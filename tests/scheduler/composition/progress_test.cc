@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <latch>
 #include <string>
 #include <utility>
 #include <vector>
@@ -45,6 +46,22 @@ void Nest(const Executor& pool, int depth) {
   group.Spawn([&] { Nest(pool, depth - 1); });
   group.Spawn(Nothing);
   EXPECT_OK(group.Wait());
+}
+
+TEST(FlatMemory, OfTheFuturesOfACoroutinesStolenBranch) {
+  WorkStealingPool<> pool(2);
+  const auto job = [&]() -> Future<int64_t> {
+    const int64_t before = LiveHeapBytes();
+    std::latch done(1);
+    Join([&] { done.wait(); },
+         [&] {
+           for (int i = 0; i < 50'000; ++i)
+             EXPECT_OK(pool.Submit(Nothing).Get());
+           done.count_down();
+         });
+    co_return LiveHeapBytes() - before;
+  };
+  EXPECT_LT(pool.Submit(job).Get().value(), 1'000'000);
 }
 
 TEST(FlatMemory, OfAScopeAndOfWaitsThatAreGivenUp) {
