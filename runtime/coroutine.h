@@ -29,12 +29,13 @@
 // WhenAny and WithTimeout never wait for an input that they cancel, so such an
 // input must not use the coroutine's locals. docs/waiting.md has more.
 //
-// Chains and recursions of any depth take constant stack. For that, a coroutine
-// that is called by 32 nested others starts when its caller has suspended, or
-// waits for a future.
+// Chains and recursions of co_await take bounded stack at any depth. For that,
+// a coroutine that is called by 32 nested others, once an eighth of the
+// thread's stack is used, starts only when its caller suspends or waits for a
+// future.
 //
 // Take parameters by value: what a reference refers to may be gone after the
-// first suspension.
+// first suspension, or at that depth before the coroutine starts.
 //
 // Before release 13, g++ miscompiles coroutines, so with it writing one is an
 // error. docs/building.md has the ways out.

@@ -139,6 +139,12 @@ Future<int> DescendAndBlock(int depth) {
   co_return depth == 0 ? 0 : DescendAndBlock(depth - 1).Get().value() + 1;
 }
 
+Future<bool> IsReadyAtEveryDepth(int depth) {
+  if (depth == 0) co_return true;
+  Future<bool> below = IsReadyAtEveryDepth(depth - 1);
+  co_return below.IsReady() && below.Get().value();
+}
+
 Future<int> Hops(Executor executor, int count) {
   int done = 0;
   while (done < count) {
@@ -189,9 +195,16 @@ TEST(Coroutine, DeepChainsTakeConstantStack) {
                   bottom = pool.Submit([] { return 0; });
                   EXPECT_TRUE(Descend(kDepth, bottom).Cancel());
                   EXPECT_EQ(Hops(pool, kDepth).Get().value(), kDepth);
+                  EXPECT_EQ(DescendAndBlock(100).Get().value(), 100);
                 })
                 .Get());
-  EXPECT_EQ(DescendAndBlock(100).Get().value(), 100);
+}
+
+TEST(Coroutine, StartsAtOnceBelowManyOthersWhileTheStackHasRoom) {
+  FixedPool<> pool(1, {.thread = {.stack_size = 8 << 20}});
+  EXPECT_OK(
+      pool.Submit([] { EXPECT_TRUE(IsReadyAtEveryDepth(100).Get().value()); })
+          .Get());
 }
 
 // With g++ 12, each of these temporaries is destroyed twice.

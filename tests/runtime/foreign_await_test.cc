@@ -228,6 +228,17 @@ TEST_F(Foreign, CancelledCoroutineKeepsItsFrameUntilTheAwaitableLetsGo) {
   }
 }
 
+TEST_F(Foreign, ExceptionThatACancelledCoroutineNeverGetsIsReported) {
+  Promise<int> input;
+  Future<int> job =
+      Launch([&] { return AwaitEveryForm(input.GetFuture(), 0); });
+  job.Cancel();
+  input.Set(Error(""));
+  executor_.RunUntilIdle();
+  EXPECT_EQ(CodeOf(job.Get()), Code::kCancelled);
+  EXPECT_THAT(errors_.items(), ElementsAre(HasSubstr("foreign")));
+}
+
 // Resumes only when it is asked to stop.
 struct UntilStopped : std::suspend_always {
   template <class P>

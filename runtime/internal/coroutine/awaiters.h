@@ -99,16 +99,15 @@ class FutureAwaiter {
   DROVER_INLINE_WHOLE ~FutureAwaiter() = default;
 
   DROVER_INLINE_WHOLE bool await_ready() const {
-    return future_.IsReady() && !core_.cancelled();
+    return future_.IsReady() && !core_.must_suspend();
   }
 
   DROVER_NOINLINE void await_suspend(
       std::coroutine_handle<> frame) const noexcept {
     CoroutineDriver& driver = core_.driver();
     driver.NoteSuspension(where_);
-    if (!core_.cancelled() || !future_.IsReady()) {
-      driver.ResumeAfter(*FutureAccess::Peek(future_));
-    }
+    FutureCore* const input = FutureAccess::Peek(future_);
+    if (input != nullptr && !input->read()) driver.ResumeAfter(*input);
     driver.OnSuspended(frame, DROVER_OPTIMIZED);
   }
 

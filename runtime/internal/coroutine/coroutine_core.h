@@ -17,6 +17,7 @@
 #include "drover/runtime/internal/coroutine/coroutine_driver.h"
 #include "drover/runtime/internal/coroutine/held_futures.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/os/stack.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/thread_context.h"
@@ -25,14 +26,16 @@ namespace drover::internal {
 
 class CoroutineCore : public FutureCore {
  public:
-  // Prepares for the ramp to go on into the body. Returns false if the stack
-  // has too many coroutines for that, in which case the coroutine must suspend.
+  // Prepares for the ramp to go on into the body. Returns false if the stack is
+  // too deep for that, in which case the coroutine must suspend.
   // `first_awaiter` is for RampGuard::Engage.
   bool TryEnterFromRamp(void* first_awaiter) {
     first_awaiter_ = first_awaiter;
-    if (this_thread.nesting + 1 >= kMaxNesting) [[unlikely]] {
+    if (this_thread.nesting + 1 >= kMaxNesting && !StackIsMostlyFree())
+        [[unlikely]] {
       return false;
     }
+    calling_job_ = FindCallingJob();
     ++this_thread.nesting;
     std::construct_at(&ramp_scope_, this, RunScope::CurrentExecutor(),
                       RunScope::CurrentMetadata(), RunScope::Kind::kCoroutine);
@@ -63,6 +66,18 @@ class CoroutineCore : public FutureCore {
 
   bool cancelled() { return word().Load().cancelled(); }
 
+  // Whether a co_await must suspend although its operand is ready.
+  //
+  // Nobody can cancel a coroutine that is in its ramp, since its future has not
+  // been returned. So it suspends if the job that has called it is cancelled,
+  // or its pool is stopped, and the cancellation then finds it.
+  bool must_suspend() {
+    if (calling_job_ == nullptr) return cancelled();
+    const ExecutorCore* const executor = ramp_scope_.executor();
+    return executor != nullptr && (calling_job_->word().Load().cancelled() ||
+                                   executor->stop_requested());
+  }
+
   // Notes a future that the coroutine's code has made, on any thread.
   void AddHeld(FutureCore& future, Sharing sharing);
 
@@ -82,6 +97,20 @@ class CoroutineCore : public FutureCore {
  private:
   friend class CoroutineDriver;
 
+  // Returns the innermost job on the stack that has a Future to cancel it by,
+  // if that has called this coroutine, directly or through others. Otherwise
+  // returns this.
+  FutureCore* FindCallingJob() {
+    if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) {
+      auto* const caller =
+          static_cast<CoroutineCore*>(this_thread.running->future());
+      return caller->calling_job_ != nullptr ? caller->calling_job_ : caller;
+    }
+    return RunScope::InnermostIs(RunScope::Kind::kJob)
+               ? this_thread.running->future()
+               : this;
+  }
+
   void MakeDriver();
   void DestroyDriver();
 
@@ -94,6 +123,8 @@ class CoroutineCore : public FutureCore {
   // The thread that is running the body, if any. Other threads read this only
   // in branches of a Join that the body has called.
   const ThreadContext* runner_ = nullptr;
+  FutureCore* calling_job_ =
+      nullptr;  // Null unless the ramp is running the body.
   Atomic<bool> has_driver_{false};
 
   // The rest is left uninitialised until it is needed.

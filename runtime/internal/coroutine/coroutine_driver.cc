@@ -142,6 +142,7 @@ void CoroutineDriver::OnFirstSuspension(std::coroutine_handle<> frame,
   ramp_.Engage(frame, core_.first_awaiter_, optimized);
   AfterBody(core_.ramp_scope_.metadata());
   std::destroy_at(&core_.ramp_scope_);
+  core_.calling_job_ = nullptr;
   AfterFirstRun();
   --this_thread.nesting;
   FinishLaunch();
@@ -341,9 +342,19 @@ DROVER_NOINLINE void CoroutineDriver::Proceed(SubmitMode mode,
 inline void CoroutineDriver::TakeInput(FutureCore& input) {
   Ref<FutureCore> reference = input_.Take();
   if (!std::exchange(owns_input_, false)) std::ignore = reference.release();
-  if (std::exchange(must_succeed_, false) && !input.status().ok()) {
-    Abort(input.TakeOutcome());
-  }
+  const bool must_succeed = std::exchange(must_succeed_, false);
+  if (input.status().ok()) return;
+  must_succeed ? Abort(input.TakeOutcome()) : AdoptError(input);
+}
+
+// An error that has no executor of its own gets the coroutine's, in case the
+// coroutine is cancelled and drops it unread.
+DROVER_NOINLINE void CoroutineDriver::AdoptError(FutureCore& input) {
+  const ErrorSink* const sink = input.sink();
+  if (executor_ == nullptr || sink == nullptr || sink->has_executor()) return;
+  Outcome error = {input.status(), input.TakeSink()};
+  Attribute(error, executor_, metadata());
+  input.set_sink(std::move(error.sink));
 }
 
 void CoroutineDriver::OnReady(FutureCore& input) {

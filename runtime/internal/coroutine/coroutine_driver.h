@@ -154,6 +154,7 @@ class CoroutineDriver final : private Listener {
   void Proceed(SubmitMode mode, uint64_t references_to_drop = 0);
   void OnReady(FutureCore& input) final;
   void TakeInput(FutureCore& input);
+  void AdoptError(FutureCore& input);
   bool TryResumeNext();
   void Continue(SubmitMode mode);
   void SeekAdmission(ExecutorCore& target, SubmitMode mode);

@@ -16,10 +16,14 @@
 #include <utility>
 #include <variant>
 
+#include "absl/status/status.h"
 #include "drover/runtime/future.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/task/outcome.h"
+#include "drover/runtime/internal/task/thread_context.h"
 #include "drover/runtime/promise.h"
 
 namespace drover::internal {
@@ -98,18 +102,28 @@ class ForeignAwaiter {
   ForeignAwaiter(const ForeignAwaiter&) = delete;
   ForeignAwaiter& operator=(const ForeignAwaiter&) = delete;
 
+  // A coroutine that is cancelled while it waits never gets the exception.
+  ~ForeignAwaiter() {
+    if (!thrown_) return;
+    const absl::Status error =
+        CatchAsStatus([this] { std::rethrow_exception(thrown_); });
+    if (absl::IsCancelled(error)) return;
+    SinkFor(RunScope::CurrentExecutor(), RunScope::CurrentMetadata())
+        ->Report(error);
+  }
+
   // A cancelled coroutine does not ask, since asking may take a lock, say, that
   // only await_resume would hand over.
   bool await_ready() {
     if (core_.cancelled()) return false;
     if (awaiter_.await_ready()) {
       TakeResult();
-      return true;
+      return !core_.must_suspend();
     }
     const Relay relay = RunRelay({this});
     Ref<FutureCore> done = TakeCore(relay.frame.promise().Prepare(thrown_));
     relay.frame.resume();
-    if (done->IsReady() && done->status().ok()) return true;
+    if (done->IsReady() && done->status().ok()) return !core_.must_suspend();
     core_.driver().ResumeAfter(std::move(done), /*must_succeed=*/true);
     return false;
   }
@@ -120,7 +134,7 @@ class ForeignAwaiter {
   }
 
   Result await_resume() {
-    if (thrown_) std::rethrow_exception(thrown_);
+    if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
     if constexpr (std::is_reference_v<Result>) {
       return static_cast<Result>(**result_);
     } else if constexpr (!std::is_void_v<Result>) {

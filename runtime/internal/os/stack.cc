@@ -1,5 +1,6 @@
 #include "drover/runtime/internal/os/stack.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
@@ -9,7 +10,14 @@
 
 namespace drover::internal {
 
-bool StackIsHalfUsed() {
+namespace {
+
+struct StackUse {
+  uintptr_t free;  // It is more than `size` on an unknown stack.
+  size_t size;
+};
+
+StackUse MeasureStack() {
   static constinit thread_local std::optional<StackExtent> stack;
   if (!stack) stack = ExtentOfThisStack();
   // A local's address would not do: AddressSanitizer keeps locals on the heap.
@@ -19,7 +27,19 @@ bool StackIsHalfUsed() {
   const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
 #endif
   // Stacks grow down. An address below `lowest` wraps to a huge number.
-  return here - stack->lowest < stack->size / 2;
+  return {here - stack->lowest, stack->size};
+}
+
+}  // namespace
+
+bool StackIsHalfUsed() {
+  const StackUse use = MeasureStack();
+  return use.free < use.size / 2;
+}
+
+bool StackIsMostlyFree() {
+  const StackUse use = MeasureStack();
+  return use.free <= use.size && use.size - use.free < use.size / 8;
 }
 
 }  // namespace drover::internal

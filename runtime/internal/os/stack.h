@@ -23,6 +23,10 @@ StackExtent ExtentOfThisStack();
 // on a stack that the system does not know of, such as a fiber's.
 bool StackIsHalfUsed();
 
+// Whether the calling thread has used less than an eighth of its stack. It too
+// is false on a stack that the system does not know of.
+bool StackIsMostlyFree();
+
 }  // namespace drover::internal
 
 #endif  // DROVER_RUNTIME_INTERNAL_OS_STACK_H_

@@ -1,6 +1,7 @@
 #ifndef DROVER_RUNTIME_INTERNAL_TASK_EXECUTOR_CORE_H_
 #define DROVER_RUNTIME_INTERNAL_TASK_EXECUTOR_CORE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
 #include "drover/runtime/internal/task/submit_mode.h"
 #include "drover/runtime/pool_stats.h"
@@ -164,6 +166,11 @@ class ExecutorCore : public ErrorSink {
   // Triggered by ShutdownNow. A copy writes to a count that all workers share.
   virtual const std::stop_token& stop_token() const { return stop_token_; }
 
+  // Like stop_token().stop_requested(), but with no call.
+  bool stop_requested() const {
+    return root_->stop_requested_.load(std::memory_order_relaxed);
+  }
+
   // --- Metadata ---
 
   // Whether even a task with no options has metadata here.
@@ -186,7 +193,10 @@ class ExecutorCore : public ErrorSink {
  protected:
   explicit ExecutorCore(bool serial) : serial_(serial) {}
 
-  void RequestStop() { stop_.request_stop(); }
+  void RequestStop() {
+    stop_requested_ = true;
+    stop_.request_stop();
+  }
 
   // For constructors. `hooks` may be empty.
   void RequireMetadata(const ContextHooks& hooks);
@@ -198,6 +208,7 @@ class ExecutorCore : public ErrorSink {
 
   const bool serial_;
   bool needs_metadata_ = false;
+  Atomic<bool> stop_requested_{false};
   const ExecutorCore* root_ = this;
   std::shared_ptr<const ContextHooks> hooks_;
   std::stop_source stop_;

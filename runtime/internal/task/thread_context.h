@@ -78,6 +78,7 @@ class RunScope {
   ~RunScope() { this_thread.running = outer_; }
 
   FutureCore* future() const { return future_; }
+  ExecutorCore* executor() const { return executor_; }
   const TaskMetadata* metadata() const { return metadata_; }
   const RunScope* outer() const { return outer_; }
   Kind kind() const { return kind_; }

@@ -606,7 +606,8 @@ DROVER_NOINLINE void Group::WaitToClose() {
   }
   if (role_ == Role::kAsyncScope ||
       std::uncaught_exceptions() > maker_exceptions_ ||
-      RunScope::InnermostIs(RunScope::Kind::kCancelledFrame)) {
+      (RunScope::InnermostIs(RunScope::Kind::kCancelledFrame) &&
+       !made_in_cancelled_frame_)) {
     CancelTasks();
   }
   if (TryFinishForks()) return;

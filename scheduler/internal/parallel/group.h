@@ -150,6 +150,9 @@ class Group final : public FutureCore, public ListLink<Group> {
   const int64_t maker_step_;
   // The value of std::uncaught_exceptions() when the group was made.
   const int maker_exceptions_;
+  // Whether the maker is a destructor that a coroutine's cancellation has run.
+  const bool made_in_cancelled_frame_ =
+      RunScope::InnermostIs(RunScope::Kind::kCancelledFrame);
   GroupTask* const nested_in_;  // The task that made the group, or null.
   // Null unless a coroutine has made a TaskGroup.
   Ref<HeldByCoroutine> held_by_maker_;

@@ -420,5 +420,73 @@ TEST(Cancelling, MayRaceWithACoroutineThatIsStartingATimer) {
   }
 }
 
+Future<int> NeverWait() { co_return 1; }
+
+// Never suspends of its own accord. Its first await is `depth` calls down.
+Future<int> AwaitReadyForEver(std::atomic<bool>& started, int depth) {
+  if (depth > 0) co_return co_await AwaitReadyForEver(started, depth - 1);
+  for (started = true;;) {
+    const absl::StatusOr<int> one = co_await NeverWait();
+  }
+}
+
+TEST_P(EverySite, CancellationReachesACoroutineThatHasNeverSuspended) {
+  for (const int depth : {0, 3}) {
+    Rig rig(GetParam(), /*wanted_threads=*/1);
+    std::atomic<bool> started = false;
+    Future<int> job =
+        rig.executor.Submit([&] { return AwaitReadyForEver(started, depth); });
+    AwaitTrue([&] { return started.load(); });
+    job.Cancel();
+    EXPECT_EQ(CodeOf(job.Get()), Code::kCancelled);
+    EXPECT_TRUE(rig.Drain().empty());
+  }
+}
+
+TEST_P(EveryPool, ShutdownNowReachesACoroutineThatHasNeverSuspended) {
+  Rig rig(GetParam(), /*wanted_threads=*/1);
+  std::atomic<bool> started = false;
+  Future<int> job =
+      rig.executor.Submit([&] { return AwaitReadyForEver(started, 3); });
+  AwaitTrue([&] { return started.load(); });
+  rig.pool->ShutdownNow();
+  EXPECT_EQ(CodeOf(job.Get()), Code::kCancelled);
+}
+
+TEST(CancelledJob, LeavesADetachedCoroutineThatItCallsToFinish) {
+  FixedPool<> pool(1);
+  Gate gate;
+  Future<int> detached;
+  const auto add = []() -> Future<int> { co_return *co_await NeverWait() + 1; };
+  Future<int> job = pool.Submit([&]() -> Future<int> {
+    gate.Pass();
+    detached = add().Detach();
+    co_return co_await NeverWait();
+  });
+  gate.AwaitArrivals(1);
+  job.Cancel();
+  gate.Open();
+  EXPECT_EQ(CodeOf(job.Get()), Code::kCancelled);
+  EXPECT_EQ(detached.Get().value(), 2);
+}
+
+TEST_P(EverySite, GroupMadeByADestructorOfACancelledFrameRunsItsTasks) {
+  Promise<void> never;
+  Rig rig(GetParam(), /*wanted_threads=*/1);
+  std::atomic<int> flushed = 0;
+  const auto flush = [&] {
+    TaskGroup group(rig.executor);
+    for (int i = 0; i < 3; ++i) group.Spawn([&] { ++flushed; });
+  };
+  Future<void> job = rig.executor.Submit([&]() -> Future<void> {
+    const std::shared_ptr<void> flusher = OnDestruction(flush);
+    co_await never.GetFuture();
+  });
+  rig.AwaitSuspended(1);
+  job.Cancel();
+  EXPECT_EQ(CodeOf(job.Get()), Code::kCancelled);
+  EXPECT_EQ(flushed, 3);
+}
+
 }  // namespace
 }  // namespace drover::testing
