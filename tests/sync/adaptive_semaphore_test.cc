@@ -60,7 +60,7 @@ class Callers {
   std::vector<Future<void>> clients_;
 };
 
-TEST(AdaptiveSemaphore, ShrinksWhileEveryCallTimesOutAndThenRecovers) {
+TEST(AdaptiveSemaphore, DoesNotGrowWhileEveryCallTimesOutAndThenRecovers) {
   ManualExecutor clock;
   int best = 0;
   AdaptiveSemaphore limit(clock, 16, {},

@@ -123,8 +123,8 @@ class CoroutineCore : public FutureCore {
   // The thread that is running the body, if any. Other threads read this only
   // in branches of a Join that the body has called.
   const ThreadContext* runner_ = nullptr;
-  FutureCore* calling_job_ =
-      nullptr;  // Null unless the ramp is running the body.
+  // What FindCallingJob gave, or null once the coroutine has suspended.
+  FutureCore* calling_job_ = nullptr;
   Atomic<bool> has_driver_{false};
 
   // The rest is left uninitialised until it is needed.

@@ -13,9 +13,9 @@
 //
 // No code of ours runs after the ramp drops its reference, so a thread that
 // wants to destroy the frame must poll the count to learn of that. It polls
-// only once the ramp has called Leave, when the ramp has no user
-// code left to run. Before that point it hands the coroutine back to the ramp's
-// thread instead, which never has to wait.
+// only once the ramp has called Leave, when the ramp has no user code left to
+// run. Before that point it hands the coroutine back to the ramp's thread
+// instead, which never has to wait.
 //
 // One window cannot be closed. At -O0 and -Og the ramp reads the count again
 // after it has stored it, and must not do so in the few nanoseconds for which
