@@ -425,9 +425,10 @@ Future<int> NeverWait() { co_return 1; }
 // Never suspends of its own accord. Its first await is `depth` calls down.
 Future<int> AwaitReadyForEver(std::atomic<bool>& started, int depth) {
   if (depth > 0) co_return co_await AwaitReadyForEver(started, depth - 1);
-  for (started = true;;) {
-    const absl::StatusOr<int> one = co_await NeverWait();
-  }
+  started = true;
+  absl::StatusOr<int> one = 1;
+  while (one.ok()) one = co_await NeverWait();
+  co_return one;
 }
 
 TEST_P(EverySite, CancellationReachesACoroutineThatHasNeverSuspended) {
