@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -103,6 +104,23 @@ std::string ModelWith(double transfer_nanos) {
                       "/exe --transfer_nanos=", transfer_nanos);
 }
 
+// On many cores, the least change in timing changes who steals what, and the
+// result by some percent. So the figure for the most cores is the median of
+// three runs, whose transfers differ by 1%.
+absl::StatusOr<Output> RunModel(const Workload& workload, int cores) {
+  const int spread = cores == absl::GetFlag(FLAGS_cores) ? 1 : 0;
+  std::vector<Output> outputs;
+  for (int percent = 100 - spread; percent <= 100 + spread; ++percent) {
+    const absl::StatusOr<Output> output = RunProcess(
+        ModelWith(absl::GetFlag(FLAGS_transfer_nanos) * percent / 100),
+        workload, cores, workload.leaves_per_core * cores, workload.leaf_nanos);
+    if (!output.ok()) return output.status();
+    outputs.push_back(*output);
+  }
+  std::ranges::sort(outputs, {}, &Output::nanos);
+  return outputs[outputs.size() / 2];
+}
+
 // Prints a row of the table, and adds the workload's misses to `missed`.
 absl::Status Predict(const Workload& workload, std::string& missed) {
   std::map<int, double> speed_ups;
@@ -110,9 +128,7 @@ absl::Status Predict(const Workload& workload, std::string& missed) {
   std::string waits;
   absl::PrintF("%-16s", workload.name);
   for (int cores = 1; cores <= absl::GetFlag(FLAGS_cores); cores *= 2) {
-    const absl::StatusOr<Output> output = RunProcess(
-        ModelWith(absl::GetFlag(FLAGS_transfer_nanos)), workload, cores,
-        workload.leaves_per_core * cores, workload.leaf_nanos);
+    const absl::StatusOr<Output> output = RunModel(workload, cores);
     if (!output.ok()) return output.status();
     if (cores == 1) one_core = output->nanos;
     absl::PrintF(" %5.1f", speed_ups[cores] = one_core / output->nanos);
