@@ -198,6 +198,7 @@ TEST(Coroutine, DeepChainsTakeConstantStack) {
                   EXPECT_EQ(DescendAndBlock(100).Get().value(), 100);
                 })
                 .Get());
+  EXPECT_EQ(DescendAndBlock(100).Get().value(), 100);
 }
 
 TEST(Coroutine, StartsAtOnceBelowManyOthersWhileTheStackHasRoom) {
