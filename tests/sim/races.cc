@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <thread>
 
+#include "absl/status/status.h"
 #include "drover/drover.h"
 #include "drover/scheduler/external_work.h"
 #include "tests/sim/simulator.h"
@@ -95,6 +96,29 @@ void DestroyAPoolBeforeExecuteReturns() {
   pool.reset();
 }
 
+// ShutdownNow cancels the jobs one by one, so it may reach the nodes first.
+void HaltAGraphOfSuspendedNodes() {
+  constexpr int kNodes = 3;
+  const auto fail = [](const absl::Status& error) {
+    Simulator::Get()->Fail("halt", error.ToString());
+  };
+  FixedPool<> pool({.max_threads = 2, .on_error = fail});
+  Promise<void> promise;
+  const SharedFuture<void> never = promise.GetFuture().Share();
+  std::atomic<int> started = 0;
+  const auto node = [&]() -> Future<void> {
+    ++started;
+    co_await never;
+  };
+  TaskGraph graph;
+  for (int i = 0; i < kNodes; ++i) graph.Add("", node);
+  Future<void> run = graph.Run(pool);
+  YieldUntil([&] { return started == kNodes; });
+  pool.ShutdownNow();
+  const absl::Status status = run.Get();
+  if (status != absl::CancelledError()) fail(status);
+}
+
 int CountLeaves(int depth) {
   if (depth == 0) return 1;
   const auto half = [depth] { return CountLeaves(depth - 1); };
@@ -146,6 +170,7 @@ constexpr Race kRaces[] = {
     {"a group is destroyed before Spawn returns",
      DestroyAGroupBeforeSpawnReturns},
     {"a handler is posted during a drain", PostAHandlerDuringADrain},
+    {"a graph is halted with its nodes suspended", HaltAGraphOfSuspendedNodes},
 };
 
 }  // namespace

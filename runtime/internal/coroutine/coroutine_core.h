@@ -75,7 +75,7 @@ class CoroutineCore : public FutureCore {
     if (calling_job_ == nullptr) return cancelled();
     const ExecutorCore* const executor = ramp_scope_.executor();
     return executor != nullptr && (calling_job_->word().Load().cancelled() ||
-                                   executor->stop_requested());
+                                   executor->halted());
   }
 
   // Notes a future that the coroutine's code has made, on any thread.

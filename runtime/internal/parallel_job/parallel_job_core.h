@@ -70,7 +70,10 @@ class ParallelJobCore final : public FutureCore {
 
   void RecordError(absl::Status error);
   void Stop();
-  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  // ShutdownNow cancels jobs one by one, and may reach a child before this job.
+  bool stopped() const {
+    return stopped_.load(std::memory_order_relaxed) || executor_.halted();
+  }
   std::stop_token stop_token() const { return stop_source_.get_token(); }
 
   int parallelism() const { return parallelism_; }

@@ -75,8 +75,7 @@ int64_t CountSubmitted(const PoolStats& stats, int64_t running) {
 }
 
 bool AnswersShutdown(const ExecutorCore* host, const absl::Status& error) {
-  return absl::IsCancelled(error) && host != nullptr &&
-         host->stop_token().stop_requested();
+  return absl::IsCancelled(error) && host != nullptr && host->halted();
 }
 
 }  // namespace drover::internal

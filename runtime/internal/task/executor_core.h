@@ -103,9 +103,6 @@ class ExecutorCore : public ErrorSink {
   virtual void ForEachJobList(
       absl::FunctionRef<void(const JobList&)> visit) const = 0;
 
-  // Whether ShutdownNow has been called.
-  virtual bool halted() const { return false; }
-
   // --- For a thread of this executor that waits: see dependency_waiter.h ---
 
   // Runs `future` on this thread, if it is still queued here.
@@ -166,10 +163,10 @@ class ExecutorCore : public ErrorSink {
   // Triggered by ShutdownNow. A copy writes to a count that all workers share.
   virtual const std::stop_token& stop_token() const { return stop_token_; }
 
-  // Like stop_token().stop_requested(), but with no call.
-  bool stop_requested() const {
-    return root_->stop_requested_.load(std::memory_order_relaxed);
-  }
+  // Whether ShutdownNow has been called. This is true before it cancels
+  // anything, whereas it triggers stop_token() last. JobRecord::Register relies
+  // on the order of this load.
+  bool halted() const { return root_->halted_.load(std::memory_order_seq_cst); }
 
   // --- Metadata ---
 
@@ -193,10 +190,9 @@ class ExecutorCore : public ErrorSink {
  protected:
   explicit ExecutorCore(bool serial) : serial_(serial) {}
 
-  void RequestStop() {
-    stop_requested_ = true;
-    stop_.request_stop();
-  }
+  // The first and the last step of ShutdownNow.
+  void MarkHalted() { halted_.store(true, std::memory_order_seq_cst); }
+  void RequestStop() { stop_.request_stop(); }
 
   // For constructors. `hooks` may be empty.
   void RequireMetadata(const ContextHooks& hooks);
@@ -208,7 +204,7 @@ class ExecutorCore : public ErrorSink {
 
   const bool serial_;
   bool needs_metadata_ = false;
-  Atomic<bool> stop_requested_{false};
+  Atomic<bool> halted_{false};
   const ExecutorCore* root_ = this;
   std::shared_ptr<const ContextHooks> hooks_;
   std::stop_source stop_;
@@ -218,7 +214,7 @@ class ExecutorCore : public ErrorSink {
 // PoolStats::submitted: each task is `running`, or is in one other count.
 int64_t CountSubmitted(const PoolStats& stats, int64_t running);
 
-// Whether `error` is only a task's answer to the stop request of ShutdownNow.
+// Whether `error` is only a task's answer to ShutdownNow.
 bool AnswersShutdown(const ExecutorCore* host, const absl::Status& error);
 
 }  // namespace drover::internal

@@ -222,6 +222,7 @@ void PoolCore::Shutdown() {
 std::vector<Task> PoolCore::ShutdownNow() {
   if (shared_.forked()) return {};
   const auto keep_alive = Ref<PoolCore>::Share(this);
+  MarkHalted();
   Close(/*halt=*/true);
   // The sources come first, so that none of their tasks moves to a run queue
   // after that has been emptied.

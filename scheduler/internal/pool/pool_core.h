@@ -107,7 +107,6 @@ class PoolCore final : public WorkerThreads::Delegate {
       absl::FunctionRef<void(const JobList&)> visit) const override {
     if (!shared_.forked()) jobs_.ForEachList(visit);
   }
-  bool halted() const override { return shared_.threads.halted(); }
 
   void RunAwaited(FutureCore& future) override { runner_.RunAwaited(future); }
   Nanos PollDelayed(FutureCore& future) override;

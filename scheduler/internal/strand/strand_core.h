@@ -46,7 +46,6 @@ class StrandCore final : public ThreadlessExecutor {
       absl::FunctionRef<void(const JobList&)> visit) const override {
     under_->ForEachJobList(visit);
   }
-  bool halted() const override { return under_->halted(); }
   FutureCore* outer_job() override;
 
   void Report(const absl::Status& error) override;
