@@ -190,6 +190,7 @@ class Mutex {
 
 using MutexLock = std::lock_guard<Mutex>;
 
+inline uint64_t CycleCount() { return 0; }
 inline void CpuRelax() {}
 inline void YieldThread() { rl::yield(1, Site()); }
 inline void LightFence() {}

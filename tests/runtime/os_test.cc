@@ -19,6 +19,7 @@
 #include "drover/runtime/internal/os/process.h"
 #include "drover/runtime/internal/os/stack.h"
 #include "drover/runtime/internal/os/thread.h"
+#include "drover/runtime/internal/sync/recent_clock.h"
 #include "drover/runtime/thread.h"
 #include "tests/support/testing.h"
 
@@ -40,6 +41,18 @@ void RunOnThread(const ThreadSpec& spec, absl::FunctionRef<void()> body) {
                 })
       .value()
       .Join();
+}
+
+TEST(RecentClock, IsNeverAheadAndDropsAnOldReading) {
+  internal::RecentClock clock;
+  for (int i = 0; i < 10; ++i) {
+    const Nanos first = clock.Read();
+    const Nanos later = first + kMillisecond;
+    EXPECT_LE(first, internal::Now());
+    while (internal::Now() < later) {
+    }
+    EXPECT_GE(clock.Read(), later);
+  }
 }
 
 TEST(Futex, DoesNotSleepIfTheWordHasChanged) {

@@ -141,6 +141,7 @@ void Prefetch(Atomic<T>* atomic) {
 // libc.cc simulates these.
 using Mutex = std::mutex;
 using MutexLock = std::lock_guard<Mutex>;
+inline uint64_t CycleCount() { return 0; }
 inline void YieldThread() { sched_yield(); }
 
 inline void CpuRelax() {

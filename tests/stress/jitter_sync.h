@@ -90,6 +90,7 @@ class Mutex {
 
 using MutexLock = std::lock_guard<Mutex>;
 
+inline uint64_t CycleCount() { return 0; }
 inline void CpuRelax() {}
 inline void YieldThread() { sched_yield(); }
 inline void LightFence() {

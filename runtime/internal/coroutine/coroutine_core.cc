@@ -5,7 +5,6 @@
 #include <memory>
 #include <utility>
 
-#include "drover/runtime/context_hooks.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/task/task_metadata.h"

@@ -74,8 +74,8 @@ class CoroutineCore : public FutureCore {
   bool must_suspend() {
     if (calling_job_ == nullptr) return cancelled();
     const ExecutorCore* const executor = ramp_scope_.executor();
-    return executor != nullptr && (calling_job_->word().Load().cancelled() ||
-                                   executor->halted());
+    return executor != nullptr &&
+           (calling_job_->word().Load().cancelled() || executor->halted());
   }
 
   // Notes a future that the coroutine's code has made, on any thread.

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "drover/runtime/context_hooks.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
 #include "drover/runtime/internal/os/compiler.h"
@@ -273,7 +272,7 @@ inline void CoroutineDriver::DestroyFrame(const TaskMetadata* inherited) {
 inline void CoroutineDriver::SaveContext(const TaskMetadata* inherited) {
   const ExecutorCore* next = target_ != nullptr ? target_ : executor_;
   if (next != nullptr && !next->needs_metadata()) next = nullptr;
-  if (next != nullptr || inherited != nullptr || held_.hooks() != nullptr) {
+  if (next != nullptr || inherited != nullptr || held_.hooks()) {
     SaveMetadata(inherited, next);
   }
 }
@@ -288,15 +287,17 @@ DROVER_NOINLINE void CoroutineDriver::SaveMetadata(
   }
   Context& context = metadata()->context;
   if (next != nullptr && next->hooks() != nullptr) {
-    if (context.hooks != next->hooks()) context.hooks = next->hooks();
-  } else if (context.hooks == nullptr) {
+    if (context.hooks.get() != next->hooks()) {
+      context.hooks = next->hooks()->NewReference();
+    }
+  } else if (!context.hooks) {
     context.hooks = held_.hooks();
   }
-  if (context.hooks == nullptr) return;
+  if (!context.hooks) return;
   absl::Status thrown =
       CatchAsStatus([&] { context.value = context.hooks->capture(); });
   if (thrown.ok()) return;
-  context.hooks = nullptr;
+  context.hooks = {};
   Abort({std::move(thrown), SinkFor(executor_, metadata())});
 }
 

@@ -53,8 +53,8 @@ void HeldFutures::TakeFrom(HeldFutures& other) {
   other.entries_.clear();
 }
 
-void HeldFutures::NoteHooks(const std::shared_ptr<const ContextHooks>& hooks) {
-  if (hooks_ == nullptr) hooks_ = hooks;
+void HeldFutures::NoteHooks(const Ref<SharedHooks>& hooks) {
+  if (!hooks_) hooks_ = hooks;
 }
 
 // Drops the entries that are no longer held. It leaves at least half of the

@@ -45,7 +45,7 @@ class HeldFutures {
   void TakeFrom(HeldFutures& other);
 
   size_t size() const { return entries_.size(); }
-  const std::shared_ptr<const ContextHooks>& hooks() const { return hooks_; }
+  const Ref<SharedHooks>& hooks() const { return hooks_; }
 
   // Called by the body when it has awaited `future`, and still has the reader's
   // reference. Letting go of it now saves an atomic change later.
@@ -84,12 +84,12 @@ class HeldFutures {
   };
   using Entries = RecycledVector<Entry, 3>;
 
-  void NoteHooks(const std::shared_ptr<const ContextHooks>& hooks);
+  void NoteHooks(const Ref<SharedHooks>& hooks);
   void MakeRoom();
   void DropAll();
 
   Entries entries_;
-  std::shared_ptr<const ContextHooks> hooks_;
+  Ref<SharedHooks> hooks_;
   SpinLock lock_;  // It guards `entries_` between runs of the body.
 };
 

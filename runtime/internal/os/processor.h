@@ -1,9 +1,11 @@
-// Hints to the processor. None of them changes what a program computes.
+// Instructions that differ between processors. None of them has an effect that
+// a program could see.
 
 #ifndef DROVER_RUNTIME_INTERNAL_OS_PROCESSOR_H_
 #define DROVER_RUNTIME_INTERNAL_OS_PROCESSOR_H_
 
 #include <cstddef>
+#include <cstdint>
 
 #include "drover/runtime/internal/os/compiler.h"
 
@@ -23,6 +25,18 @@ inline void SpinHint() {
   __isb(_ARM64_BARRIER_SY);
 #elif defined(_M_X64) || defined(_M_IX86)
   _mm_pause();
+#endif
+}
+
+// Returns a count that rises at about the processor's nominal frequency, or
+// zero if the processor has none that is known to.
+inline uint64_t ReadCycleCounter() {
+#if defined(__x86_64__) || defined(__i386__)
+  return __builtin_ia32_rdtsc();
+#elif (defined(_M_X64) && !defined(_M_ARM64EC)) || defined(_M_IX86)
+  return __rdtsc();
+#else
+  return 0;
 #endif
 }
 

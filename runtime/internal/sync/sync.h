@@ -9,6 +9,7 @@
 #include "drover/runtime/internal/base/standard.h"
 
 #include <cstddef>
+#include <cstdint>
 
 #ifdef DROVER_SYNC_HEADER
 #include DROVER_SYNC_HEADER
@@ -32,6 +33,9 @@ inline constexpr size_t kCacheLine = 64;
 inline void CpuRelax() { SpinHint(); }
 
 inline void YieldThread() { std::this_thread::yield(); }
+
+// This is zero where there is no cycle counter, as in virtual time.
+inline uint64_t CycleCount() { return ReadCycleCounter(); }
 
 // Orders this thread's accesses for a thread that calls HeavyFence
 // (os/fence.h).

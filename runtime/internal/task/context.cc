@@ -42,8 +42,8 @@ absl::Status RunWith(const ContextHooks& hooks, const std::any& value,
 
 }  // namespace
 
-absl::Status Context::Run(absl::FunctionRef<absl::Status()> body) const {
-  if (hooks == nullptr) return body();
+absl::Status Context::RunInstalled(
+    absl::FunctionRef<absl::Status()> body) const {
   // Only the outermost use of these hooks displaces the thread's own context,
   // so a nested use adds nothing to the list.
   const auto list = [](const DisplacedContext& displaced) {

@@ -4,11 +4,11 @@
 #define DROVER_RUNTIME_INTERNAL_TASK_CONTEXT_H_
 
 #include <any>
-#include <memory>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "drover/runtime/context_hooks.h"
+#include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/task/shared_hooks.h"
 
 namespace drover::internal {
 
@@ -16,9 +16,14 @@ namespace drover::internal {
 struct Context {
   // Calls `body` with the context installed, if there are hooks. Returns what
   // a hook threw, in which case `body` may not have run.
-  absl::Status Run(absl::FunctionRef<absl::Status()> body) const;
+  absl::Status Run(const auto& body) const {
+    return hooks ? RunInstalled(body) : body();
+  }
 
-  std::shared_ptr<const ContextHooks> hooks = nullptr;
+  // Run, for a context that has hooks.
+  absl::Status RunInstalled(absl::FunctionRef<absl::Status()> body) const;
+
+  Ref<SharedHooks> hooks = {};
   std::any value = {};
 };
 

@@ -1,7 +1,7 @@
 #include "drover/runtime/internal/task/executor_core.h"
 
+#include <any>
 #include <cstdint>
-#include <memory>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -39,7 +39,9 @@ MetadataPtr ExecutorCore::MakeMetadata() const {
 }
 
 Context ExecutorCore::CaptureContext() const {
-  return hooks_ != nullptr ? Context{hooks_, hooks_->capture()} : Context();
+  if (hooks() == nullptr) return {};
+  std::any value = hooks()->capture();
+  return {hooks()->NewReference(), std::move(value)};
 }
 
 void ExecutorCore::SetOptions(TaskMetadata& metadata, TaskOptions&& options) {
@@ -59,13 +61,12 @@ void ExecutorCore::SetOptionsForLater(TaskMetadata& metadata,
 
 void ExecutorCore::RequireMetadata(const ContextHooks& hooks) {
   needs_metadata_ = true;
-  if (hooks.capture) hooks_ = std::make_shared<ContextHooks>(hooks);
+  if (hooks.capture) hooks_ = SharedHooks::Make(hooks);
 }
 
 void ExecutorCore::RunOnTopOf(const ExecutorCore& under) {
   root_ = under.root_;
-  hooks_ = under.hooks_;
-  needs_metadata_ = hooks_ != nullptr;
+  needs_metadata_ = hooks() != nullptr;
 }
 
 int64_t CountSubmitted(const PoolStats& stats, int64_t running) {

@@ -14,12 +14,12 @@
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
+#include "drover/runtime/internal/task/shared_hooks.h"
 #include "drover/runtime/internal/task/submit_mode.h"
 #include "drover/runtime/pool_stats.h"
 
 namespace drover {
 class Task;
-struct ContextHooks;
 struct TaskOptions;
 }  // namespace drover
 
@@ -172,7 +172,7 @@ class ExecutorCore : public ErrorSink {
 
   // Whether even a task with no options has metadata here.
   bool needs_metadata() const { return needs_metadata_; }
-  const std::shared_ptr<const ContextHooks>& hooks() const { return hooks_; }
+  SharedHooks* hooks() const { return root_->hooks_.get(); }  // May be null.
 
   // For a task that is being asked for now. Null unless it needs_metadata().
   MetadataPtr NewMetadata() const {
@@ -206,7 +206,7 @@ class ExecutorCore : public ErrorSink {
   bool needs_metadata_ = false;
   Atomic<bool> halted_{false};
   const ExecutorCore* root_ = this;
-  std::shared_ptr<const ContextHooks> hooks_;
+  SharedHooks::Owner hooks_;
   std::stop_source stop_;
   const std::stop_token stop_token_ = stop_.get_token();
 };

@@ -102,7 +102,9 @@ class TaskCarrier : public UnreadFuture {
 
  private:
   absl::Status Call(ExecutorCore* host) final;
-  void DestroyCallable() final { task_ = Task(); }
+  void DestroyCallable() final {
+    if (task_) task_ = Task();
+  }
 
   Task task_;
   bool succeeded_ = false;

@@ -39,22 +39,19 @@ void TaskMetadata::StartTimeout(const ExecutorCore& executor, Nanos time) {
       std::min(options.deadline, executor.WallClock() - since + timeout);
 }
 
-void TaskMetadata::Close(const absl::Status& outcome) {
-  if (auto on_drop = std::exchange(options.on_drop, nullptr);
-      on_drop && !started && !refused) {
-    const absl::Status reason =
-        outcome.ok()
-            ? absl::CancelledError("there was no error to recover from")
-            : outcome;
-    const auto tell = [&] {
-      return CatchAsStatus([&] { std::exchange(on_drop, nullptr)(reason); });
-    };
-    absl::Status thrown = context.Run(tell);
-    if (on_drop) thrown.Update(tell());  // A hook threw.
-    if (!thrown.ok()) SinkFor(reporter.get(), this)->Report(thrown);
-  }
-  context.value.reset();
-  reporter = {};
+void TaskMetadata::ReleaseOnDrop(const absl::Status& outcome) {
+  const Ref<ExecutorCore> host = std::move(reporter);
+  auto on_drop = std::exchange(options.on_drop, nullptr);
+  if (started || refused) return;
+  const absl::Status reason =
+      outcome.ok() ? absl::CancelledError("there was no error to recover from")
+                   : outcome;
+  const auto tell = [&] {
+    return CatchAsStatus([&] { std::exchange(on_drop, nullptr)(reason); });
+  };
+  absl::Status thrown = context.Run(tell);
+  if (on_drop) thrown.Update(tell());  // A hook threw.
+  if (!thrown.ok()) SinkFor(host.get(), this)->Report(thrown);
 }
 
 }  // namespace drover::internal

@@ -37,7 +37,10 @@ struct TaskMetadata : Recycled {
 
   // The task is ending with `outcome`. Calls on_drop if that is due, and lets
   // go of the user's objects.
-  void Close(const absl::Status& outcome);
+  void Close(const absl::Status& outcome) {
+    if (options.on_drop) ReleaseOnDrop(outcome);
+    context.value.reset();
+  }
 
   TaskOptions options;
   Nanos deadline = kNever;     // When it expires, on its executor's clock.
@@ -51,6 +54,9 @@ struct TaskMetadata : Recycled {
   bool accepted = false;
   bool refused = false;  // Its submitter has been told of a refusal.
   bool started = false;
+
+ private:
+  void ReleaseOnDrop(const absl::Status& outcome);
 };
 
 }  // namespace drover::internal

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/sync/recent_clock.h"
 #include "drover/runtime/internal/sync/spinner.h"
 
 namespace drover::internal {
@@ -49,6 +50,7 @@ struct ThreadContext {
 
   int waits = 0;  // The number of WaitScopes on the stack.
   Spinner spinner;
+  RecentClock clock;
 };
 
 // DROVER_VISIBLE makes all the shared objects in a process use one variable.

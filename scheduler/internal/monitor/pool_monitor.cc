@@ -17,6 +17,7 @@
 #include "drover/runtime/internal/os/cpu_quota.h"
 #include "drover/runtime/internal/os/cpu_usage.h"
 #include "drover/runtime/internal/task/task_metadata.h"
+#include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/config/preset.h"
 #include "drover/scheduler/trace.h"
 
@@ -27,22 +28,23 @@ RunResult PoolMonitor::RunTimed(Worker& worker, Sample sample,
                                 absl::FunctionRef<RunResult()> run) const {
   const std::string* const name =
       metadata != nullptr ? &metadata->options.name : nullptr;
-  const Nanos start = Now();
-  // A task that runs others inside it stays the one that snapshots show.
-  const bool outermost = worker.running.value() + worker.helping.value() == 1;
-  if (outermost) worker.current_task.Set({name, start});
-  if (sample.weight > 0) {
-    worker.queue_wait.Add(start - sample.enqueued, sample.weight);
-  }
+  const PoolOptions& options = pool_.options.initial();
   const bool is_own_sample = worker.runs_to_time > 0;
   if (is_own_sample) --worker.runs_to_time;
   const int64_t weight = is_own_sample ? 1 : sample.weight;
+  const bool is_recorded = weight > 0 || options.trace != nullptr;
+  const Nanos start = is_recorded ? Now() : this_thread.clock.Read();
+  // A task that runs others inside it stays the one that snapshots show.
+  const bool outermost = worker.running.value() + worker.helping.value() == 1;
+  if (outermost) worker.current_task.Begin(name, start);
+  if (sample.weight > 0) {
+    worker.queue_wait.Add(start - sample.enqueued, sample.weight);
+  }
   const Nanos outer_start = std::exchange(worker.timed_since, start);
   const RunResult result = run();
   worker.timed_since = outer_start;
-  if (outermost) worker.current_task.Set({});
-  const PoolOptions& options = pool_.options.initial();
-  if (weight == 0 && options.trace == nullptr) return result;
+  if (outermost) worker.current_task.End();
+  if (!is_recorded) return result;
   const Nanos end = Now();
   if (weight > 0) {
     constexpr Nanos kLongRun = 200'000;

@@ -298,7 +298,9 @@ DROVER_NOINLINE bool PoolRunner::ShouldShed(const TaskMetadata& metadata) {
   if (metadata.sheddable_since == kNever || !pool_.policies.should_shed) {
     return false;
   }
-  const Nanos now = Now();
+  // This thread's reading may be a little older than the submitter's.
+  const Nanos now =
+      std::max(this_thread.clock.Read(), metadata.sheddable_since);
   const absl::StatusOr<bool> shed = pool_.policies.should_shed(
       absl::Nanoseconds(now - metadata.sheddable_since), absl::Nanoseconds(now),
       metadata.info());

@@ -95,7 +95,7 @@ DROVER_NOINLINE void TaskIntake::Prepare(Task& task, SubmitMode mode) {
   const bool sheddable = !metadata->continues && !IsContinuation(mode) &&
                          mode != SubmitMode::kPost &&
                          metadata->options.priority != Priority::kHigh;
-  metadata->sheddable_since = sheddable ? Now() : kNever;
+  metadata->sheddable_since = sheddable ? this_thread.clock.Read() : kNever;
 }
 
 // A stealing worker's own submissions pass no admission. So under Block, a task

@@ -35,9 +35,8 @@ void ForkJoinWorker::DetachFromThisThread() {
 }
 
 BranchContextPtr ForkJoinWorker::CaptureContext(Branch& branch) const {
-  BranchContextPtr context(new BranchContext{
-      this_thread.running,
-      {pool_.executor.hooks(), pool_.executor.hooks()->capture()}});
+  BranchContextPtr context(
+      new BranchContext{this_thread.running, pool_.executor.CaptureContext()});
   branch.joiner_ = context.get();
   return context;
 }

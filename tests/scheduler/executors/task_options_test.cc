@@ -3,6 +3,7 @@
 #include <any>
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -226,6 +227,31 @@ TEST(Context, OnDropHearsOfATaskThatAHookKeptFromRunning) {
   EXPECT_FALSE(
       pool.Submit([] { ADD_FAILURE(); }, NoteDrop(dropped)).Get().ok());
   EXPECT_EQ(dropped.items().size(), 1);
+}
+
+TEST(Context, HooksLiveUntilTheLastTaskThatWasHandedBack) {
+  auto installs = std::make_shared<std::atomic<int>>();
+  const std::weak_ptr<std::atomic<int>> watched = installs;
+  std::vector<Task> tasks;
+  {
+    FixedPool<> pool(
+        1, {.context = {
+                .capture = [] { return std::any(); },
+                .install = [installs = std::move(installs)](
+                               const std::any& /*context*/) { ++*installs; }}});
+    EXPECT_OK(pool.Submit(Nothing).Get());
+    pool.Pause();
+    EXPECT_OK(pool.AwaitIdle());
+    EXPECT_OK(pool.Execute(Nothing));
+    EXPECT_OK(pool.Execute(Nothing));
+    tasks = pool.ShutdownNow();
+  }
+  ASSERT_EQ(tasks.size(), 2);
+  tasks.pop_back();
+  ASSERT_FALSE(watched.expired());
+  EXPECT_EQ(*watched.lock(), 2);
+  tasks.front()();
+  EXPECT_TRUE(watched.expired());
 }
 
 TEST(OnDrop, ItsExceptionGoesToThePoolsErrorHandler) {
