@@ -22,9 +22,9 @@ struct RunningTask {
   int worker = 0;     // Its thread's number in the pool.
   int thread_id = 0;  // As debuggers and the system's tools show it.
 
-  // This is exact for a task that has options or was sampled, as every task is
-  // when they come slowly. For any other, it counts from when a snapshot first
-  // saw the task.
+  // This is exact, to a few microseconds, for a task that has options or was
+  // sampled, as every task is when they come slowly. For any other, it counts
+  // from when a snapshot first saw the task.
   absl::Duration running_for;
   bool exact = false;
 
