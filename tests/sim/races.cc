@@ -119,6 +119,25 @@ void HaltAGraphOfSuspendedNodes() {
   if (status != absl::CancelledError()) fail(status);
 }
 
+// The graph may see that its pool is halted, and end, before it is cancelled.
+void HaltAGraphThatIsEnding() {
+  FixedPool<> pool(1);
+  std::atomic<bool> started = false;
+  std::stop_token kept;
+  TaskGraph graph;
+  graph.Add("", [&](const std::stop_token& stop) {
+    kept = stop;
+    started = true;
+    YieldUntil([&] { return pool.state() != PoolState::kRunning; });
+  });
+  Future<void> run = graph.Run(pool);
+  YieldUntil([&] { return started.load(); });
+  pool.ShutdownNow();
+  if (!run.Get().ok() && !kept.stop_requested()) {
+    Simulator::Get()->Fail("halt", "a cancelled graph's token was not stopped");
+  }
+}
+
 int CountLeaves(int depth) {
   if (depth == 0) return 1;
   const auto half = [depth] { return CountLeaves(depth - 1); };
@@ -171,6 +190,7 @@ constexpr Race kRaces[] = {
      DestroyAGroupBeforeSpawnReturns},
     {"a handler is posted during a drain", PostAHandlerDuringADrain},
     {"a graph is halted with its nodes suspended", HaltAGraphOfSuspendedNodes},
+    {"a graph is halted as it ends", HaltAGraphThatIsEnding},
 };
 
 }  // namespace

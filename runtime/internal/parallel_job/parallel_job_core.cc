@@ -190,10 +190,13 @@ void ParallelJobCore::RunInContext(absl::FunctionRef<void()> step) {
 void ParallelJobCore::End() {
   const Hold hold(record_);
   RunInContext([this] { job_.Finish(); });
+  // A job that has seen its pool halted may end before ShutdownNow cancels it.
+  const bool was_stopped = stopped();
+  if (was_stopped) RequestStop();
   Outcome outcome;
   if (!error_.ok()) {
     outcome = FromNamedStatus(error_, &executor_, metadata());
-  } else if (stopped()) {
+  } else if (was_stopped) {
     outcome = {absl::CancelledError()};
   }
   Fail(std::move(outcome));
