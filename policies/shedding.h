@@ -30,7 +30,8 @@ concept ShedsByTask = requires(P& policy, absl::Duration waited,
   { policy.ShouldShed(waited, now, task) } -> std::same_as<bool>;
 };
 
-// `now` is on a monotonic clock, and positive.
+// `now` is on a monotonic clock, and positive. It may have been read a little
+// before the call, so it may be less than in an earlier call.
 template <class P>
 concept SheddingPolicy =
     ShedsByTask<P> ||

@@ -96,10 +96,10 @@ void CoroutineDriver::FinishWith(const absl::Status& status) {
 }
 
 void CoroutineDriver::NoteError(Outcome& error) {
-  if (!error.sink) return;
-  if (executor_ != nullptr && !error.sink->has_executor()) {
+  if (executor_ != nullptr && error.sink && !error.sink->has_executor()) {
     Attribute(error, executor_, RunScope::CurrentMetadata());
   }
+  if (!error.sink) return;
   if (executor_ != nullptr && !error.sink->has_name()) return;
   sinks().last_error = error;
   // A shared future's sink reports only if no other reader has read the error.

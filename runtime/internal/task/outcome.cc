@@ -68,9 +68,13 @@ Ref<ErrorSink> SinkFor(ExecutorCore* host, const TaskMetadata* metadata) {
 void Attribute(Outcome& outcome, ExecutorCore* host,
                const TaskMetadata* metadata) {
   if (outcome.status.ok() || !outcome.sink || outcome.sink->has_name()) return;
-  outcome.sink = outcome.sink->has_executor()
-                     ? WithName(std::move(outcome.sink), metadata)
-                     : SinkFor(host, metadata);
+  if (outcome.sink->has_executor()) {
+    outcome.sink = WithName(std::move(outcome.sink), metadata);
+  } else if (AnswersShutdown(host, outcome.status)) {
+    outcome.sink = {};
+  } else {
+    outcome.sink = SinkFor(host, metadata);
+  }
 }
 
 absl::Status ToNamedStatus(Outcome outcome) {

@@ -61,7 +61,8 @@ Ref<ErrorSink> SinkFor(ExecutorCore* host,
                        const TaskMetadata* metadata = nullptr);
 
 // Called when a task passes on an error from another future. Gives the error
-// the task's name and the executor `host`, unless it already has its own.
+// the task's name and the executor `host`, unless it already has its own. An
+// error with no executor that only answers ShutdownNow loses its sink instead.
 void Attribute(Outcome& outcome, ExecutorCore* host,
                const TaskMetadata* metadata);
 

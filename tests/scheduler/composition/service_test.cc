@@ -147,6 +147,19 @@ TEST_P(EverySite, LaterErrorOfAPromiseInCollectReachesTheHandler) {
   EXPECT_THAT(rig.Drain(), ElementsAre(": second"));
 }
 
+TEST_P(EverySite, FailedFutureThatAnswersShutdownNowIsNoError) {
+  std::atomic<bool> started = false;
+  Rig rig(GetParam(), 1, {.queue_capacity = 10});
+  ASSERT_OK(rig.executor.Execute([&](const std::stop_token& stop) {
+    started = true;
+    AwaitStop(stop);
+    return MakeFailedFuture<void>(absl::CancelledError());
+  }));
+  AwaitTrue([&] { return started.load(); });
+  rig.pool->ShutdownNow();
+  EXPECT_THAT(rig.Drain(), IsEmpty());
+}
+
 TEST_P(EveryPool, ScopeReturnsARefusal) {
   Gate gate;
   Rig rig(GetParam(), 1, {.queue_capacity = 1}, Overload::kAbort);
