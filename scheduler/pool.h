@@ -115,8 +115,8 @@ class Pool {
   // Refuses everyone, sends running tasks a stop request, cancels suspended
   // jobs, and returns the tasks that never started: oldest first within each
   // queue and each strand, then one-shot timers by deadline. Those that the
-  // caller does not run are cancelled, and so is one as soon as a pool's worker
-  // waits for it. Posted tasks are not returned, but still run.
+  // caller does not run are cancelled, and so is one as soon as any executor's
+  // task waits for it. Posted tasks are not returned, but still run.
   std::vector<Task> ShutdownNow();
 
   // Waits until the pool is terminated, but does not shut it down. After

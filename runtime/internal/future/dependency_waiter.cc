@@ -40,6 +40,16 @@
 namespace drover::internal {
 namespace {
 
+// Whether the calling thread is a worker, or is running an executor's task
+// without being one: the executor has no threads, or was full.
+bool HoldsUpAnExecutor() {
+  const auto has_executor = [](const RunScope& scope) {
+    return scope.executor() != nullptr;
+  };
+  return WaitBoard::OfThisThread() != nullptr ||
+         RunScope::Find(has_executor) != nullptr;
+}
+
 class DependencyWaiter {
  public:
   DependencyWaiter(absl::FunctionRef<bool()> done, OnSerialOrder on_serial,
@@ -223,8 +233,7 @@ class DependencyWaiter {
       if (item.optional || !may_run_) return delegated_.push_back(item);
       return RunHere(*pool_, item);
     }
-    if (state.handed_back() && !state.claimed() &&
-        WaitBoard::OfThisThread() != nullptr) {
+    if (state.handed_back() && !state.claimed() && HoldsUpAnExecutor()) {
       // Unlike Cancel, this spares a task that the user has just begun to run.
       Ref<FutureCore>(item.future).release()->Drop({CancelledBeforeStart()});
     } else if (at_home && !state.claimed()) {

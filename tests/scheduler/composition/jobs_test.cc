@@ -387,6 +387,33 @@ TEST_P(EverySite, HandedBackTaskDoesNotKeepARunningOneWaiting) {
   EXPECT_OK(parent.Get());
 }
 
+TEST(HandedBackTask, DoesNotKeepAManualExecutorsTaskWaiting) {
+  FixedPool<> paused(1);
+  paused.Pause();
+  Future<void> child = paused.Submit(Nothing);
+  const std::vector<Task> kept = paused.ShutdownNow();
+  ManualExecutor executor;
+  ASSERT_OK(executor.Execute(
+      [&] { EXPECT_EQ(CodeOf(child.Get()), Code::kCancelled); }));
+  EXPECT_EQ(executor.RunUntilIdle(), 1);
+}
+
+TEST(HandedBackTask, DoesNotKeepATaskThatItsCallerRunsWaiting) {
+  Gate gate;
+  FixedPool<CallerRuns> pool(1, {.queue_capacity = 1});
+  Occupy(pool, gate, 1);
+  Future<void> child = pool.Submit(Nothing);
+  std::vector<Task> kept;
+  Future<void> parent = pool.Submit([&] {
+    kept = pool.ShutdownNow();
+    return CodeOf(child.Get()) == Code::kCancelled ? absl::OkStatus()
+                                                   : FailWithDisk();
+  });
+  gate.Open();
+  EXPECT_OK(parent.Get());
+  EXPECT_EQ(kept.size(), 1);
+}
+
 TEST(HandedBackTask, IsNotCancelledByAWaiterOnceItHasBegun) {
   FixedPool<> paused(1);
   FixedPool<> other(1);
