@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "drover/drover.h"
 #include "drover/scheduler/external_work.h"
 #include "tests/sim/simulator.h"
@@ -138,6 +139,17 @@ void HaltAGraphThatIsEnding() {
   }
 }
 
+// AwaitIdle may see a timer that is due, and is gone before any worker sees it.
+void CancelADueTimerDuringAwaitIdle() {
+  ScheduledPool<> pool(1);
+  for (int round = 0; round < 8; ++round) {
+    Future<void> timer = pool.Schedule(absl::Nanoseconds(1), [] {});
+    const std::jthread waiter([&] { pool.AwaitIdle().IgnoreError(); });
+    std::this_thread::yield();
+    timer.Cancel();
+  }
+}
+
 int CountLeaves(int depth) {
   if (depth == 0) return 1;
   const auto half = [depth] { return CountLeaves(depth - 1); };
@@ -191,6 +203,8 @@ constexpr Race kRaces[] = {
     {"a handler is posted during a drain", PostAHandlerDuringADrain},
     {"a graph is halted with its nodes suspended", HaltAGraphOfSuspendedNodes},
     {"a graph is halted as it ends", HaltAGraphThatIsEnding},
+    {"a due timer is cancelled during AwaitIdle",
+     CancelADueTimerDuringAwaitIdle},
 };
 
 }  // namespace

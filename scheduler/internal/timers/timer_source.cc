@@ -119,10 +119,20 @@ void TimerSource::OnArmed(bool rearmed) {
     pool_.idle.StartSearching(this_worker->member);
   } else if (Unwatched()) {
     pool_.Announce();
+  } else {
+    OnMayNoLongerBeDue();
   }
 }
 
+// AwaitIdle may have seen a due timer that is cancelled or postponed before any
+// worker wakes for it. If the caller is a worker, it tells AwaitIdle when it
+// sleeps.
+void TimerSource::OnMayNoLongerBeDue() {
+  if (!pool_.OnOwnWorker()) pool_.quiescence.OnWorkRemoved();
+}
+
 void TimerSource::OnEnded(bool emptied_wheel) {
+  OnMayNoLongerBeDue();
   timer_ended_.NotifyOne();
   // The watcher may have stayed only for the last timer.
   if (emptied_wheel &&

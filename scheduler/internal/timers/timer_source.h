@@ -75,6 +75,7 @@ class TimerSource final : public WorkSource,
   // TimerQueue::QueueDue, to the shared queue. The caller must announce them.
   bool QueueDue(Nanos now, bool wait_for_lock = true);
   void QueueAllDue();
+  void OnMayNoLongerBeDue();
 
   PoolShared& pool_;
   TaskIntake& intake_;
