@@ -39,13 +39,13 @@ class ExecutorAccess;
 template <class F>
 concept NoTask = !std::is_convertible_v<F, Task>;
 
-template <class F>
+template <class Base = FutureCore, class F>
 auto SubmitBy(SubmitMode mode, ExecutorCore& executor, MetadataPtr metadata,
               F&& f) {
   static_assert(TaskBody<std::decay_t<F>>,
                 "Submit() needs a callable that takes nothing or a "
                 "std::stop_token");
-  using State = FutureState<FutureCore, std::decay_t<F>>;
+  using State = FutureState<Base, std::decay_t<F>>;
   auto* const state = new State(std::in_place, std::forward<F>(f));
   const bool plain = metadata == nullptr && mode == SubmitMode::kExecute;
   state->set_metadata(std::move(metadata));

@@ -27,7 +27,10 @@ Future<void> ParallelJob::Submit(const Executor& executor,
             *job, host != nullptr ? *host : *internal::CoreOf(executor),
             parallelism));
   };
-  return executor.Submit(std::move(start), std::move(options));
+  internal::ExecutorCore& core = *internal::CoreOf(executor);
+  return internal::SubmitBy<internal::ParallelJobCore::AdmittedTask>(
+      internal::SubmitMode::kExecute, core,
+      core.NewMetadata(std::move(options)), std::move(start));
 }
 
 }  // namespace drover::extension

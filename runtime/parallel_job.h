@@ -2,11 +2,12 @@
 // and a pipeline do. Everything in flow/ is written with this and the other
 // public headers. docs/extending.md has an example.
 //
-// The job is admitted once, as a task. From then on its executor calls Work, on
-// up to parallelism() threads at a time, and can refuse none of those calls.
-// They have the job's name, priority and context, and a worker that waits for
-// the job makes them itself. The job ends when no call of Work is due or under
-// way, and no body that Call has started is still going on.
+// The job is admitted once, as a task, which makes the first call of Work. From
+// then on its executor calls Work, on up to parallelism() threads at a time,
+// and can refuse none of those calls. They have the job's name, priority and
+// context, and a worker that waits for the job makes them itself. The job ends
+// when no call of Work is due or under way, and no body that Call has started
+// is still going on.
 
 #ifndef DROVER_RUNTIME_PARALLEL_JOB_H_
 #define DROVER_RUNTIME_PARALLEL_JOB_H_

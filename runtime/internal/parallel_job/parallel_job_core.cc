@@ -73,7 +73,7 @@ void Child::OnReady(FutureCore& /*input*/) {
 ParallelJobCore::ParallelJobCore(extension::ParallelJob& job,
                                  ExecutorCore& executor, int parallelism)
     : job_(job),
-      task_(*this_thread.running->future()),
+      task_(static_cast<AdmittedTask&>(*this_thread.running->future())),
       executor_(executor),
       parallelism_(std::min(parallelism, kMaxLanes)),
       real_time_(executor.real_time()) {
@@ -104,17 +104,23 @@ FutureCore* ParallelJobCore::Launch(extension::ParallelJob& job,
   core->StopIfFailed(CatchAsStatus([&job] { job.Start(); }));
   Lock lock(core->lock_);
   core->may_wake_ = true;
-  core->WakeLane(std::move(lock));
+  Lane& first = *core->ActivateLane(std::move(lock));
+  // A task that was handed back may be running outside any executor.
+  RunScope::CurrentExecutor() == &executor ? core->RunInTask(first)
+                                           : executor.Resume(first);
   return core;
 }
 
 // --- Lanes ---
 
-void ParallelJobCore::WakeLane(Lock lock) {
-  if (!may_wake_) return;
+// Returns a lane for the caller to run or to queue, or null if the job is
+// ending or all its lanes are active.
+ParallelJobCore::Lane* ParallelJobCore::ActivateLane(Lock lock) {
+  if (!may_wake_) return nullptr;
   const int active = active_lanes_.load(std::memory_order_relaxed);
   if (active == parallelism_) {
-    return wake_pending_.store(true, std::memory_order_relaxed);
+    wake_pending_.store(true, std::memory_order_relaxed);
+    return nullptr;
   }
   active_lanes_.store(active + 1, std::memory_order_relaxed);
   Lane* lane = nullptr;
@@ -130,12 +136,26 @@ void ParallelJobCore::WakeLane(Lock lock) {
     idle_lanes_.pop_back();
     lock.unlock();
   }
-  executor_.Resume(*lane);
+  return lane;
+}
+
+void ParallelJobCore::WakeLane(Lock lock) {
+  if (Lane* const lane = ActivateLane(std::move(lock))) executor_.Resume(*lane);
+}
+
+// A canceller of the task sets its flag and then reads the slot. So either it
+// finds this future there, or RunLane finds the flag.
+void ParallelJobCore::RunInTask(Lane& first) {
+  task_.work_.Set(Ref<FutureCore>::Share(this));
+  task_.word().NotifyChanged();
+  RunLane(/*index=*/0);
+  task_.work_.Take();
+  OnLaneEnded(first);
 }
 
 void ParallelJobCore::RunLane(int index) {
-  // Cancelling the task reaches this future only once the task has returned it,
-  // and lanes may run before that.
+  // Cancelling the task does not reach this future before RunInTask, nor
+  // between that and the task's return.
   if (task_.word().Load().cancelled()) Stop();
   const TimeSlice slice = BeginTimeSlice();
   do {

@@ -4,6 +4,10 @@
 // call of Work. Lanes are made when they are first needed, and are then reused.
 // This future depends on them and on its children, so a waiter finds both.
 //
+// The task that was admitted for the job runs the first lane itself. If that
+// lane were queued, the work would wait a second time, where no deadline and no
+// shedding could reach it.
+//
 // Invariant: `wake_pending_` is set only while every lane that the job may have
 // is active, and a lane that finds it set runs again instead of going idle. The
 // job ends when the last lane goes idle and there is no child. A child's end
@@ -22,6 +26,7 @@
 #include "drover/runtime/internal/base/intrusive_list.h"
 #include "drover/runtime/internal/base/stop_token.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/parallel_job/child.h"
 #include "drover/runtime/internal/sync/spin_lock.h"
@@ -52,8 +57,29 @@ class TimeSlice {
 // ParallelJob documents the members that it has too.
 class ParallelJobCore final : public FutureCore {
  public:
-  // Starts `job`, from the task that `executor` has admitted for it. Returns
-  // the reader's reference.
+  // The base of the task that calls Launch. That task returns the job's future
+  // only after the first lane's run, so until then this shows the future to
+  // cancellers and waiters.
+  class AdmittedTask : public FutureCore {
+   public:
+    bool ListDependencies(Dependencies& dependencies,
+                          uint64_t& /*cursor*/) override {
+      work_.AddTo(dependencies);
+      return false;
+    }
+
+    void ListInputsToCancel(Inputs& inputs, CancelMode /*mode*/) override {
+      work_.AddTo(inputs);
+    }
+
+   private:
+    friend class ParallelJobCore;
+
+    InputSlot work_;
+  };
+
+  // Starts `job` on `executor`, from its AdmittedTask. Returns the reader's
+  // reference.
   static FutureCore* Launch(extension::ParallelJob& job, ExecutorCore& executor,
                             int parallelism);
 
@@ -94,7 +120,9 @@ class ParallelJobCore final : public FutureCore {
 
   void RequestStop() override { stop_source_.request_stop(); }
 
+  Lane* ActivateLane(Lock lock);
   void WakeLane(Lock lock);
+  void RunInTask(Lane& first);
   void RunLane(int index);
   bool AwaitWake();
   void OnLaneEnded(Lane& lane);
@@ -104,7 +132,7 @@ class ParallelJobCore final : public FutureCore {
 
   // These two are valid until this future is ready.
   extension::ParallelJob& job_;
-  FutureCore& task_;
+  AdmittedTask& task_;
   ExecutorCore& executor_;  // The hold of `record_` keeps it alive.
   const int parallelism_;
   const bool real_time_;

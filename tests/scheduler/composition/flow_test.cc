@@ -76,6 +76,81 @@ TEST_P(EveryPool, FlowGoesOnPastAFullQueueButIsRefusedByOne) {
   }
 }
 
+// The first flow takes the only thread while the second is still queued, so the
+// second is not admitted until the first has begun its work.
+TEST_P(EveryPool, FlowThatWaitsBehindAnotherCanStillBeShed) {
+  for (const bool as_graph : {true, false}) {
+    Gate gate;
+    Rig rig(GetParam(), 1, {.queue_capacity = 2}, Overload::kShed);
+    ASSERT_OK(rig.executor.Post(gate.Passer()));
+    gate.AwaitArrivals(1);
+    Future<void> first =
+        RunTenTimes(as_graph, rig.executor, [&] { rig.shedding = true; });
+    Future<void> second = RunTenTimes(as_graph, rig.executor, Nothing);
+    gate.Open();
+    EXPECT_OK(first.Get());
+    EXPECT_EQ(CodeOf(second.Get()), Code::kResourceExhausted);
+  }
+}
+
+TEST_P(EverySite, FlowBeginsItsWorkBeforeALaterTask) {
+  for (const bool as_graph : {true, false}) {
+    Gate gate;
+    std::atomic<bool> begun = false;
+    Rig rig(GetParam(), 1, {.queue_capacity = 3});
+    ASSERT_OK(rig.executor.Post(gate.Passer()));
+    gate.AwaitArrivals(1);
+    Future<void> run =
+        RunTenTimes(as_graph, rig.executor, [&] { begun = true; });
+    Future<void> later = rig.executor.Submit([&] { EXPECT_TRUE(begun); });
+    gate.Open();
+    EXPECT_OK(Collect(std::move(run), std::move(later)).Get().status());
+  }
+}
+
+TEST_P(EverySite, CancellingAFlowStopsItsFirstBody) {
+  for (const bool as_graph : {true, false}) {
+    std::atomic<bool> begun = false;
+    Rig rig(GetParam(), 1, {.queue_capacity = 2});
+    const auto body = [&](const std::stop_token& stop) {
+      begun = true;
+      AwaitStop(stop);
+    };
+    const auto source = [&](const std::stop_token& stop) {
+      body(stop);
+      return std::optional(0);
+    };
+    TaskGraph graph;
+    graph.Add("", body);
+    Future<void> run = as_graph ? graph.Run(rig.executor)
+                                : RunPipeline(rig.executor, {}, source,
+                                              Serial([](int /*item*/) {}));
+    AwaitTrue([&] { return begun.load(); });
+    run.Cancel();
+    EXPECT_EQ(CodeOf(run.Get()), Code::kCancelled);
+  }
+}
+
+// One worker is in the first node, which needs the other, a waiter, to run the
+// second.
+TEST_P(EveryParallelPool, WaiterHelpsAGraphWhoseFirstNodeIsRunning) {
+  std::atomic<int> begun = 0;
+  Rig rig(GetParam(), 2, {.queue_capacity = 10});
+  TaskGraph graph;
+  for (int i = 0; i < 2; ++i) {
+    graph.Add("", [&] {
+      ++begun;
+      AwaitTrue([&] { return begun == 2; });
+    });
+  }
+  const auto wait = [&] {
+    Future<void> run = graph.Run(rig.executor, {.parallelism = 2});
+    AwaitTrue([&] { return begun > 0; });
+    return run.Get();
+  };
+  EXPECT_OK(rig.executor.Submit(wait).Get());
+}
+
 TEST_P(EveryParallelPool, EveryWorkerMayWaitForAFlowThatWaitsForTasks) {
   for (const bool as_graph : {true, false}) {
     std::atomic<int> ran = 0;
