@@ -38,11 +38,11 @@ absl::StatusOr<TunerDecision> Step(internal::PoolCore& pool,
 }  // namespace
 
 AutoTuner::AutoTuner(Pool& pool, const Timers& timers, TunerOptions options,
-                     std::function<void(const TunerDecision&)> on_decision) {
-  auto step = [this, handle = Executor(pool), options,
-               on_decision = std::move(on_decision),
+                     std::function<void(const TunerDecision&)> on_decision)
+    : pool_(pool) {
+  auto step = [this, options, on_decision = std::move(on_decision),
                state = TunerState()]() mutable {
-    auto& core = internal::PoolCoreOf(handle);
+    auto& core = internal::PoolCoreOf(pool_);
     if (core.state() == PoolState::kRunning) {
       const absl::StatusOr<TunerDecision> decision = Step(core, options, state);
       if (decision.ok()) return on_decision ? on_decision(*decision) : void();
@@ -60,6 +60,7 @@ AutoTuner::AutoTuner(Pool& pool, const Timers& timers, TunerOptions options,
   steps_ = timers.ScheduleWithFixedDelay(
       absl::ZeroDuration(), std::max(options.period, absl::Nanoseconds(1)),
       std::move(step));
+  if (steps_.IsReady()) Stop().IgnoreError();  // It reports a refusal.
 }
 
 AutoTuner::~AutoTuner() { Stop().IgnoreError(); }
@@ -69,7 +70,10 @@ absl::Status AutoTuner::Stop() {
   const bool was_running = steps_.Cancel();
   // This is a refusal if `timers` had no room for the periodic task.
   const absl::Status ended = steps_.Get();
-  if (!was_running && !absl::IsCancelled(ended)) failure_.Update(ended);
+  if (!was_running && !ended.ok() && !absl::IsCancelled(ended)) {
+    internal::PoolCoreOf(pool_).Report(ended);
+    failure_.Update(ended);
+  }
   return failure_;
 }
 

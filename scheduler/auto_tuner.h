@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
+#include "drover/runtime/executor.h"
 #include "drover/runtime/future.h"
 #include "drover/scheduler/pool.h"
 #include "drover/scheduler/timers.h"
@@ -37,11 +38,13 @@ class AutoTuner {
 
   // Waits for a step that is under way, and leaves the pool as it is then.
   // Returns what ended the tuning earlier, if that was an error, such as
-  // invalid options. That error was also sent to the pool's error handler when
-  // it happened, unless it is a refusal of the periodic task by `timers`.
+  // invalid options or a refusal by `timers`. That error also goes to the
+  // pool's error handler, when it happens or, if `timers` evicted the tuner,
+  // now.
   absl::Status Stop();
 
  private:
+  const Executor pool_;
   absl::Status failure_;  // Written by the periodic task.
   Future<void> steps_;
   bool stopped_ = false;

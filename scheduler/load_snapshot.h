@@ -22,6 +22,8 @@ struct LoadSnapshot {
   absl::Duration cpu_time = {};
   absl::Duration cpu_wait = {};  // Ready to run, but without a CPU.
   int64_t preemptions = 0;       // Involuntary context switches.
+  // Runs of coroutines, graphs and pipelines, other than the first of each.
+  int64_t resumptions = 0;
 
   // Only Linux counts `cpu_wait` and `preemptions`, and not under gVisor.
   // Without them they stay zero, and waiting for a CPU looks like blocking.

@@ -1,7 +1,8 @@
 #include "drover/scheduler/tuning.h"
 
 #include <algorithm>
-#include <optional>
+#include <cmath>
+#include <cstdint>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -13,21 +14,36 @@
 namespace drover {
 namespace {
 
-Usage UsageOf(const std::optional<LoadSnapshot>& previous,
-              const LoadSnapshot& now) {
+int64_t RunsOf(const LoadSnapshot& load) {
+  return load.stats.completed + load.resumptions;
+}
+
+// A job that fails has wasted all its runs. Nothing records how many those
+// were, so the same share of the runs as of the jobs is taken to have failed.
+double FailedRunsBetween(const LoadSnapshot& before,
+                         const LoadSnapshot& after) {
+  const int64_t jobs = after.stats.completed - before.stats.completed;
+  const auto failed =
+      static_cast<double>(after.stats.failed - before.stats.failed);
+  if (jobs <= 0) return failed;
+  return failed * static_cast<double>(RunsOf(after) - RunsOf(before)) /
+         static_cast<double>(jobs);
+}
+
+Usage UsageOf(const TunerState& state, const LoadSnapshot& now) {
   const PoolStats& stats = now.stats;
   Usage usage = {.time = now.time,
                  .busy_time = now.busy_time,
-                 .ended = stats.completed,
-                 .failed = stats.failed,
+                 .ended = RunsOf(now),
+                 .failed = std::llround(state.failed_runs),
                  .turned_away = stats.found_full + stats.shed + stats.expired,
                  .wait = stats.queue_wait,
                  .run = stats.run_time,
                  // A worker in a BlockingRegion has a stand-in.
                  .running = stats.active - stats.blocked,
                  .waiting = stats.queued - stats.timers};
-  if (previous && previous->time < now.time) {
-    const internal::Load load(*previous, now);
+  if (state.previous && state.previous->time < now.time) {
+    const internal::Load load(*state.previous, now);
     usage.peak = load.threads_used;
     usage.cpu_limit = load.ThreadsToFillCpus();
   }
@@ -48,8 +64,9 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
   const int size =
       std::min(std::max({options.core_threads, now.stats.threads, now.cpus}),
                options.max_threads);
-  TunerDecision decision =
-      state.search.Step(tuner, size, UsageOf(state.previous, now));
+  if (state.previous)
+    state.failed_runs += FailedRunsBetween(*state.previous, now);
+  TunerDecision decision = state.search.Step(tuner, size, UsageOf(state, now));
   decision.from = options.max_threads;
   state.previous = now;
   return TunerStep{std::move(state), std::move(decision)};

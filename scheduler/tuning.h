@@ -1,5 +1,8 @@
 // The logic of AutoTuner, as a pure function: a SizeSearch over a pool's
 // snapshots, with the time that its tasks compute and block as the first guess.
+//
+// Its unit of work is a run on a thread: a task, or one resumption of a job.
+// Counting only what has ended would miss the work of a job that lasts.
 
 #ifndef DROVER_SCHEDULER_TUNING_H_
 #define DROVER_SCHEDULER_TUNING_H_
@@ -18,6 +21,7 @@ namespace drover {
 struct TunerState {
   std::optional<LoadSnapshot> previous = {};
   SizeSearch search = {};
+  double failed_runs = 0;  // An estimate of the runs that failed jobs have had.
 };
 
 struct TunerStep {

@@ -43,9 +43,10 @@ AdaptiveSemaphore::AdaptiveSemaphore(
                .ScheduleWithFixedDelay(absl::ZeroDuration(), options.period,
                                        std::move(step))
                .Detach();
+  // If `timers` has refused the task, dropping the error unread reports it.
+  if (steps_.IsReady()) steps_ = {};
 }
 
-// If `timers` refused the task, the error is left unread, and so is reported.
 AdaptiveSemaphore::~AdaptiveSemaphore() {
   if (steps_.Cancel()) steps_.Get().IgnoreError();
 }

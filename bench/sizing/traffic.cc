@@ -14,6 +14,7 @@
 
 #include "absl/time/time.h"
 #include "bench/harness/measure.h"
+#include "drover/runtime/coroutine.h"
 
 namespace drover::bench {
 namespace {
@@ -58,7 +59,13 @@ Traffic::Traffic(Pool& pool, Workload workload)
     : pool_(pool),
       workload_(std::move(workload)),
       visits_per_nano_(VisitsPerNano(workload_)) {
-  for (int i = 0; i < workload_.clients; ++i) Send(start_, /*again=*/true);
+  for (int i = 0; i < workload_.clients; ++i) {
+    if (workload_.as_coroutines) {
+      RunClient();
+    } else {
+      Send(start_, /*again=*/true);
+    }
+  }
   if (workload_.rate > 0) {
     sender_ =
         std::jthread([this](const std::stop_token& stop) { SendAtRate(stop); });
@@ -124,33 +131,44 @@ void Traffic::CallBackend(absl::Duration wait) {
   --callers_;
 }
 
+void Traffic::DoJob(Nanos due) {
+  const Nanos begin = internal::Now();
+  const auto phase = static_cast<size_t>(absl::Nanoseconds(begin - start_) /
+                                         workload_.phase_length);
+  const std::vector<Job>& jobs =
+      workload_.phases[phase % workload_.phases.size()];
+  const Job& job = jobs[Churn(static_cast<uint64_t>(begin), 1) % jobs.size()];
+  const double nanos = absl::ToDoubleNanoseconds(job.cpu);
+  if (job.working_set > 0) {
+    Walk(job.working_set, static_cast<int64_t>(nanos * visits_per_nano_));
+  } else {
+    Burn(nanos);
+  }
+  CallBackend(job.wait);
+
+  const Nanos end = internal::Now();
+  Journal& journal =
+      journals_[static_cast<size_t>(pool_.WorkerIndex().value_or(0)) %
+                journals_.size()];
+  const std::lock_guard lock(journal.mutex);
+  journal.records.push_back({due, begin, end});
+}
+
 void Traffic::Send(Nanos due, bool again) {
   const auto run = [this, due, again] {
-    const Nanos begin = internal::Now();
-    const auto phase = static_cast<size_t>(absl::Nanoseconds(begin - start_) /
-                                           workload_.phase_length);
-    const std::vector<Job>& jobs =
-        workload_.phases[phase % workload_.phases.size()];
-    const Job& job = jobs[Churn(static_cast<uint64_t>(begin), 1) % jobs.size()];
-    const double nanos = absl::ToDoubleNanoseconds(job.cpu);
-    if (job.working_set > 0) {
-      Walk(job.working_set, static_cast<int64_t>(nanos * visits_per_nano_));
-    } else {
-      Burn(nanos);
-    }
-    CallBackend(job.wait);
-
-    const Nanos end = internal::Now();
-    {
-      Journal& journal =
-          journals_[static_cast<size_t>(pool_.WorkerIndex().value_or(0)) %
-                    journals_.size()];
-      const std::lock_guard lock(journal.mutex);
-      journal.records.push_back({due, begin, end});
-    }
-    if (again) Send(end, again);
+    DoJob(due);
+    if (again) Send(internal::Now(), again);
   };
   if (!pool_.Execute(run).ok()) ++refused_;
+}
+
+// The destructor's ShutdownNow ends the loop.
+Future<void> Traffic::RunClient() {
+  for (;;) {
+    const Nanos due = internal::Now();
+    co_await ResumeOn(pool_);
+    DoJob(due);
+  }
 }
 
 }  // namespace drover::bench

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "drover/runtime/future.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/scheduler/pool.h"
 #include "drover/sync/semaphore.h"
@@ -40,6 +41,8 @@ struct Workload {
 
   // Clients that each send a task as soon as their last has ended.
   int clients = 0;
+  // Whether each is instead one coroutine, which yields between its jobs.
+  bool as_coroutines = false;
   // Tasks a second that come at random, whatever became of earlier ones.
   double rate = 0;
   // If above 1, they come that many at once, at even intervals.
@@ -85,6 +88,8 @@ class Traffic {
 
   void SendAtRate(const std::stop_token& stop);
   void Send(Nanos due, bool again);
+  Future<void> RunClient();
+  void DoJob(Nanos due);
   void CallBackend(absl::Duration wait);
 
   Pool& pool_;

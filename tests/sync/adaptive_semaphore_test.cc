@@ -183,6 +183,15 @@ TEST(AdaptiveSemaphore, MayBeDestroyedByAWaiterThatItsGrowthWakes) {
   EXPECT_EQ(limit, nullptr);
 }
 
+TEST(AdaptiveSemaphore, ReportsAtOnceThatItsTimersRefusedIt) {
+  Errors errors;
+  ScheduledPool<Abort> timers(1,
+                              {.max_timers = 1, .on_error = errors.Handler()});
+  timers.Schedule(absl::Hours(1), Nothing);
+  const AdaptiveSemaphore limit(timers, 2, {});
+  EXPECT_EQ(errors.items().size(), 1);
+}
+
 TEST(AdaptiveSemaphore, NamesABadOption) {
   const ManualExecutor timers;
   AdaptiveSemaphore limit(timers, 4, {.floor = 0});

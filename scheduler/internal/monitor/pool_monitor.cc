@@ -114,7 +114,9 @@ absl::StatusOr<LoadSnapshot> PoolMonitor::MeasureLoad() {
     load.cpu_time += absl::Nanoseconds(totals->cpu_time);
     load.cpu_wait += absl::Nanoseconds(totals->cpu_wait);
     load.preemptions += totals->preemptions;
+    load.resumptions += worker->resumptions.value();
     load.work_by_thread.push_back(worker->completed.value() +
+                                  worker->resumptions.value() +
                                   worker->steals.value());
   }
   // The list has the newest worker first. Reversing it keeps each worker at the

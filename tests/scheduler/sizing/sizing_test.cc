@@ -50,12 +50,15 @@ struct Model {
     queued -= refused;
 
     PoolStats& stats = now.stats;
+    const int64_t completed = stats.completed;
     stats.threads = threads;
     stats.queued = std::llround(queued);
     stats.submitted += std::llround(offered * seconds);
     stats.active = static_cast<int>(busy);
     finished += done * seconds;
-    stats.completed = std::llround(finished);
+    stats.completed = std::llround(finished / runs_per_job);
+    now.resumptions = std::llround(finished) - stats.completed;
+    if (done > capacity_to_fail) stats.failed += stats.completed - completed;
     stats.found_full += std::llround(refused);
     now.time += absl::Seconds(seconds);
     now.busy_time += absl::Seconds(busy * seconds);
@@ -105,9 +108,11 @@ struct Model {
   double cpu = 0.0002;
   double wait = 0.008;
   double rate = 2'000;
-  int clients = 0;        // If any, instead of a rate.
-  double neighbours = 0;  // CPUs that they take.
-  double backend = 1e9;   // The most tasks a second that it serves.
+  int clients = 0;                // If any, instead of a rate.
+  double neighbours = 0;          // CPUs that they take.
+  double backend = 1e9;           // The most tasks a second that it serves.
+  double runs_per_job = 1;        // Above 1, the tasks are parts of coroutines.
+  double capacity_to_fail = 1e9;  // At a higher rate of tasks, every job fails.
 
   double queued = 0;
   double finished = 0;
@@ -451,6 +456,22 @@ TEST(Tune, FindsThatABackendHasGrown) {
   EXPECT_GT(model.TuneFor(10).back(), 140);
 }
 
+TEST(Tune, CountsTheWorkOfJobsThatNeverEnd) {
+  for (const int start : {2, 200}) {
+    Model model = {
+        .options = Sized(start, start), .clients = 40, .runs_per_job = 1e9};
+    EXPECT_THAT(model.TuneFor(10).back(), AllOf(Ge(36), Le(80)));
+  }
+}
+
+TEST(Tune, GivesNoCreditForTheRunsOfJobsThatFail) {
+  Model model = {.options = Sized(2, 2),
+                 .clients = 400,
+                 .runs_per_job = 10,
+                 .capacity_to_fail = 2'000};
+  EXPECT_THAT(model.TuneFor(10).back(), AllOf(Ge(12), Le(16)));
+}
+
 TEST(Tune, GrowsAPoolOfTasksThatTakeSeconds) {
   Model model = {.options = Sized(4, 4), .wait = 4, .clients = 100};
   EXPECT_THAT(model.TuneFor(400).back(), AllOf(Ge(90), Le(200)));
@@ -476,11 +497,27 @@ TEST(Diagnose, WaitBesideUnusedThreadsIsNoShortage) {
 }
 
 TEST(AutoTuner, SaysIfItsTimersRefusedIt) {
-  FixedPool<> pool;
+  Errors errors;
+  FixedPool<> pool({.on_error = errors.Handler()});
   ScheduledPool<> timers(1);
   timers.Shutdown();
-  EXPECT_THAT(MessageOf(AutoTuner(pool, timers).Stop()),
-              HasSubstr("shut down"));
+  AutoTuner tuner(pool, timers);
+  EXPECT_EQ(errors.items().size(), 1);
+  EXPECT_THAT(MessageOf(tuner.Stop()), HasSubstr("shut down"));
+  EXPECT_EQ(errors.items().size(), 1);
+}
+
+TEST(MeasureLoad, CountsResumptions) {
+  FixedPool<> pool(1);
+  Promise<void> promise;
+  Future<void> job =
+      pool.Submit([&]() -> Future<void> { co_await promise.GetFuture(); });
+  AwaitTrue([&] { return pool.Stats().suspended == 1; });
+  EXPECT_OK(pool.Submit(Nothing).Get());
+  EXPECT_EQ(pool.MeasureLoad().value().resumptions, 0);
+  EXPECT_TRUE(promise.Set());
+  EXPECT_OK(job.Get());
+  EXPECT_EQ(pool.MeasureLoad().value().resumptions, 1);
 }
 
 TEST(AutoTuner, ResizesARealPoolAndSaysWhy) {
