@@ -99,8 +99,10 @@ void JobReporter::FindJobs() {
       awaited[std::ranges::min(cycle)] = false;
   }
   for (Index node = 0; node < listed_.size(); ++node) {
-    const bool is_coroutine = graph_[node].description.where.line != 0;
-    if (!listed_[node].counted && (awaited[node] || !is_coroutine)) continue;
+    const Description& description = graph_[node].description;
+    const bool may_be_job =
+        description.where.line != 0 || description.stands_for_job;
+    if (!listed_[node].counted && (awaited[node] || !may_be_job)) continue;
     jobs_.push_back(node);
     owners_[node] = jobs_.size();
   }
@@ -118,7 +120,8 @@ std::string JobReporter::TitleOfOwner(Index node) const {
 
 SuspendedJob::Wait JobReporter::StepFor(Index index) const {
   const AwaitGraph::Node& node = graph_[index];
-  const auto& [what, where, holder, settling] = node.description;
+  const auto& [what, where, holder, settling, stands_for_job] =
+      node.description;
   if (where.line != 0)
     return {.what = what, .file = where.file, .line = where.line};
   if (what.empty()) return {};

@@ -88,6 +88,9 @@ struct Description {
   // Whether a thread is in the middle of a call that may make the future ready.
   // It then cannot be said to wait for its holder or its dependencies.
   bool settling = false;
+  // Whether the future takes the place of a job that is not listed yet, since
+  // its task has yet to return.
+  bool stands_for_job = false;
 };
 
 class FutureCore : public Recycled {

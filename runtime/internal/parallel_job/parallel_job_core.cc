@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/base/ref.h"
+#include "drover/runtime/internal/os/stack.h"
 #include "drover/runtime/internal/sync/backoff.h"
 #include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/outcome.h"
@@ -26,6 +27,17 @@ MetadataPtr InheritedFrom(const TaskMetadata& parent) {
   MetadataPtr metadata(new TaskMetadata);
   metadata->InheritFrom(parent);
   return metadata;
+}
+
+// Whether the admitted task, which is running, may run the first lane.
+bool MayRunLaneHere(const ExecutorCore& executor) {
+  // A task that was handed back may be running outside any executor.
+  if (RunScope::CurrentExecutor() != &executor) return false;
+  if (this_thread.running->outer() == nullptr) return true;
+  // The tasks of strands and event loops are always inside another scope. That
+  // of a pool is then with a waiter, which will run a queued lane too, or with
+  // its submitter, which may have to feed the job and has no WorkerIndex.
+  return (executor.serial() || executor.has_backend()) && !StackIsHalfUsed();
 }
 
 }  // namespace
@@ -105,9 +117,7 @@ FutureCore* ParallelJobCore::Launch(extension::ParallelJob& job,
   Lock lock(core->lock_);
   core->may_wake_ = true;
   Lane& first = *core->ActivateLane(std::move(lock));
-  // A task that was handed back may be running outside any executor.
-  RunScope::CurrentExecutor() == &executor ? core->RunInTask(first)
-                                           : executor.Resume(first);
+  MayRunLaneHere(executor) ? core->RunInTask(first) : executor.Resume(first);
   return core;
 }
 
@@ -146,11 +156,13 @@ void ParallelJobCore::WakeLane(Lock lock) {
 // A canceller of the task sets its flag and then reads the slot. So either it
 // finds this future there, or RunLane finds the flag.
 void ParallelJobCore::RunInTask(Lane& first) {
+  in_task_.store(true, std::memory_order_relaxed);
   task_.work_.Set(Ref<FutureCore>::Share(this));
   task_.word().NotifyChanged();
   RunLane(/*index=*/0);
+  OnLaneEnded(first);  // Some executors run the lane again inside this call.
   task_.work_.Take();
-  OnLaneEnded(first);
+  in_task_.store(false, std::memory_order_relaxed);
 }
 
 void ParallelJobCore::RunLane(int index) {

@@ -108,7 +108,10 @@ class ParallelJobCore final : public FutureCore {
 
   bool ListDependencies(Dependencies& dependencies, uint64_t& cursor) override;
   void ListInputsToCancel(Inputs& inputs, CancelMode mode) override;
-  Description Describe() override { return {"a graph or a pipeline"}; }
+  Description Describe() override {
+    return {.what = "a graph or a pipeline",
+            .stands_for_job = in_task_.load(std::memory_order_relaxed)};
+  }
 
  private:
   class Lane;
@@ -140,6 +143,7 @@ class ParallelJobCore final : public FutureCore {
   JobRecord record_{*this};
 
   Atomic<bool> stopped_{false};
+  Atomic<bool> in_task_{false};  // Whether RunInTask is under way.
   // This is written under `lock_`.
   alignas(kCacheLine) Atomic<bool> wake_pending_{false};
 

@@ -259,6 +259,32 @@ TEST_P(EveryParallelPool, NodesRunTogetherAndAnErrorStopsTheOther) {
   EXPECT_THAT(rig.Drain(), ElementsAre("build: node \"fails\": disk"));
 }
 
+TEST(FlowUnderCallerRuns, LeavesItsWorkToThePool) {
+  Gate gate;
+  FixedPool<CallerRuns> pool(1, {.queue_capacity = 1});
+  ASSERT_OK(pool.Execute(gate.Passer()));
+  gate.AwaitArrivals(1);
+  Fill(pool);
+  Future<void> run =
+      RunTenTimes(true, pool, [&] { EXPECT_EQ(pool.WorkerIndex(), 0); });
+  gate.Open();
+  EXPECT_OK(run.Get());
+  EXPECT_EQ(pool.Stats().ran_in_caller, 1);
+}
+
+TEST(FlowDump, ShowsARunWhoseFirstNodesHaveNotReturned) {
+  Gate gate;
+  FixedPool<> pool(1);
+  TaskGraph graph;
+  graph.Add("", gate.Passer());
+  Future<void> run = graph.Run(pool, {.task = {.name = "build"}});
+  gate.AwaitArrivals(1);
+  const JobDump dump = DumpJobs(pool);
+  gate.Open();
+  ASSERT_EQ(dump.jobs.size(), 1);
+  EXPECT_EQ(dump.jobs[0].name, "build");
+}
+
 TEST(FlowDump, ShowsWhatANodeWaitsFor) {
   ManualExecutor executor;
   AsyncMutex mutex("index");
