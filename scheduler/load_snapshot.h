@@ -16,6 +16,10 @@ struct LoadSnapshot {
   absl::Duration time = {};  // On a monotonic clock.
   PoolStats stats = {};
 
+  // About how many jobs are waiting for a thread to go on. They are among
+  // `stats.suspended`, and not `stats.queued`.
+  int64_t queued_resumptions = 0;
+
   // --- Summed over the pool's threads ---
 
   absl::Duration busy_time = {};  // Not asleep for lack of work.

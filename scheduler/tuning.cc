@@ -14,34 +14,40 @@
 namespace drover {
 namespace {
 
-int64_t RunsOf(const LoadSnapshot& load) {
-  return load.stats.completed + load.resumptions;
+int64_t TurnedAway(const PoolStats& stats) {
+  return stats.found_full + stats.shed + stats.expired;
 }
 
-// A job that fails has wasted all its runs. Nothing records how many those
-// were, so the same share of the runs as of the jobs is taken to have failed.
-double FailedRunsBetween(const LoadSnapshot& before,
-                         const LoadSnapshot& after) {
-  const int64_t jobs = after.stats.completed - before.stats.completed;
-  const auto failed =
-      static_cast<double>(after.stats.failed - before.stats.failed);
-  if (jobs <= 0) return failed;
-  return failed * static_cast<double>(RunsOf(after) - RunsOf(before)) /
-         static_cast<double>(jobs);
+// Losses are counted in jobs, and work in runs. Nothing records whose
+// resumptions there were, so each job that was under way gets an equal share.
+void CountLostResumptions(const LoadSnapshot& before, const LoadSnapshot& after,
+                          TunerState& state) {
+  const PoolStats& from = before.stats;
+  const PoolStats& to = after.stats;
+  const int64_t jobs = to.completed - from.completed + to.suspended + to.active;
+  const double share =
+      static_cast<double>(after.resumptions - before.resumptions) /
+      static_cast<double>(std::max<int64_t>(jobs, 1));
+  state.failed_resumptions +=
+      share * static_cast<double>(to.failed - from.failed);
+  state.turned_away_resumptions +=
+      share * static_cast<double>(TurnedAway(to) - TurnedAway(from));
 }
 
 Usage UsageOf(const TunerState& state, const LoadSnapshot& now) {
   const PoolStats& stats = now.stats;
-  Usage usage = {.time = now.time,
-                 .busy_time = now.busy_time,
-                 .ended = RunsOf(now),
-                 .failed = std::llround(state.failed_runs),
-                 .turned_away = stats.found_full + stats.shed + stats.expired,
-                 .wait = stats.queue_wait,
-                 .run = stats.run_time,
-                 // A worker in a BlockingRegion has a stand-in.
-                 .running = stats.active - stats.blocked,
-                 .waiting = stats.queued - stats.timers};
+  Usage usage = {
+      .time = now.time,
+      .busy_time = now.busy_time,
+      .ended = stats.completed + now.resumptions,
+      .failed = stats.failed + std::llround(state.failed_resumptions),
+      .turned_away =
+          TurnedAway(stats) + std::llround(state.turned_away_resumptions),
+      .wait = stats.queue_wait,
+      .run = stats.run_time,
+      // A worker in a BlockingRegion has a stand-in.
+      .running = stats.active - stats.blocked,
+      .waiting = stats.queued - stats.timers + now.queued_resumptions};
   if (state.previous && state.previous->time < now.time) {
     const internal::Load load(*state.previous, now);
     usage.peak = load.threads_used;
@@ -64,8 +70,7 @@ absl::StatusOr<TunerStep> Tune(const TunerOptions& tuner, TunerState state,
   const int size =
       std::min(std::max({options.core_threads, now.stats.threads, now.cpus}),
                options.max_threads);
-  if (state.previous)
-    state.failed_runs += FailedRunsBetween(*state.previous, now);
+  if (state.previous) CountLostResumptions(*state.previous, now, state);
   TunerDecision decision = state.search.Step(tuner, size, UsageOf(state, now));
   decision.from = options.max_threads;
   state.previous = now;

@@ -21,7 +21,10 @@ namespace drover {
 struct TunerState {
   std::optional<LoadSnapshot> previous = {};
   SizeSearch search = {};
-  double failed_runs = 0;  // An estimate of the runs that failed jobs have had.
+  // Estimates of the resumptions that jobs have wasted by failing, and of those
+  // that jobs would have had if they had not been turned away.
+  double failed_resumptions = 0;
+  double turned_away_resumptions = 0;
 };
 
 struct TunerStep {

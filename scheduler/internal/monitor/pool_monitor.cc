@@ -95,6 +95,12 @@ absl::StatusOr<LoadSnapshot> PoolMonitor::MeasureLoad() {
            capacity}),
   };
   load.stats = Stats();
+  if (load.stats.suspended > 0) {
+    int64_t entries = load.stats.timers - load.stats.queued;
+    pool_.ForEachRunQueue(
+        [&](const RunQueue& queue) { entries += queue.EstimateEntries(); });
+    load.queued_resumptions = std::max<int64_t>(entries, 0);
+  }
   load.time = absl::Nanoseconds(Now());
   // Where the system does not say, other processes are taken to use no CPU.
   load.idle_cpu_time = idle ? absl::Nanoseconds(idle->total)

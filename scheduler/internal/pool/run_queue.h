@@ -102,6 +102,12 @@ class RunQueue {
            listed_.load(std::memory_order_relaxed);
   }
 
+  // About how many entries the queue has, without forks. For a queue that has
+  // no size, it says only whether there is one.
+  int64_t EstimateEntries() const {
+    return default_ != nullptr ? default_->size() : queue_->empty() ? 0 : 1;
+  }
+
   // Drops the stale entries in the list and among the first `limit` of the
   // queue.
   void RemoveStaleEntries(int64_t limit);

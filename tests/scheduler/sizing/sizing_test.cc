@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -59,7 +60,7 @@ struct Model {
     stats.completed = std::llround(finished / runs_per_job);
     now.resumptions = std::llround(finished) - stats.completed;
     if (done > capacity_to_fail) stats.failed += stats.completed - completed;
-    stats.found_full += std::llround(refused);
+    stats.found_full += std::llround(refused / runs_per_job);
     now.time += absl::Seconds(seconds);
     now.busy_time += absl::Seconds(busy * seconds);
     now.cpu_time += absl::Seconds(done * cpu * seconds);
@@ -472,6 +473,56 @@ TEST(Tune, GivesNoCreditForTheRunsOfJobsThatFail) {
   EXPECT_THAT(model.TuneFor(10).back(), AllOf(Ge(12), Le(16)));
 }
 
+// A pool of jobs that never end, each of whose runs takes 10 ms.
+class LastingJobs {
+ public:
+  // `add` may add other events to the statistics of each period.
+  int TuneFrom(int size, const std::function<void(PoolStats&)>& add) {
+    TunerDecision decision = {.to = size};
+    for (int period = 0; period < 80; ++period) {
+      const int busy = std::min(decision.to, kJobs);
+      now_.time += absl::Milliseconds(250);
+      now_.busy_time += busy * absl::Milliseconds(250);
+      now_.resumptions += int64_t{25} * busy;
+      now_.stats.threads = decision.to;
+      now_.stats.active = busy;
+      now_.stats.suspended = now_.queued_resumptions = kJobs - busy;
+      add(now_.stats);
+      TunerStep step =
+          Tune({}, state_, Sized(decision.to, decision.to), now_).value();
+      state_ = std::move(step.state);
+      decision = step.decision;
+    }
+    return decision.best;
+  }
+
+  static constexpr int kJobs = 60;
+
+ private:
+  LoadSnapshot now_;
+  TunerState state_;
+};
+
+TEST(Tune, SeesJobsThatWaitToGoOn) {
+  EXPECT_THAT(LastingJobs().TuneFrom(4, [](PoolStats& /*stats*/) {}),
+              AllOf(Ge(54), Le(120)));
+}
+
+TEST(Tune, DoesNotBlameLastingJobsForAnotherTaskThatFails) {
+  const auto fail_one = [](PoolStats& stats) {
+    ++stats.completed;
+    ++stats.failed;
+  };
+  EXPECT_THAT(LastingJobs().TuneFrom(16, fail_one), AllOf(Ge(54), Le(120)));
+}
+
+TEST(Tune, WeighsARefusedJobByTheRunsThatItWouldHaveHad) {
+  Model model = {.options = Sized(2, 2, /*capacity=*/0),
+                 .rate = 4'000,
+                 .runs_per_job = 200};
+  EXPECT_THAT(model.TuneFor(20).back(), AllOf(Ge(30), Le(66)));
+}
+
 TEST(Tune, GrowsAPoolOfTasksThatTakeSeconds) {
   Model model = {.options = Sized(4, 4), .wait = 4, .clients = 100};
   EXPECT_THAT(model.TuneFor(400).back(), AllOf(Ge(90), Le(200)));
@@ -515,7 +566,11 @@ TEST(MeasureLoad, CountsResumptions) {
   AwaitTrue([&] { return pool.Stats().suspended == 1; });
   EXPECT_OK(pool.Submit(Nothing).Get());
   EXPECT_EQ(pool.MeasureLoad().value().resumptions, 0);
+  pool.Pause();
   EXPECT_TRUE(promise.Set());
+  EXPECT_OK(pool.Execute(Nothing));
+  EXPECT_EQ(pool.MeasureLoad().value().queued_resumptions, 1);
+  pool.Resume();
   EXPECT_OK(job.Get());
   EXPECT_EQ(pool.MeasureLoad().value().resumptions, 1);
 }
