@@ -272,6 +272,49 @@ TEST(FlowUnderCallerRuns, LeavesItsWorkToThePool) {
   EXPECT_EQ(pool.Stats().ran_in_caller, 1);
 }
 
+absl::Status RunNested(const Executor& executor, int depth) {
+  if (depth == 0) return absl::OkStatus();
+  TaskGraph graph;
+  graph.Add("", [&] { return RunNested(executor, depth - 1); });
+  return graph.Run(executor).Get();
+}
+
+TEST_P(EveryParallelPool, NodesWaitForGraphsNestedDeeperThanOneStack) {
+  Rig rig(GetParam(), 1, {.queue_capacity = 10});
+  EXPECT_OK(RunNested(rig.executor, Reps(10'000)));
+}
+
+// Keeps its first task for the test to run, and runs later ones at once, as a
+// loop's `dispatch` does on its own thread.
+struct DispatchingBackend final : ExecutorBackend {
+  absl::Status TryPost(Task& task) override {
+    if (++posts == 1) {
+      first = std::move(task);
+    } else {
+      task();
+    }
+    return absl::OkStatus();
+  }
+
+  int posts = 0;
+  Task first;
+};
+
+TEST(FlowOnABackend, IsCancelledInALaterTurnInsideItsFirstTask) {
+  const auto backend = std::make_shared<DispatchingBackend>();
+  Future<void> run;
+  const auto stage = [&](int /*item*/, const std::stop_token& stop) {
+    if (backend->posts == 1) return;
+    run.Cancel();
+    EXPECT_TRUE(stop.stop_requested());
+  };
+  run = RunPipeline(
+      MakeExecutor(backend), {}, [] { return std::optional(0); },
+      Serial(stage));
+  backend->first();
+  EXPECT_EQ(CodeOf(run.Get()), Code::kCancelled);
+}
+
 TEST(FlowDump, ShowsARunWhoseFirstNodesHaveNotReturned) {
   Gate gate;
   FixedPool<> pool(1);
