@@ -39,7 +39,8 @@ tools/compile_commands.sh
 
 # Most of clang-tidy's time goes on the same headers, so it gets each of these
 # folders as one file.
-merged=(examples/{gateway,gzip,make} flow runtime scheduler sync tests/{flow,policies,random,runtime,sync} tests/scheduler/{parallel,timers})
+merged=(bench/harness examples/{gateway,gzip,make} flow runtime scheduler sync
+  tests/{flow,policies,process,random,runtime,stress,sync} tests/scheduler/{composition,executors,parallel,timers})
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 for folder in "${merged[@]}"; do

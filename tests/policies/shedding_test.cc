@@ -59,6 +59,7 @@ double ShareShed(absl::Duration length, int threads, double load, bool vary) {
 }
 
 TEST(ShedByDelay, ShedsOnlyAnOverloadWhateverTheLengthOfTasks) {
+  if (kEmulated) GTEST_SKIP() << "It is only arithmetic, and takes a minute";
   for (const int micros : {50, 5'000, 200'000, 3'000'000}) {
     for (const int threads : {1, 4, 16, 128}) {
       SCOPED_TRACE(::testing::Message() << micros << " us on " << threads);

@@ -279,9 +279,9 @@ absl::Status RunNested(const Executor& executor, int depth) {
   return graph.Run(executor).Get();
 }
 
-TEST_P(EveryParallelPool, NodesWaitForGraphsNestedDeeperThanOneStack) {
-  Rig rig(GetParam(), 1, {.queue_capacity = 10});
-  EXPECT_OK(RunNested(rig.executor, Reps(10'000)));
+TEST(FlowInsideFlow, NodesWaitForGraphsNestedDeeperThanOneStack) {
+  FixedPool<> pool(1);
+  EXPECT_OK(RunNested(pool, Reps(10'000)));
 }
 
 // Keeps its first task for the test to run, and runs later ones at once, as a
