@@ -69,9 +69,13 @@ TunerDecision SizeSearch::Step(const TunerOptions& options, int size,
   } else {
     NotePeak(now);
     const bool is_in_burst = IsInBurst(options, now);
-    if (!EndStandstill(options, now) && !is_in_burst) Advance(options, now);
+    if (!SkipLateChange(options, now) && !EndStandstill(options, now) &&
+        !is_in_burst) {
+      Advance(options, now);
+    }
   }
   waiting_ = now.waiting;
+  stepped_at_ = now.time;
   return {.from = size,
           .to = size_,
           .reason = reason_,
@@ -96,6 +100,20 @@ bool SizeSearch::IsInBurst(const TunerOptions& options,
   const int64_t drained = waiting_ - now.waiting;
   return 2 * drained > now.ended - ended_ &&
          now.waiting * options.period < drained * kLongestBurst;
+}
+
+// Where many threads crowd the CPUs, reading them all may take seconds. The
+// change of size then comes long after the reading's time, so this interval is
+// mostly the old size's, and that reading is itself rough. Returns whether that
+// has happened, which shows in how late this step is.
+bool SizeSearch::SkipLateChange(const TunerOptions& options, const Usage& now) {
+  constexpr double kErrorOfSlowReading = 0.15;
+  if (!best_ || changed_at_ != stepped_at_ ||
+      now.time - stepped_at_ < 3 * options.period)
+    return false;
+  best_->error = std::max(best_->error, kErrorOfSlowReading);
+  start_ = now;
+  return true;
 }
 
 // Tasks that last for good may take up the whole limit, and may even be waiting

@@ -75,9 +75,11 @@ class SizeSearch {
   void MoveTo(int size, const Usage& now);
   void NotePeak(const Usage& now);
   bool IsInBurst(const TunerOptions& options, const Usage& now) const;
+  bool SkipLateChange(const TunerOptions& options, const Usage& now);
 
   int size_ = 0;  // What the latest step decided.
   std::string reason_;
+  absl::Duration stepped_at_ = {};
   int64_t waiting_ = 0;  // At the latest step.
 
   // The measurement in progress is from `start_`. After a change of size, it

@@ -354,6 +354,23 @@ TEST(Tune, FollowsALoadThatShifts) {
   }
 }
 
+TEST(Tune, DoesNotJudgeASizeByTheTimeBeforeItWasSet) {
+  Model model = {.options = Sized(64, 64), .clients = 1'000};
+  int changes = 0;
+  for (int i = 0; i < 20; ++i) {
+    const TunerStep step =
+        Tune({.ceiling = 64}, model.state, model.options, model.Run(0.25))
+            .value();
+    model.state = step.state;
+    ASSERT_EQ(step.decision.best, 64);
+    if (step.decision.to == step.decision.from) continue;
+    ++changes;
+    model.Run(10);  // The tuner's thread is kept from a CPU.
+    model.options = Sized(step.decision.to, step.decision.to);
+  }
+  EXPECT_GT(changes, 1);
+}
+
 TEST(Tune, KeepsAWaitWithinTheGoal) {
   // Each of 37 clients waits 30 ms for one of 8 threads.
   Model lenient = {.options = Sized(8, 8), .clients = 37};
