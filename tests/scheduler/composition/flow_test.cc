@@ -30,6 +30,22 @@ Future<void> RunTenTimes(bool as_graph, const Executor& executor, F body,
                      Parallel([body](int /*item*/) { return body(); }));
 }
 
+// Runs a flow whose first call is of `body`: a node, or a pipeline's source. A
+// stage would not do, since the time slice may end before it is called.
+template <class F>
+Future<void> RunFirst(bool as_graph, const Executor& executor, F body) {
+  if (as_graph) {
+    TaskGraph graph;
+    graph.Add("", body);
+    return graph.Run(executor);
+  }
+  const auto source = [body](const std::stop_token& stop) {
+    body(stop);
+    return std::optional<int>();
+  };
+  return RunPipeline(executor, {}, source, Serial([](int /*item*/) {}));
+}
+
 TEST_P(EverySite, FlowIsAdmittedOnceAndKeepsItsContext) {
   for (const bool as_graph : {true, false}) {
     Promise<void> promise;
@@ -85,7 +101,8 @@ TEST_P(EveryPool, FlowThatWaitsBehindAnotherCanStillBeShed) {
     ASSERT_OK(rig.executor.Post(gate.Passer()));
     gate.AwaitArrivals(1);
     Future<void> first =
-        RunTenTimes(as_graph, rig.executor, [&] { rig.shedding = true; });
+        RunFirst(as_graph, rig.executor,
+                 [&](const std::stop_token& /*stop*/) { rig.shedding = true; });
     Future<void> second = RunTenTimes(as_graph, rig.executor, Nothing);
     gate.Open();
     EXPECT_OK(first.Get());
@@ -101,7 +118,8 @@ TEST_P(EverySite, FlowBeginsItsWorkBeforeALaterTask) {
     ASSERT_OK(rig.executor.Post(gate.Passer()));
     gate.AwaitArrivals(1);
     Future<void> run =
-        RunTenTimes(as_graph, rig.executor, [&] { begun = true; });
+        RunFirst(as_graph, rig.executor,
+                 [&](const std::stop_token& /*stop*/) { begun = true; });
     Future<void> later = rig.executor.Submit([&] { EXPECT_TRUE(begun); });
     gate.Open();
     EXPECT_OK(Collect(std::move(run), std::move(later)).Get().status());
@@ -112,19 +130,11 @@ TEST_P(EverySite, CancellingAFlowStopsItsFirstBody) {
   for (const bool as_graph : {true, false}) {
     std::atomic<bool> begun = false;
     Rig rig(GetParam(), 1, {.queue_capacity = 2});
-    const auto body = [&](const std::stop_token& stop) {
-      begun = true;
-      AwaitStop(stop);
-    };
-    const auto source = [&](const std::stop_token& stop) {
-      body(stop);
-      return std::optional(0);
-    };
-    TaskGraph graph;
-    graph.Add("", body);
-    Future<void> run = as_graph ? graph.Run(rig.executor)
-                                : RunPipeline(rig.executor, {}, source,
-                                              Serial([](int /*item*/) {}));
+    Future<void> run =
+        RunFirst(as_graph, rig.executor, [&](const std::stop_token& stop) {
+          begun = true;
+          AwaitStop(stop);
+        });
     AwaitTrue([&] { return begun.load(); });
     run.Cancel();
     EXPECT_EQ(CodeOf(run.Get()), Code::kCancelled);
