@@ -62,6 +62,15 @@
 #define DROVER_COMPILER_COUNTS_FRAME_REFERENCES 0
 #endif
 
+// Where the processor has a fused multiply-add, g++ may use it in a loop's
+// scalar remainder and not in its vectorised part. In the body of a loop, this
+// keeps that loop scalar there.
+#if !defined(__clang__) && (defined(__FP_FAST_FMA) || defined(__FP_FAST_FMAF))
+#define DROVER_ROUND_ITERATIONS_ALIKE() __asm__ volatile("")
+#else
+#define DROVER_ROUND_ITERATIONS_ALIKE() static_cast<void>(0)
+#endif
+
 // g++ and MSVC define macros for their sanitizers, and clang has features. A
 // build with a memory checker of its own defines DROVER_CHECKS_MEMORY.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || \

@@ -81,6 +81,34 @@ EXECUTOR_TEST(ReduceKeepsOrderAndUsesInitOnce) {
   });
 }
 
+// Short blocks of integers are folded several at a time, once the call site has
+// proved cheap. Here the first five blocks have four items and the rest three.
+EXECUTOR_TEST(ReduceOfIntegersKeepsOrderAndErrors) {
+  constexpr int64_t kCount = 128 * 3 + 5;
+  // A value is the function ax + b, with a in its upper half.
+  const auto compose = [](uint64_t f, uint64_t g) {
+    const uint64_t a = g >> 32;
+    return (a * (f >> 32) << 32) | static_cast<uint32_t>(a * f + g);
+  };
+  const auto item = [](int64_t i) {
+    return uint64_t{3} << 32 | static_cast<uint64_t>(i);
+  };
+  uint64_t expected = item(7);
+  for (int64_t i = 0; i < kCount; ++i) expected = compose(expected, item(i));
+  subject.AtEachSize([&](Pool& pool, int /*threads*/) {
+    for (int64_t bad = -10; bad < 40; ++bad) {
+      const absl::StatusOr<uint64_t> result =
+          ParallelReduce(pool, 0, kCount, item(7), compose,
+                         [&](int64_t i) -> absl::StatusOr<uint64_t> {
+                           if (i == bad) return absl::DataLossError("bad");
+                           return item(i);
+                         });
+      EXPECT_EQ(result, bad < 0 ? absl::StatusOr<uint64_t>(expected)
+                                : absl::DataLossError("bad"));
+    }
+  });
+}
+
 EXECUTOR_TEST(SortMatchesStdSort) {
   ForSeededKeys(subject, [](Pool& pool, std::vector<int> keys) {
     std::vector<std::unique_ptr<int>> boxes;
