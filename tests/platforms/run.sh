@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
 # Cross-builds Drover through CMake, and runs what can be run. Arguments pick
 # cases. Needs a conda tool, and the Debian packages that .ci/run lists. The exit
-# status is the number of cases that failed.
+# status is the number of cases that failed. With --build-only first, nothing
+# is run, and a later call finds the programs built.
 # shellcheck disable=SC2329 # The cases are called by name.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source tools/provision.sh
 source tests/tools/expect.sh
+
+build_only=false
+if [[ ${1-} == --build-only ]]; then build_only=true && shift; fi
 
 zig=$(zig_env)/bin/zig abseil=$(tools/abseil_source.sh) boost=$(libraries_env)/include/boost
 builds=$cache/platforms-$(digest "$PWD")
@@ -31,10 +35,14 @@ with_zig() {
   configure "$1" "${2%%-*}" -DCMAKE_CXX_COMPILER="$builds/$2-c++" -DCMAKE_AR="$builds/$2-ar" -DCMAKE_RANLIB="$builds/$2-ranlib"
 }
 
+# run_main EMULATOR SUFFIX
+run_main() { $build_only || expect_output "The answer is 42" "$1" "$build/consumer/main$2"; }
+
 # run_all EMULATOR SUFFIX [GTEST_FLAG]
 run_all() {
   cmake --build "$build" --target main behaviour random -- -k 0
-  expect_output "The answer is 42" "$1" "$build/consumer/main$2"
+  if $build_only; then return; fi
+  run_main "$1" "$2"
   # The tests mostly keep one CPU busy or none, so they run in shards.
   seq 0 3 | GTEST_TOTAL_SHARDS=4 xargs -P 4 -I {} env GTEST_SHARD_INDEX={} \
     timeout 600 "$1" "$build/behaviour$2" --gtest_brief=1 "${@:3}"
@@ -55,7 +63,7 @@ aarch64_musl() {
 windows_mingw() {
   configure Windows x86_64 -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix -DCMAKE_EXE_LINKER_FLAGS=-static
   cmake --build "$build"
-  expect_output "The answer is 42" wine "$build/consumer/main.exe"
+  run_main wine .exe
 }
 
 macos() { with_zig Darwin aarch64-macos && cmake --build "$build" ; }
@@ -63,7 +71,7 @@ macos() { with_zig Darwin aarch64-macos && cmake --build "$build" ; }
 x86() {
   configure Linux i686 -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS="-m32 -idirafter /usr/include/x86_64-linux-gnu"
   cmake --build "$build"
-  expect_output "The answer is 42" qemu-i386 "$build/consumer/main"
+  run_main qemu-i386 ""
 }
 
 (($# > 0)) || set -- windows windows_mingw aarch64_musl macos x86
