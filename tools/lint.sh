@@ -44,7 +44,8 @@ merged=(bench/harness examples/{gateway,gzip,make} flow runtime scheduler sync
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 for folder in "${merged[@]}"; do
-  files "$folder/*.cc" ':!*/os/*/*' | sed 's|.*|#include "&"  // NOLINT|' >"$work/${folder//\//_}.cc"
+  # grep fails if it leaves nothing, so no folder can pass unchecked.
+  files "$folder/*.cc" | grep -v '/os/.*/' | sed 's|.*|#include "&"  // NOLINT|' >"$work/${folder//\//_}.cc"
 done
 { ls "$work"/*.cc && files '*/os/*/*.cc' && files '*.cc' "${merged[@]/#/:!}" ':!tests/tools/misuse*'; } |
   xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p . --config-file=.clang-tidy

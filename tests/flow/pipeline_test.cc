@@ -211,7 +211,7 @@ class RandomPipeline {
   Spec PickSpec() { return {static_cast<Kind>(Pick(3)), 2 + Pick(20)}; }
 
   template <class F>
-  decltype(Parallel(std::declval<F>())) Stage(size_t stage, F f) const {
+  decltype(Parallel(std::declval<F>())) Stage(size_t stage, const F& f) const {
     if (specs_[stage].kind == kParallel) return Parallel(f);
     return specs_[stage].kind == kSerial ? Serial(f) : InOrder(f);
   }

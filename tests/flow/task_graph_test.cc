@@ -267,6 +267,7 @@ class RandomGraph {
   // A node that has not succeeded has the value zero.
   std::vector<uint64_t> TakeValues() {
     std::vector<uint64_t> values;
+    values.reserve(nodes_.size());
     for (Spec& spec : nodes_) values.push_back(std::exchange(spec.value, 0));
     return values;
   }

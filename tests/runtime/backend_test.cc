@@ -84,6 +84,7 @@ TEST_F(Backend, FullLoopLosesNoResumptionAndKeepsPostedTasksInOrder) {
   Make(1);
   std::vector<Promise<void>> replies(50);
   std::vector<Future<bool>> jobs;
+  jobs.reserve(replies.size());
   for (Promise<void>& reply : replies) {
     jobs.push_back(SubmitIsOnAfter(executor_, reply.GetFuture()));
     loop_->RunUntilEmpty();
@@ -120,6 +121,7 @@ TEST_F(Backend, LoopThatStopsEndsEveryTaskAndJobWithAnError) {
   int destroyed = 0;
   std::vector<Promise<void>> replies(4);
   std::vector<Future<bool>> jobs;
+  jobs.reserve(replies.size());
   for (Promise<void>& reply : replies) {
     jobs.push_back(SubmitIsOnAfter(
         jobs.size() % 2 == 0 ? executor_ : Executor(strand), reply.GetFuture(),

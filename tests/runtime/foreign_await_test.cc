@@ -47,10 +47,11 @@ TEST_F(OnReady, GetsEveryKindOfResultOnceAndOutsideAnyTask) {
 
 TEST_F(OnReady, ItsOwnErrorIsReportedAndItsCapturesAreDestroyed) {
   bool destroyed = false;
-  After(1, 0).OnReady([held = OnDestruction([&] { destroyed = true; })](auto) {
-    throw std::runtime_error("callback");
-  });
-  After(2, Error("passed on")).OnReady([](auto result) {
+  After(1, 0).OnReady(
+      [held = OnDestruction([&] { destroyed = true; })](const auto&) {
+        throw std::runtime_error("callback");
+      });
+  After(2, Error("passed on")).OnReady([](const auto& result) {
     return result.status();
   });
   Advance(2);

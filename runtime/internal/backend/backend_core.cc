@@ -87,6 +87,7 @@ BackendCore::~BackendCore() {
   if (WaitBoard* const board = board_) board->Release();
   if (in_entry_of != this || backend_->can_be_destroyed_by_own_task()) return;
   // If no thread can be started, leaking the backend is the lesser evil.
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): no caller to tell.
   auto* const owner = new std::shared_ptr(std::move(backend_));
   Thread::Start(ThreadSpec::LikeThisThread(),
                 [owner](const absl::Status& /*setup*/) { delete owner; })

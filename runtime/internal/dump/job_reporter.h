@@ -42,9 +42,9 @@ class JobReporter {
   bool IsJob(Index node) const;
   std::string TitleOfOwner(Index node) const;
 
-  // The step for `node`, with no depth. Its `what` is empty if there is none.
-  SuspendedJob::Wait StepFor(Index node) const;
-  bool LeadsOn(Index node) const;
+  // The step for a node, with no depth. Its `what` is empty if there is none.
+  SuspendedJob::Wait StepFor(Index index) const;
+  bool LeadsOn(Index index) const;
   void AddWaits(Index node, int depth, std::unordered_set<Index>& seen,
                 Waits& waits) const;
 

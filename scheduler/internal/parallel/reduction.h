@@ -124,7 +124,7 @@ class Reduction {
       if (!status.ok()) return status;
     }
     // In a local variable, the sum can stay in a register.
-    T local = *std::move(sum);
+    T local = std::move(*sum);
     for (int64_t i = from; i < to; ++i) {
       if constexpr (!std::is_integral_v<T>) DROVER_ROUND_ITERATIONS_ALIKE();
       if (absl::Status status = Add(local, i); !status.ok()) return status;
