@@ -9,14 +9,6 @@
 
 namespace drover {
 
-absl::Status Executor::Execute(Task task, TaskOptions options) const {
-  if (!task) return internal::EmptyTaskError();
-  internal::TaskMetadata& metadata = internal::AttachMetadata(task);
-  metadata.context = core_->CaptureContext();
-  core_->SetOptions(metadata, std::move(options));
-  return core_->Submit(task, internal::SubmitMode::kExecute);
-}
-
 absl::Status Executor::Post(Task task, const TaskInfo& info) const {
   if (!task) return internal::EmptyTaskError();
   internal::TaskMetadata& metadata = internal::AttachMetadata(task);

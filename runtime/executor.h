@@ -97,7 +97,9 @@ class Executor {
   }
 
   // Execute and Submit for a task with options.
-  absl::Status Execute(Task task, TaskOptions options) const;
+  absl::Status Execute(Task task, TaskOptions options) const {
+    return internal::ExecuteWithOptions(*core_, task, std::move(options));
+  }
 
   template <class F>
   auto Submit(F&& f, TaskOptions options) const {

@@ -5,8 +5,8 @@
 //                 .timeout = absl::Milliseconds(100),
 //                 .on_drop = [reply](auto& why) { reply->Fail(why); }});
 //
-// A task with options costs an allocation. Tasks without options pay nothing
-// for the feature.
+// A task with options costs an allocation, and a second if it has a time limit
+// or on_drop. Tasks without options pay nothing for the feature.
 
 #ifndef DROVER_RUNTIME_TASK_OPTIONS_H_
 #define DROVER_RUNTIME_TASK_OPTIONS_H_

@@ -43,14 +43,15 @@ class Pool {
 
   // --- Submitting: see Executor ---
 
-  // This does not call the handle's, which would move the task once more.
+  // These do not call the handle's, which would move the task once more.
   absl::Status Execute(Task task) {
     return internal::ExecutorAccess::Core(executor_)->Submit(
         task, internal::SubmitMode::kExecute);
   }
 
   absl::Status Execute(Task task, TaskOptions options) {
-    return executor_.Execute(std::move(task), std::move(options));
+    return internal::ExecuteWithOptions(
+        *internal::ExecutorAccess::Core(executor_), task, std::move(options));
   }
 
   template <internal::NoTask F>

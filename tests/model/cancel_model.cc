@@ -255,7 +255,8 @@ struct StaleEntry : Model<StaleEntry, 3> {
 
   void TryRun(const internal::ExecutorCore& executor) {
     const bool any_home = Mutated(Fault::kSkip, "look at the home");
-    if (!word.Dequeue(any_home ? word.home() : &executor, /*claim=*/true)) {
+    if (!word.Dequeue(any_home ? word.home() : &executor, /*claim=*/true)
+             .queued()) {
       return;
     }
     RL_ASSERT(runs.Get() == (&executor == &first ? 0 : 1));

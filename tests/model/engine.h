@@ -260,15 +260,15 @@ inline void Executor::RunAwaited(Future& future) { Run(*future.Share()); }
 
 inline void Executor::Run(Future& future) {
   const auto before = future.word.Dequeue(this, /*claim=*/true);
-  if (!before) return future.DropRef();
-  const bool runs = before->resumable() || !before->claimed();
-  RL_ASSERT(before->resumable() || !(runs && future.prevented));
+  if (!before.queued()) return future.DropRef();
+  const bool runs = before.resumable() || !before.claimed();
+  RL_ASSERT(before.resumable() || !(runs && future.prevented));
   FreeRoom(future);
   runs ? future.Run() : future.DropRef();
 }
 
 inline void Executor::RemoveCancelled(Future& future) {
-  if (future.word.Dequeue(this, /*claim=*/false)) FreeRoom(future);
+  if (future.word.Dequeue(this, /*claim=*/false).queued()) FreeRoom(future);
 }
 
 inline void Executor::FreeRoom(Future& future) {

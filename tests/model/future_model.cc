@@ -119,7 +119,9 @@ struct Periodic : Model<Periodic, 2> {
     for (int run = 0; run < 3; ++run) {
       word.Enqueue(&pool, /*takes_room=*/true);
       const bool was_cancelled = cancelled;
-      if (word.Dequeue(&pool, /*claim=*/true).value().claimed()) return;
+      const auto before = word.Dequeue(&pool, /*claim=*/true);
+      RL_ASSERT(before.queued());
+      if (before.claimed()) return;
       RL_ASSERT(!was_cancelled);
       callable.Set(run);
       if (!word.Unclaim()) return Settle();

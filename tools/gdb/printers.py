@@ -242,7 +242,7 @@ def describe_future(core: gdb.Value) -> str:
             parts.append("cancelled")
     if address := int(load(core["metadata_"])):
         metadata = at(address, named_type("drover::internal::TaskMetadata"))
-        if name := string_at(int(metadata["options"]["name"].address)):
+        if name := string_at(int(metadata["name"].address)):
             parts.append(f"name {quote(name)}")
     driver = (
         where["driver_"] if where is not None and load(where["has_driver_"]) else None

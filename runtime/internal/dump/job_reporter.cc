@@ -33,7 +33,7 @@ FutureCore::Inputs FuturesOf(const std::vector<ListedJob>& jobs) {
 
 absl::string_view NameOf(const FutureCore& future) {
   const TaskMetadata* const metadata = future.metadata();
-  return metadata != nullptr ? metadata->options.name : absl::string_view();
+  return metadata != nullptr ? metadata->name : absl::string_view();
 }
 
 std::string WithName(std::string text, absl::string_view name) {

@@ -59,9 +59,7 @@ void Continuation::Advance(FutureCore& input, SubmitMode mode) {
     Settle(PassOn(input));
     Publish();
   } else {
-    if (metadata() != nullptr && metadata()->has_timeout()) {
-      metadata()->StartTimeout(*executor, executor->Clock());
-    }
+    if (metadata() != nullptr) metadata()->StartTimeout(*executor);
     Task task = TaskAccess::ForFuture(this);
     // If the executor refuses the task, the error goes to this future.
     executor->Submit(task, mode).IgnoreError();

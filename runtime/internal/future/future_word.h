@@ -27,7 +27,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "drover/runtime/internal/os/compiler.h"
@@ -177,15 +176,15 @@ class FutureWord {
   }
 
   // Clears the queued flag, and claims the future if `claim` and nobody else
-  // has. A resumable future stops waiting too. Returns nothing if the future is
-  // not queued on `home`.
-  std::optional<Snapshot> Dequeue(const ExecutorCore* home, bool claim) {
+  // has. A resumable future stops waiting too. If the future is not queued on
+  // `home`, nothing changes, and the result is not queued().
+  Snapshot Dequeue(const ExecutorCore* home, bool claim) {
     Backoff backoff;
     for (uint64_t bits = word_.load(std::memory_order_seq_cst);;) {
       // If the future has left a queue since `bits` was read, the kLaps count
       // has changed and the exchange fails. So a successful exchange proves
       // that `home` was still the right executor.
-      if ((bits & kQueued) == 0 || this->home() != home) return std::nullopt;
+      if ((bits & kQueued) == 0 || this->home() != home) return Snapshot(0);
       if ((bits & kLocked) != 0) {
         backoff.Wait();
         bits = word_.load(std::memory_order_seq_cst);

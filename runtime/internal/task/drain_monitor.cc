@@ -34,10 +34,9 @@ std::string DescribeJobs(const FutureCore::Inputs& jobs) {
   for (const Ref<FutureCore>& job : jobs) {
     const TaskMetadata* const metadata = job->metadata();
     const std::string clause =
-        metadata == nullptr || metadata->options.name.empty()
+        metadata == nullptr || metadata->name.empty()
             ? "; an unnamed job has not ended"
-            : absl::StrCat("; job \"",
-                           absl::Utf8SafeCEscape(metadata->options.name),
+            : absl::StrCat("; job \"", absl::Utf8SafeCEscape(metadata->name),
                            "\" has not ended");
     // A job is listed once for itself, and once for each of its coroutines.
     if (!absl::StrContains(text, clause)) text += clause;

@@ -6,7 +6,6 @@
 
 #include "absl/status/status.h"
 #include "absl/time/clock.h"
-#include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -21,14 +20,14 @@ Ref<FutureCore> ExecutorCore::RunOnSpareThread(FutureCore& /*future*/,
 absl::Time ExecutorCore::WallClock() const { return absl::Now(); }
 
 MetadataPtr ExecutorCore::NewMetadata(TaskOptions&& options) {
-  MetadataPtr metadata = MakeMetadata();
-  SetOptions(*metadata, std::move(options));
+  MetadataPtr metadata = NewMetadataForLater(std::move(options));
+  metadata->StartTimeout(*this);
   return metadata;
 }
 
 MetadataPtr ExecutorCore::NewMetadataForLater(TaskOptions&& options) {
   MetadataPtr metadata = MakeMetadata();
-  SetOptionsForLater(*metadata, std::move(options));
+  metadata->SetOptions(std::move(options), *this);
   return metadata;
 }
 
@@ -42,21 +41,6 @@ Context ExecutorCore::CaptureContext() const {
   if (hooks() == nullptr) return {};
   std::any value = hooks()->capture();
   return {hooks()->NewReference(), std::move(value)};
-}
-
-void ExecutorCore::SetOptions(TaskMetadata& metadata, TaskOptions&& options) {
-  SetOptionsForLater(metadata, std::move(options));
-  if (metadata.has_timeout()) metadata.StartTimeout(*this, Clock());
-}
-
-void ExecutorCore::SetOptionsForLater(TaskMetadata& metadata,
-                                      TaskOptions&& options) {
-  if (options.deadline != absl::InfiniteFuture()) {
-    const absl::Duration left = options.deadline - WallClock();
-    metadata.deadline = After(Clock(), ToNanos(left));
-  }
-  if (options.on_drop) metadata.reporter = Ref<ExecutorCore>::Share(this);
-  metadata.options = std::move(options);
 }
 
 void ExecutorCore::RequireMetadata(const ContextHooks& hooks) {

@@ -29,7 +29,7 @@ struct Context;
 class FutureCore;
 class JobList;
 class JobRecord;
-struct TaskMetadata;
+class TaskMetadata;
 class WaitBoard;
 
 struct MetadataDeleter {
@@ -183,9 +183,8 @@ class ExecutorCore : public ErrorSink {
   // The same for a task that is submitted later, with StartTimeout.
   MetadataPtr NewMetadataForLater(TaskOptions&& options);
 
-  // The two halves of NewMetadata, for metadata that already has a place.
+  // The calling thread's context, or an empty one if there are no hooks.
   Context CaptureContext() const;
-  void SetOptions(TaskMetadata& metadata, TaskOptions&& options);
 
  protected:
   explicit ExecutorCore(bool serial) : serial_(serial) {}
@@ -200,7 +199,6 @@ class ExecutorCore : public ErrorSink {
 
  private:
   MetadataPtr MakeMetadata() const;
-  void SetOptionsForLater(TaskMetadata& metadata, TaskOptions&& options);
 
   const bool serial_;
   bool needs_metadata_ = false;

@@ -50,9 +50,9 @@ class NamingSink final : public ErrorSink {
 // Wraps `sink` so that it adds the task's name to errors. If memory runs out,
 // errors are reported without the name.
 Ref<ErrorSink> WithName(Ref<ErrorSink> sink, const TaskMetadata* metadata) {
-  if (metadata == nullptr || metadata->options.name.empty()) return sink;
+  if (metadata == nullptr || metadata->name.empty()) return sink;
   TryAllocate([&] {
-    sink = Ref<ErrorSink>::Adopt(new NamingSink(sink, metadata->options.name));
+    sink = Ref<ErrorSink>::Adopt(new NamingSink(sink, metadata->name));
   });
   return sink;
 }

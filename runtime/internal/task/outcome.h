@@ -13,7 +13,7 @@
 namespace drover::internal {
 
 class ExecutorCore;
-struct TaskMetadata;
+class TaskMetadata;
 
 // The payload in which a reported error carries its task's name.
 inline constexpr absl::string_view kTaskNameUrl = "drover/task_name";

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "drover/runtime/internal/future/future_state.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/task_metadata.h"
 
@@ -24,7 +25,7 @@ class TaskCarrierWithMetadata final : public TaskCarrier {
   explicit TaskCarrierWithMetadata(Task&& task) : TaskCarrier(std::move(task)) {
     set_metadata(MetadataPtr(&embedded_));
   }
-  ~TaskCarrierWithMetadata() override { set_metadata(nullptr); }
+  DROVER_FLATTEN ~TaskCarrierWithMetadata() override { set_metadata(nullptr); }
 
  private:
   TaskMetadata embedded_;
@@ -120,9 +121,8 @@ std::optional<bool> DequeueUnclaimed(Task& entry, const ExecutorCore* home,
   FutureCore* const future = TaskAccess::FutureOf(entry);
   if (future == nullptr) return plain_takes_room;
   if (!IsResumption(entry)) {
-    if (const auto before = future->word().Dequeue(home, /*claim=*/false)) {
-      return before->takes_room();
-    }
+    const auto before = future->word().Dequeue(home, /*claim=*/false);
+    if (before.queued()) return before.takes_room();
   }
   DropStaleEntry(entry);
   return std::nullopt;
@@ -139,6 +139,17 @@ bool HandBack(Task& task, std::vector<Task>& tasks) {
   }
   tasks.push_back(std::move(task));
   return true;
+}
+
+DROVER_FLATTEN absl::Status ExecuteWithOptions(ExecutorCore& executor,
+                                               Task& task,
+                                               TaskOptions&& options) {
+  if (!task) return EmptyTaskError();
+  TaskMetadata& metadata = AttachMetadata(task);
+  if (executor.hooks() != nullptr) metadata.context = executor.CaptureContext();
+  metadata.SetOptions(std::move(options), executor);
+  metadata.StartTimeout(executor);
+  return executor.Submit(task, SubmitMode::kExecute);
 }
 
 absl::Status PostTo(ExecutorCore& executor, Task& task) {

@@ -128,13 +128,12 @@ struct Dequeued {
 
   // Takes `future` out of turn, which leaves a stale entry in the queue.
   static Dequeued Claim(Ref<FutureCore> future, const ExecutorCore* home) {
-    const std::optional<FutureWord::Snapshot> before =
-        future->word().Dequeue(home, /*claim=*/true);
-    if (!before) return {Kind::kStale, std::move(future)};
-    return {before->resumable() ? Kind::kResumed
-            : before->claimed() ? Kind::kCancelled
-                                : Kind::kClaimed,
-            std::move(future), before->takes_room()};
+    const auto before = future->word().Dequeue(home, /*claim=*/true);
+    if (!before.queued()) return {Kind::kStale, std::move(future)};
+    return {before.resumable() ? Kind::kResumed
+            : before.claimed() ? Kind::kCancelled
+                               : Kind::kClaimed,
+            std::move(future), before.takes_room()};
   }
 
   Kind kind;
@@ -199,6 +198,10 @@ std::optional<bool> DequeueUnclaimed(Task& entry, const ExecutorCore* home,
 // Adds `task`, which has left its queue, to `tasks`. Returns false, having
 // cancelled it, if it is not the user's to run.
 bool HandBack(Task& task, std::vector<Task>& tasks);
+
+// Executor::Execute for a task with options.
+absl::Status ExecuteWithOptions(ExecutorCore& executor, Task& task,
+                                TaskOptions&& options);
 
 // Executor::Post.
 absl::Status PostTo(ExecutorCore& executor, Task& task);

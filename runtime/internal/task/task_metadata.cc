@@ -1,6 +1,7 @@
 #include "drover/runtime/internal/task/task_metadata.h"
 
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -23,25 +24,43 @@ void TaskMetadata::InheritFrom(const TaskMetadata& parent) {
 }
 
 void TaskMetadata::SetInfo(const TaskInfo& info) {
-  options.name = std::string(info.name);
-  options.deadline = info.deadline;
-  options.priority = info.priority;
-  options.tag = info.tag;
+  name = std::string(info.name);
+  priority = info.priority;
+  tag = info.tag;
+  if (info.deadline == absl::InfiniteFuture()) return;
+  if (!limits_) limits_ = std::make_unique<Limits>();
+  limits_->wall_deadline = info.deadline;
 }
 
-void TaskMetadata::StartTimeout(const ExecutorCore& executor, Nanos time) {
-  if (!has_timeout()) return;
+void TaskMetadata::SetLimits(TaskOptions& options, ExecutorCore& executor) {
+  limits_ = std::make_unique<Limits>();
+  limits_->wall_deadline = options.deadline;
+  limits_->timeout = options.timeout;
+  limits_->max_wait = options.max_wait;
+  if (options.on_drop) {
+    limits_->reporter = Ref<ExecutorCore>::Share(&executor);
+    limits_->on_drop = std::move(options.on_drop);
+  }
+  if (options.deadline != absl::InfiniteFuture()) {
+    const absl::Duration left = options.deadline - executor.WallClock();
+    deadline = After(executor.Clock(), ToNanos(left));
+  }
+}
+
+void TaskMetadata::ApplyTimeout(const ExecutorCore& executor, Nanos due) {
   const absl::Duration timeout =
-      std::exchange(options.timeout, absl::InfiniteDuration());
-  deadline = std::min(deadline, After(time, ToNanos(timeout)));
-  const absl::Duration since = absl::Nanoseconds(executor.Clock() - time);
-  options.deadline =
-      std::min(options.deadline, executor.WallClock() - since + timeout);
+      std::exchange(limits_->timeout, absl::InfiniteDuration());
+  const Nanos now = executor.Clock();
+  const Nanos submitted = std::min(now, due);
+  deadline = std::min(deadline, After(submitted, ToNanos(timeout)));
+  const absl::Duration since = absl::Nanoseconds(now - submitted);
+  limits_->wall_deadline =
+      std::min(limits_->wall_deadline, executor.WallClock() - since + timeout);
 }
 
 void TaskMetadata::ReleaseOnDrop(const absl::Status& outcome) {
-  const Ref<ExecutorCore> host = std::move(reporter);
-  auto on_drop = std::exchange(options.on_drop, nullptr);
+  const Ref<ExecutorCore> host = std::move(limits_->reporter);
+  auto on_drop = std::exchange(limits_->on_drop, nullptr);
   if (started || refused) return;
   const absl::Status reason =
       outcome.ok() ? absl::CancelledError("there was no error to recover from")

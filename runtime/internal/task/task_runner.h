@@ -93,7 +93,7 @@ class TaskRunner {
       // Another core has written these, and their misses should overlap.
       PrefetchAll(&task, sizeof(TaskCarrier));
       PrefetchAll(metadata, sizeof(TaskMetadata));
-      if (task.Expired(executor)) [[unlikely]] {
+      if (metadata->deadline != kNever && task.Expired(executor)) [[unlikely]] {
         return Drop(host_, task, room,
                     {DropReason::Kind::kExpired, ExpiredError()});
       }

@@ -20,7 +20,7 @@ class FutureCore;
 class Hold;
 class IndexLease;
 class RunScope;
-struct TaskMetadata;
+class TaskMetadata;
 class WaitBoard;
 
 struct ThreadContext {

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/string_view.h"
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/sync/spin_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
@@ -24,28 +26,24 @@ class CurrentTask {
     thread_id_ = thread_id;
   }
 
-  // `name` may be null. Otherwise it must live until End, whose lock waits for
-  // any Look that is copying it.
-  void Begin(const std::string* name, Nanos start) {
-    name_ = name;
-    // Release: publishes `name_` to the acquire in Look.
-    start_.store(start, std::memory_order_release);
+  // Tasks in a row often have the same name, and then take no lock. The lock
+  // also keeps Look from pairing one task's name with another's start.
+  void Begin(absl::string_view name, Nanos start) {
+    if (name != name_) Rename(name);
+    start_.store(start, std::memory_order_relaxed);
   }
-  void End() {
-    const std::lock_guard lock(lock_);
-    start_.store(kNever, std::memory_order_relaxed);
-  }
+  void End() { start_.store(kNever, std::memory_order_relaxed); }
 
   // Describes the task of a busy worker. `step` is its Worker::steps, which
   // shows whether this is still the task that the previous call saw.
   RunningTask Look(int64_t step) {
     const std::lock_guard lock(lock_);
-    const Nanos start = start_.load(std::memory_order_acquire);
+    const Nanos start = start_.load(std::memory_order_relaxed);
     const Nanos now = Now();
     if (std::exchange(seen_step_, step) != step) first_seen_ = now;
     const bool exact = start != kNever;
     return {
-        .name = exact && name_ != nullptr ? *name_ : "",
+        .name = exact ? name_ : "",
         .worker = worker_,
         .thread_id = thread_id_,
         .running_for = absl::Nanoseconds(now - (exact ? start : first_seen_)),
@@ -54,11 +52,17 @@ class CurrentTask {
   }
 
  private:
+  void Rename(absl::string_view name) {
+    const std::lock_guard lock(lock_);
+    if (!TryAllocate([&] { name_.assign(name.data(), name.size()); }))
+      name_.clear();
+  }
+
   SpinLock lock_;
   int worker_ = 0;
   int thread_id_ = 0;
   Atomic<Nanos> start_{kNever};
-  const std::string* name_ = nullptr;  // Valid unless `start_` is kNever.
+  std::string name_;  // That of the latest task that was timed.
   int64_t seen_step_ = -1;
   Nanos first_seen_ = 0;
 };

@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/os/cpu_quota.h"
 #include "drover/runtime/internal/os/cpu_usage.h"
@@ -26,8 +27,8 @@ namespace drover::internal {
 RunResult PoolMonitor::RunTimed(Worker& worker, Sample sample,
                                 const TaskMetadata* metadata,
                                 absl::FunctionRef<RunResult()> run) const {
-  const std::string* const name =
-      metadata != nullptr ? &metadata->options.name : nullptr;
+  const absl::string_view name =
+      metadata != nullptr ? metadata->name : absl::string_view();
   const PoolOptions& options = pool_.options.initial();
   const bool is_own_sample = worker.runs_to_time > 0;
   if (is_own_sample) --worker.runs_to_time;
@@ -57,9 +58,7 @@ RunResult PoolMonitor::RunTimed(Worker& worker, Sample sample,
   }
   if (options.trace != nullptr) {
     TryAllocate([&] {
-      options.trace->Add(options.name,
-                         name != nullptr ? absl::string_view(*name) : "",
-                         worker.thread_id, start, end);
+      options.trace->Add(options.name, name, worker.thread_id, start, end);
     });
   }
   return result;

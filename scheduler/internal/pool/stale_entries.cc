@@ -8,9 +8,9 @@ namespace drover::internal {
 
 void StaleEntries::RemoveCancelled(FutureCore& task) {
   if (pool_.forked()) return;
-  if (const auto before =
-          task.word().Dequeue(&pool_.executor, /*claim=*/false)) {
-    OnTaskDropped(pool_.counters.cancelled, before->takes_room());
+  const auto before = task.word().Dequeue(&pool_.executor, /*claim=*/false);
+  if (before.queued()) {
+    OnTaskDropped(pool_.counters.cancelled, before.takes_room());
   }
 }
 

@@ -94,7 +94,7 @@ DROVER_NOINLINE void TaskIntake::Prepare(Task& task, SubmitMode mode) {
   if (metadata == nullptr || !pool_.policies.should_shed) return;
   const bool sheddable = !metadata->continues && !IsContinuation(mode) &&
                          mode != SubmitMode::kPost &&
-                         metadata->options.priority != Priority::kHigh;
+                         metadata->priority != Priority::kHigh;
   metadata->sheddable_since = sheddable ? this_thread.clock.Read() : kNever;
 }
 
@@ -225,7 +225,7 @@ std::optional<RoomWait> TaskIntake::PlanWait(const CapacityLimit& limit,
   if (for_a_task) wait.ahead = pool_.options.limits().capacity();
   if (const TaskMetadata* metadata = TaskAccess::MetadataOf(task)) {
     wait.deadline =
-        std::min(metadata->deadline, DeadlineIn(metadata->options.max_wait));
+        std::min(metadata->deadline, DeadlineIn(metadata->max_wait()));
   }
   return LeaveAThreadForTimers(wait);
 }

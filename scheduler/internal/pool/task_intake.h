@@ -179,7 +179,7 @@ inline bool TaskIntake::Push(Task& task, RunQueue& run_queue) {
   }
   FutureCore* const future = TaskAccess::FutureOf(task);
   if (future == nullptr ||
-      future->word().Dequeue(&pool_.executor, /*claim=*/false)) {
+      future->word().Dequeue(&pool_.executor, /*claim=*/false).queued()) {
     return false;
   }
   DropStaleEntry(task);  // A waiter or a canceller took it.

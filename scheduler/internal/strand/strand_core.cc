@@ -254,7 +254,8 @@ bool StrandCore::Withdraw(Task& first, const AdmissionTask& admission) {
   const MutexLock lock(mutex_);
   if (front_awaits_ != &admission) return false;
   FutureCore* const future = TaskAccess::FutureOf(tasks_.front());
-  if (future != nullptr && !future->word().Dequeue(this, /*claim=*/false)) {
+  if (future != nullptr &&
+      !future->word().Dequeue(this, /*claim=*/false).queued()) {
     return false;
   }
   first = Pop();
