@@ -37,6 +37,7 @@
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_state.h"
 #include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/task_options.h"
 
@@ -145,8 +146,9 @@ class Future {
     return *this;
   }
 
-  ~Future() {
-    if (has_result()) core_->Abandon();
+  // This is small enough to inline everywhere, and then vanishes after a move.
+  DROVER_INLINE_WHOLE ~Future() {
+    if (core_) core_.release()->ReleaseReader();
   }
 
   // Waits for the result and moves it out. A second call is

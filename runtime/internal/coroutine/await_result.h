@@ -129,7 +129,7 @@ class AwaitResult : public absl::StatusOr<T> {
   AwaitResult& operator=(AwaitResult&&) = default;
   using Base::operator=;
 
-  DROVER_ALWAYS_INLINE ~AwaitResult() {
+  DROVER_INLINE_WHOLE ~AwaitResult() {
     if (error_.unseen()) ReportUnseen();
   }
 

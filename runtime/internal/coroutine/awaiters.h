@@ -264,15 +264,18 @@ struct CoroutinePromise : PromiseBase<T> {
   DROVER_ALWAYS_INLINE ~CoroutinePromise() = default;
 
   DROVER_ALWAYS_INLINE void return_value(absl::StatusOr<T> result) {
-    if (!result.ok()) {
-      this->status_ = std::move(result).status();
-    } else {
-      if (this->core_->has_driver() &&
-          this->core_->driver().has_inner_errors()) {
-        this->core_->driver().NoteReturned(ErrorsIn(result));
-      }
-      this->core_->value_.emplace(*std::move(result));
+    if (result.ok()) return return_value(*std::move(result));
+    this->status_ = std::move(result).status();
+  }
+
+  // This takes only an rvalue of the very type, and converts nothing.
+  template <std::same_as<T> Value>
+  DROVER_ALWAYS_INLINE void return_value(Value&& value) {
+    if (this->core_->has_driver() && this->core_->driver().has_inner_errors())
+        [[unlikely]] {
+      this->core_->driver().NoteReturned(ErrorsIn(value));
     }
+    this->core_->value_.emplace(std::forward<Value>(value));
   }
 
   // After `co_return co_await future`, the value is as unread as it was before.

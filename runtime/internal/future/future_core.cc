@@ -67,6 +67,13 @@ bool FutureCore::ListenTo(Ref<FutureCore> input, InputSlot& slot,
   return awaited.Listen(listener, ListenerRef::kKept);
 }
 
+void FutureCore::ReleaseReader() {
+  if (!read()) [[unlikely]] {
+    Abandon();
+  }
+  DropRef();
+}
+
 void FutureCore::DiscardResult() {
   if (!outcome_.sink) return DestroyValue(nullptr);
   const Outcome outcome = TakeOutcome();

@@ -32,6 +32,7 @@
 #include "drover/runtime/internal/base/source_line.h"
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/outcome.h"
@@ -148,6 +149,9 @@ class FutureCore : public Recycled {
     if (IsReady() || word_.MarkAbandoned().ready()) return DiscardResult();
     OnAbandoned();
   }
+
+  // Drops the reader's reference, and first abandons a result that is unread.
+  DROVER_NOINLINE void ReleaseReader();
 
   // These may be called once the future is ready. If status() is OK, value()
   // points to a std::optional<T> that holds the value.

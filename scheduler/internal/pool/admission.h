@@ -118,6 +118,11 @@ class Admission {
 
   void Close() { word_.fetch_or(kClosed, std::memory_order_seq_cst); }
 
+  // How many tasks have ever been released. It is only for measuring.
+  uint64_t released() const {
+    return released_.load(std::memory_order_relaxed);
+  }
+
   int64_t peak_waiting() const { return peak_.load(std::memory_order_relaxed); }
 
   PoolCounts counts() const {

@@ -46,6 +46,12 @@ bool CanDoAllWork(const Worker& origin, const PoolShared& pool,
 
 }  // namespace
 
+Nanos MigrationBackoff::AwaitNextLook(Nanos previous) {
+  Nanos now = previous;
+  for (; now < previous + kLookEvery; now = Now()) Backoff::Pause(/*step=*/2);
+  return now;
+}
+
 void MigrationBackoff::StandAside(Worker& self, PoolShared& pool) {
   constexpr int kMaxPenalty = 255;
   const Worker& origin = *std::exchange(origin_, nullptr);
@@ -63,7 +69,6 @@ void MigrationBackoff::StandAside(Worker& self, PoolShared& pool) {
 // forks may have large ones to steal too, as in a recursion. So that limit
 // starts at zero, and doubles with each tiny fork in a row.
 Nanos MigrationBackoff::ChooseLimit() {
-  constexpr Nanos kLongest = 4'000'000;
   constexpr Nanos kTinyWithItsMove = 3'000;
   if (work_ == Work::kResumption) return kLongest;
   tiny_forks_ =
@@ -84,9 +89,7 @@ bool MigrationBackoff::Watch(const Worker& origin, const PoolShared& pool,
   // One slow look is forgiven, since `origin` has cache lines to fetch back.
   int slow_looks = 0;
   for (Nanos now = start; now - start < limit;) {
-    for (const Nanos look = now + kLookEvery; now < look; now = Now()) {
-      Backoff::Pause(/*step=*/2);
-    }
+    now = AwaitNextLook(now);
     const int64_t before = std::exchange(progress, ProgressOf(origin, work_));
     slow_looks = progress - before < quick ? slow_looks + 1 : 0;
     if (progress == before || slow_looks == 2 ||

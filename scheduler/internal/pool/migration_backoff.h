@@ -31,6 +31,13 @@ class MigrationBackoff {
  public:
   enum class Work : uint8_t { kFork, kResumption };
 
+  // A worker never stands aside for longer than this at a time.
+  static constexpr Nanos kLongest = 4'000'000;
+
+  // Spins from the look at time `previous` until the next, and returns its
+  // time.
+  static Nanos AwaitNextLook(Nanos previous);
+
   // Called before the worker runs `work` that `origin`, another worker, queued.
   void OnTaken(const Worker& origin, Work work) {
     if (--skips_ >= 0) return;

@@ -53,7 +53,9 @@ void WorkerLoop::Run() {
       if (worker.migration_backoff.pending()) [[unlikely]] {
         worker.migration_backoff.StandAside(worker, pool);
       }
-      ++streak;
+      if (++streak % ContentionBackoff::kWindow == 0) [[unlikely]] {
+        contention_backoff_.Check(worker, pool, streak);
+      }
       continue;
     }
     if (streak > 0) idle_since_ = kNever;

@@ -8,6 +8,7 @@
 #include "drover/runtime/internal/sync/spinner.h"
 #include "drover/runtime/internal/task/worker_indices.h"
 #include "drover/scheduler/internal/monitor/pool_monitor.h"
+#include "drover/scheduler/internal/pool/contention_backoff.h"
 #include "drover/scheduler/internal/pool/pool_jobs.h"
 #include "drover/scheduler/internal/pool/pool_runner.h"
 #include "drover/scheduler/internal/pool/pool_shared.h"
@@ -60,6 +61,7 @@ class WorkerLoop {
   PoolMonitor& monitor_;
   WorkerIndices::Lease index_;
   Spinner spinner_;
+  ContentionBackoff contention_backoff_;
   // This is kNever unless the worker has slept since its last task.
   Nanos idle_since_ = kNever;
 };

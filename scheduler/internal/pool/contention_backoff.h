@@ -1,0 +1,55 @@
+// Keeps workers from slowing each other down at the shared queue.
+//
+// Taking a task and freeing its room write cache lines that all workers share.
+// If the tasks are shorter than a trip of those lines between cores, two
+// workers get through fewer than one would. So a worker that finds the pool
+// busy with such tasks stands aside, for as long as the others get through the
+// backlog at least as quickly without it. It looks every few microseconds, so
+// it is soon back if they slow down.
+//
+// Each trial that fails doubles the time until the next.
+
+#ifndef DROVER_SCHEDULER_INTERNAL_POOL_CONTENTION_BACKOFF_H_
+#define DROVER_SCHEDULER_INTERNAL_POOL_CONTENTION_BACKOFF_H_
+
+#include <cstdint>
+
+#include "drover/runtime/internal/os/clock.h"
+
+namespace drover::internal {
+
+struct PoolShared;
+struct Worker;
+
+// One belongs to each worker's loop.
+class ContentionBackoff {
+ public:
+  // The worker calls Check each time it has run this many tasks in a row.
+  static constexpr int64_t kWindow = 128;
+
+  // `streak` is how many it has run since it last found no work.
+  void Check(const Worker& self, const PoolShared& pool, int64_t streak);
+
+ private:
+  // How many tasks the pool had finished at some time.
+  struct Reading {
+    static Reading Of(const PoolShared& pool);
+
+    Nanos time = 0;
+    int64_t finished = 0;
+  };
+
+  // Waits while the others take less than `per_task` for each task. Returns
+  // whether they did so at first, or have emptied the queue.
+  bool StandAside(const PoolShared& pool, Nanos per_task);
+
+  Reading window_start_;
+  // How many windows to ignore after the latest trial, and how many of those
+  // are left.
+  int penalty_ = 0;
+  int skips_ = 0;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_SCHEDULER_INTERNAL_POOL_CONTENTION_BACKOFF_H_
