@@ -59,6 +59,8 @@ namespace {
 // look at each.
 constinit Atomic<bool> depots_in_use{false};
 
+constinit thread_local bool is_worker = false;
+
 }  // namespace
 
 BlockCache::BlockCache()
@@ -69,7 +71,6 @@ BlockCache::BlockCache()
 }
 
 BlockCache::~BlockCache() {
-  if (shares_surplus_) ReleaseAll();
   Clear();
   this_block_cache = nullptr;
 }
@@ -98,16 +99,27 @@ void* BlockCache::AllocateSlowly(size_t index) {
   return cache->blocks_[index][kBatch - 1];
 }
 
+void BlockCache::FreeSlowly(void* block, size_t index) {
+  BlockCache* const cache = is_worker ? OfThisThread() : nullptr;
+  if (cache == nullptr ||
+      (cache->counts_[index] == kMostKept && !cache->TryMakeRoom(index))) {
+    return ::operator delete(block);
+  }
+  cache->blocks_[index][cache->counts_[index]++] = block;
+}
+
 bool BlockCache::TryMakeRoom(size_t index) {
-  if (!shares_surplus_ || !depots_[index].TryPut(&blocks_[index][kBatch]))
-    return false;
+  if (!depots_[index].TryPut(&blocks_[index][kBatch])) return false;
   if (!depots_in_use) depots_in_use = true;
   counts_[index] = kBatch;
   return true;
 }
 
-void BlockCache::ShareSurplus() {
-  if (BlockCache* const cache = OfThisThread()) cache->shares_surplus_ = true;
+void BlockCache::OnWorkerStart() { is_worker = true; }
+
+void BlockCache::OnWorkerExit() {
+  is_worker = false;
+  ReleaseAll();
 }
 
 void BlockCache::ReleaseAll() {

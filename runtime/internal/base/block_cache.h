@@ -28,7 +28,7 @@ namespace drover::internal {
 
 class BlockCache;
 
-// Null until the thread becomes a worker, or finds blocks in a depot.
+// Null until the thread frees a block as a worker, or finds blocks in a depot.
 DROVER_VISIBLE inline constinit thread_local BlockCache* this_block_cache =
     nullptr;
 
@@ -45,18 +45,19 @@ class BlockCache : private ThreadExitHook {
 
   // `size` must be what was given to Allocate.
   static void Free(void* block, size_t size) {
+    if (size > kLargest) return ::operator delete(block);
     BlockCache* const cache = this_block_cache;
     const size_t index = ClassOf(size);
-    if (size > kLargest || cache == nullptr ||
-        (cache->counts_[index] == kMostKept && !cache->TryMakeRoom(index))) {
-      return ::operator delete(block);
+    if (cache == nullptr || cache->counts_[index] == kMostKept) [[unlikely]] {
+      return FreeSlowly(block, index);
     }
     cache->blocks_[index][cache->counts_[index]++] = block;
   }
 
-  // A worker calls the first as it starts, and the second before it sleeps.
-  static void ShareSurplus();
+  // A worker calls these as it starts, before it sleeps and as it leaves.
+  static void OnWorkerStart();
   static void ReleaseAll();
+  static void OnWorkerExit();
 
  private:
   class Depot;
@@ -79,12 +80,12 @@ class BlockCache : private ThreadExitHook {
   static BlockCache* OfThisThread();
 
   static void* AllocateSlowly(size_t index);
+  static void FreeSlowly(void* block, size_t index);
   bool TryMakeRoom(size_t index);
   void Clear();
 
   static std::array<Depot, kClasses> depots_;
 
-  bool shares_surplus_ = false;
   std::array<uint8_t, kClasses> counts_ = {};
   // Left uninitialised, so that only the classes in use take memory.
   std::array<std::array<void*, kMostKept>, kClasses> blocks_;

@@ -259,8 +259,9 @@ AwaitResultOf<T> MakeAwaitResult(ResultOf<T>&& result,
 }
 
 // A quicker MakeAwaitResult for the value of `future`, which has succeeded.
-template <class T>
-DROVER_ALWAYS_INLINE AwaitResultOf<T> MakeAwaitValue(FutureCore& future,
+// `Core` is FutureCore, or the future's own type.
+template <class T, class Core>
+DROVER_ALWAYS_INLINE AwaitResultOf<T> MakeAwaitValue(Core& future,
                                                      AwaitedOutcome* awaited) {
   if constexpr (std::is_void_v<T>) {
     return {absl::OkStatus(), awaited};

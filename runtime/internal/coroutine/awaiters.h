@@ -8,8 +8,10 @@
 #include <coroutine>
 #include <cstddef>
 #include <optional>
+#include <tuple>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "drover/runtime/executor.h"
@@ -113,14 +115,27 @@ class FutureAwaiter {
 
   DROVER_INLINE_WHOLE AwaitResultOf<T> await_resume() {
     FutureCore* const ready = FutureAccess::Peek(future_);
-    if (ready == nullptr || ready->read() || !ready->status().ok() ||
-        ready->sink() != nullptr) [[unlikely]] {
-      return ResumeWithSink();
+    if (ready == nullptr) [[unlikely]] {
+      return ResumeWithErrors();
+    }
+    if (auto* const state = CoroutineState<T>::IfEndedInRamp(*ready)) {
+      return TakeValueAndFree(*state);
+    }
+    if (ready->read() || !ready->status().ok() || ready->sink() != nullptr)
+        [[unlikely]] {
+      return ResumeWithSink(*ready);
     }
     return TakeValue(*ready, nullptr);
   }
 
  private:
+  DROVER_INLINE_WHOLE AwaitResultOf<T> TakeValueAndFree(
+      CoroutineState<T>& state) {
+    std::ignore = FutureAccess::Release(future_).release();
+    const absl::Cleanup free = [&state] { state.Free(); };
+    return MakeAwaitValue<T>(state, nullptr);
+  }
+
   DROVER_INLINE_WHOLE AwaitResultOf<T> TakeValue(FutureCore& ready,
                                                  AwaitedOutcome* lent) {
     ready.MarkRead();
@@ -128,14 +143,13 @@ class FutureAwaiter {
     return MakeAwaitValue<T>(ready, lent);
   }
 
-  DROVER_NOINLINE DROVER_FLATTEN AwaitResultOf<T> ResumeWithSink() {
-    FutureCore* const ready = FutureAccess::Peek(future_);
-    if (ready == nullptr || ready->read() || !ready->status().ok() ||
-        ready->sink()->has_errors()) {
+  DROVER_NOINLINE DROVER_FLATTEN AwaitResultOf<T> ResumeWithSink(
+      FutureCore& ready) {
+    if (ready.read() || !ready.status().ok() || ready.sink()->has_errors()) {
       return ResumeWithErrors();
     }
-    awaited_.emplace().outcome.sink = ready->TakeSink();
-    return TakeValue(*ready, &*awaited_);
+    awaited_.emplace().outcome.sink = ready.TakeSink();
+    return TakeValue(ready, &*awaited_);
   }
 
   DROVER_NOINLINE AwaitResultOf<T> ResumeWithErrors() {
@@ -183,14 +197,14 @@ class PromiseBase {
 
   // The status is final only here, since destroying the locals may throw.
   DROVER_INLINE_WHOLE SuspendIf final_suspend() noexcept {
-    if (status_.ok() && core_->TryEndInRamp()) return {{}, false};
-    core_->driver().Finish(status_);
+    if (core_->TryEndInRamp()) return {{}, false};
+    core_->driver().Finish();
     return {{}, true};
   }
 
   void unhandled_exception() {
 #ifdef __cpp_exceptions
-    status_ = CatchAsStatus([]() -> absl::Status { throw; });
+    core_->driver().SetError(CatchAsStatus([]() -> absl::Status { throw; }));
 #endif
   }
 
@@ -236,8 +250,10 @@ class PromiseBase {
   }
 
   SuspendIf await_transform(const ReturnIfErrorAwaitable& check) {
-    if (!check.status.ok()) core_->driver().Finish(check.status);
-    return {{}, !check.status.ok()};
+    if (check.status.ok()) return {{}, false};
+    core_->driver().SetError(check.status);
+    core_->driver().Finish();
+    return {{}, true};
   }
 
   template <ForeignAwaitable A>
@@ -248,14 +264,7 @@ class PromiseBase {
   }
 
  protected:
-  struct State final : WithValueStorage<CoroutineCore, T> {
-    DROVER_FLATTEN ~State() override = default;
-
-    using State::WithValueStorage::value_;
-  };
-
-  State* const core_ = new State;
-  absl::Status status_;
+  CoroutineState<T>* const core_ = new CoroutineState<T>;
 };
 
 template <class T>
@@ -265,7 +274,7 @@ struct CoroutinePromise : PromiseBase<T> {
 
   DROVER_ALWAYS_INLINE void return_value(absl::StatusOr<T> result) {
     if (result.ok()) return return_value(*std::move(result));
-    this->status_ = std::move(result).status();
+    this->core_->driver().SetError(std::move(result).status());
   }
 
   // This takes only an rvalue of the very type, and converts nothing.

@@ -14,9 +14,12 @@
 #include <cstdint>
 #include <memory>
 
+#include "drover/runtime/internal/base/block_cache.h"
 #include "drover/runtime/internal/coroutine/coroutine_driver.h"
 #include "drover/runtime/internal/coroutine/held_futures.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/stack.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
@@ -43,13 +46,14 @@ class CoroutineCore : public FutureCore {
     return true;
   }
 
-  // Makes the future ready, for a body that has succeeded. Returns false if
-  // there is more to do, for which the coroutine must tell its driver and
-  // suspend.
+  // Makes the future ready, for a body that has ended. Returns false if there
+  // is more to do, for which the coroutine must tell its driver and suspend. A
+  // body that has failed always has a driver.
   bool TryEndInRamp() {
     if (has_driver() || !pending_.empty() || !word().TryMarkReadyUnshared()) {
       return false;
     }
+    MarkEndedInRamp();
     std::destroy_at(&ramp_scope_);
     --this_thread.nesting;
     return true;
@@ -135,6 +139,31 @@ class CoroutineCore : public FutureCore {
   union {
     CoroutineDriver driver_;
   };
+};
+
+// The future of a coroutine that returns a Future<T>.
+template <class T>
+class CoroutineState final : public WithValueStorage<CoroutineCore, T> {
+ public:
+  DROVER_FLATTEN ~CoroutineState() override = default;
+
+  // Returns `future` as this type if it ended_in_ramp() and has no reference
+  // but the reader's. Otherwise returns null.
+  static CoroutineState* IfEndedInRamp(FutureCore& future) {
+    return future.ended_in_ramp() && future.word().has_one_reference() &&
+                   alignof(CoroutineState) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__
+               ? static_cast<CoroutineState*>(&future)
+               : nullptr;
+  }
+
+  // A quicker DropRef for such a future, in which only the value needs to be
+  // destroyed.
+  DROVER_INLINE_WHOLE void Free() {
+    std::destroy_at(&value_);
+    Recycled::operator delete(this, sizeof(CoroutineState));
+  }
+
+  using CoroutineState::WithValueStorage::value_;
 };
 
 }  // namespace drover::internal

@@ -78,9 +78,13 @@ CoroutineDriver::Sinks& CoroutineDriver::sinks() {
   return *sinks_;
 }
 
-void CoroutineDriver::FinishWith(const absl::Status& status) {
-  ending_ = true;
-  core_.outcome() = {status};
+void CoroutineDriver::SetError(absl::Status error) {
+  failed_ = true;
+  core_.outcome().status = std::move(error);
+}
+
+void CoroutineDriver::ChooseSink() {
+  const absl::Status& status = core_.status();
   if (!status.ok()) {
     if (AnswersShutdown(executor_, status)) return;
     core_.outcome().sink =

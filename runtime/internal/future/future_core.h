@@ -143,6 +143,10 @@ class FutureCore : public Recycled {
   bool read() const { return reader_ == this; }
   void MarkRead() { reader_ = this; }
 
+  // Whether this is the unread future of a coroutine that succeeded before its
+  // call returned. It then has a value and nothing else: see CoroutineState.
+  bool ended_in_ramp() const { return reader_ == &word_; }
+
   // Called when the reader gives the future up without taking its result. The
   // result is discarded now, or as soon as it is ready.
   void Abandon() {
@@ -307,6 +311,8 @@ class FutureCore : public Recycled {
     word_.InitListened();
   }
 
+  void MarkEndedInRamp() { reader_ = &word_; }
+
   // Calls Call with the task's context installed, inside a RunScope of `kind`.
   Outcome CallInScope(ExecutorCore* host, RunScope::Kind kind);
 
@@ -333,7 +339,8 @@ class FutureCore : public Recycled {
   FutureWord word_;
   Outcome outcome_;
   // Points to the Listener, if any, or to `this` once the result has been read.
-  // MarkListened publishes the Listener to the thread that will call it.
+  // MarkListened publishes the Listener to the thread that will call it. Before
+  // either, it is null, or points to `word_` for ended_in_ramp().
   void* reader_ = nullptr;
   Atomic<TaskMetadata*> metadata_{nullptr};  // Owned.
 };

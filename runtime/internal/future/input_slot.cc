@@ -14,10 +14,6 @@ Ref<FutureCore> InputSlot::Peek() {
   return input;
 }
 
-Ref<FutureCore> InputSlot::Take() {
-  return Ref<FutureCore>::Adopt(Replace(nullptr));
-}
-
 void InputSlot::AddTo(FutureCore::Dependencies& dependencies, Need need) {
   if (Ref<FutureCore> input = Peek()) {
     dependencies.push_back({std::move(input), need});

@@ -26,7 +26,7 @@ class InputSlot {
   }
 
   Ref<FutureCore> Peek();
-  Ref<FutureCore> Take();
+  Ref<FutureCore> Take() { return Ref<FutureCore>::Adopt(Replace(nullptr)); }
 
   // These add the input, if there is one.
   void AddTo(FutureCore::Dependencies& dependencies,

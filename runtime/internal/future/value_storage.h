@@ -50,8 +50,8 @@ class WithValueStorage : public Base {
   }
 };
 
-template <class T>
-std::optional<T>& ValueIn(FutureCore& future) {
+template <class T, class Core>
+std::optional<T>& ValueIn(Core& future) {
   return *static_cast<std::optional<T>*>(future.value());
 }
 

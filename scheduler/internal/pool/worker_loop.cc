@@ -68,7 +68,7 @@ void WorkerLoop::Run() {
 void WorkerLoop::Start() {
   this_thread.executor = &pool_.executor;
   this_worker = &worker_;
-  BlockCache::ShareSurplus();
+  BlockCache::OnWorkerStart();
   worker_.pool = &pool_;
   worker_.index_lease = &index_;
   worker_.thread_id = ThisThreadId();
@@ -93,6 +93,7 @@ void WorkerLoop::Start() {
 void WorkerLoop::Exit() {
   for (const auto& source : pool_.sources) source->OnThreadExit(worker_);
   if (worker_.local != nullptr) worker_.local->queue().ReleaseSpare();
+  BlockCache::OnWorkerExit();
   pool_.board.RemoveThisThread();
   worker_.cpu_meter.Stop(monitor_.measured());
   this_thread.executor = nullptr;
