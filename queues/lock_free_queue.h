@@ -37,7 +37,9 @@
 
 namespace drover {
 
-template <class T, size_t kBlockSize = 256>
+// An idle queue keeps a block, so large items get fewer to a block. Fewer still
+// would slow a pool down by a tenth.
+template <class T, size_t kBlockSize = (sizeof(T) > 32 ? 128 : 256)>
 class LockFreeQueue {
  public:
   using value_type = T;

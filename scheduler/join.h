@@ -24,7 +24,8 @@ namespace drover {
 //
 // On a worker of a WorkStealingPool, idle workers take branches at once. No
 // cutoff is needed, as one that nobody takes is called directly. Anywhere else,
-// and more than 4,096 unfinished joins deep, they run in order on this thread.
+// and under 256 joins that nobody has stolen from, they run in order on this
+// thread.
 //
 // If branches throw, all still run, and the leftmost exception propagates.
 //

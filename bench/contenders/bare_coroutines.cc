@@ -152,7 +152,7 @@ struct Coroutines {
 };
 
 bool Enter() {
-  constexpr char kForking[] = "bare prototype, coroutines";
+  constexpr char kForking[] = "bare prototype of Submit";
   Entries().insert(Entries().end(),
                    {{"await_ready", kName, Side::kReference,
                      CoroutineRow<Coroutines, &Coroutines::AwaitReady>},

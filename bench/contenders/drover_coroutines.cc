@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "bench/rows/coroutine_rows.h"
+#include "bench/rows/fork_join_rows.h"
 #include "bench/rows/sync_rows.h"
 #include "drover/drover.h"
 
@@ -82,6 +83,44 @@ class Sync {
 
  private:
   P pool_;
+};
+
+// Forks with Join, whose caller helps or waits as a oneTBB task_group's does.
+class JoiningCoroutines {
+ public:
+  explicit JoiningCoroutines(int threads) : pool_(threads) {}
+
+  int64_t Fib(int n) {
+    return pool_.Submit([n] { return Fork(n); }).Get().value();
+  }
+
+  int64_t Skynet(int64_t leaves) {
+    return pool_.Submit([leaves] { return ForkTen(0, leaves); }).Get().value();
+  }
+
+  static void Both(auto a, auto b) { Join(a, b); }
+
+ private:
+  static Future<int64_t> Fork(int n) {
+    if (n < 2) co_return n;
+    auto [first, second] =
+        Join([n] { return Fork(n - 1); }, [n] { return Fork(n - 2); });
+    const int64_t sum = *co_await first;
+    co_return sum + *co_await second;
+  }
+
+  static Future<int64_t> ForkTen(int64_t first, int64_t leaves) {
+    if (leaves == 1) co_return first;
+    std::array<Future<int64_t>, 10> children;
+    EachByBoth<JoiningCoroutines>(10, [&, each = leaves / 10](int i) {
+      children[static_cast<size_t>(i)] = ForkTen(first + i * each, each);
+    });
+    int64_t sum = 0;
+    for (Future<int64_t>& child : children) sum += *co_await child;
+    co_return sum;
+  }
+
+  WorkStealingPool<> pool_;
 };
 
 class Coroutines {
@@ -168,14 +207,18 @@ class Coroutines {
 
 // The peers fork with a group of tasks, since none of those packaged has
 // coroutines that do.
-bool EnterForking(const char* row, Figure (*trial)(const Config&)) {
-  Entries().push_back({row, "stealing, coroutines", Side::kDrover, trial});
+template <class C>
+bool EnterForking(const char* name) {
+  Entries().insert(
+      Entries().end(),
+      {{"group_fib", name, Side::kDrover, ForkingFibRow<C>},
+       {"group_skynet", name, Side::kDrover, ForkingSkynetRow<C>}});
   return true;
 }
 
 const bool kEntered[] = {
-    EnterForking("group_fib", ForkingFibRow<Coroutines>),
-    EnterForking("group_skynet", ForkingSkynetRow<Coroutines>),
+    EnterForking<JoiningCoroutines>("coroutines, Join"),
+    EnterForking<Coroutines>("coroutines, Submit"),
     EnterCoroutines<Coroutines>("stealing", Side::kDrover),
     EnterSync<Sync<FixedPool<>>>("fixed", Side::kDrover),
     EnterSync<Sync<FixedPool<>, true>>("fixed, trying first", Side::kDrover),

@@ -208,6 +208,37 @@ TEST(Coroutine, StartsAtOnceBelowManyOthersWhileTheStackHasRoom) {
           .Get());
 }
 
+template <class T>
+Future<T> Echo(T value) {
+  co_return std::move(value);
+}
+
+TEST(Coroutine, ChildThatNeverSuspendsLeavesNoCopyOfItsValue) {
+  // Its move is a copy, so only a destructor lets go of the pointer.
+  struct Pinned {
+    const std::shared_ptr<int> pointer;
+  };
+  struct alignas(64) Aligned {
+    int number;
+  };
+  const auto shared = std::make_shared<int>(1);
+  const auto parent = [&]() -> Future<int> {
+    Future<Pinned> pinned = Echo(Pinned{shared});
+    Future<std::unique_ptr<int>> unique = Echo(std::make_unique<int>(2));
+    Future<Aligned> aligned = []() -> Future<Aligned> {
+      co_return Aligned{4};
+    }();
+    EXPECT_FALSE(unique.Cancel());
+    int sum = *(co_await pinned)->pointer;
+    EXPECT_EQ(shared.use_count(), 1);
+    sum += **co_await unique;
+    sum += (co_await aligned)->number;
+    EXPECT_EQ((co_await unique).status().code(), Code::kFailedPrecondition);
+    co_return sum;
+  };
+  EXPECT_EQ(parent().Get().value(), 7);
+}
+
 // With g++ 12, each of these temporaries is destroyed twice.
 TEST(Coroutine, TemporariesInAnAwaitAreDestroyedOnce) {
   if (DROVER_COMPILER_MISCOMPILES_COROUTINES)

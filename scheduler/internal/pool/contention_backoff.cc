@@ -18,34 +18,37 @@ ContentionBackoff::Reading ContentionBackoff::Reading::Of(
 
 void ContentionBackoff::Check(const Worker& self, const PoolShared& pool,
                               int64_t streak) {
-  // Contention never makes a task this slow, so longer ones need no trial.
-  constexpr Nanos kLongestPerTask = 800;
+  // Beside tasks that are longer, the trips of the cache lines matter little.
+  constexpr Nanos kLongestTask = 1'500;
   constexpr int kMaxPenalty = 63;
   const Reading now = Reading::Of(pool);
   const Reading start = std::exchange(window_start_, now);
+  // The start of a streak's first window was not read.
   if (streak == kWindow || --skips_ >= 0) return;
   skips_ = 0;
 
+  const Nanos elapsed = now.time - start.time;
   const int64_t finished = now.finished - start.finished;
   const bool others_took_part = finished > kWindow + kWindow / 4;
-  if (!others_took_part || (self.local != nullptr && !self.local->empty())) {
+  if (!others_took_part || elapsed > kWindow * kLongestTask ||
+      (self.local != nullptr && !self.local->empty())) {
     return;
   }
-  const Nanos per_task = (now.time - start.time) / finished;
-  if (per_task > kLongestPerTask) return;
-  const bool paid = StandAside(pool, per_task);
+  const bool paid = StandAside(pool, elapsed / finished);
   skips_ = penalty_ = paid ? 0 : std::min(2 * penalty_ + 1, kMaxPenalty);
 }
 
 bool ContentionBackoff::StandAside(const PoolShared& pool, Nanos per_task) {
-  Reading& now = window_start_;
-  const Nanos end = now.time + MigrationBackoff::kLongest;
-  for (bool paid = false; now.time < end; paid = true) {
-    MigrationBackoff::AwaitNextLook(now.time);
-    const Reading before = std::exchange(now, Reading::Of(pool));
+  const Nanos start = window_start_.time;
+  for (Nanos now = start; now - start < MigrationBackoff::kLongest;) {
+    const Reading before = window_start_;
+    MigrationBackoff::AwaitNextLook(now);
+    window_start_ = Reading::Of(pool);
+    now = window_start_.time;
     if (pool.run_queue.empty()) break;
-    if ((now.finished - before.finished) * per_task < now.time - before.time) {
-      return paid;
+    const int64_t finished = window_start_.finished - before.finished;
+    if (finished * per_task < now - before.time) {
+      return now - start >= MigrationBackoff::kLongEnough;
     }
   }
   return true;

@@ -40,7 +40,7 @@ class ContentionBackoff {
   };
 
   // Waits while the others take less than `per_task` for each task. Returns
-  // whether they did so at first, or have emptied the queue.
+  // whether that lasted long enough to matter, or emptied the queue.
   bool StandAside(const PoolShared& pool, Nanos per_task);
 
   Reading window_start_;

@@ -80,7 +80,6 @@ Nanos MigrationBackoff::ChooseLimit() {
 // for long enough to matter.
 bool MigrationBackoff::Watch(const Worker& origin, const PoolShared& pool,
                              Nanos limit) const {
-  constexpr Nanos kLongEnough = 100'000;
   // That is 2 us for a resumption, and 250 ns to queue and run a fork. A job
   // brings more cache lines with it: its frame, and whatever woke it.
   const int64_t quick = work_ == Work::kResumption ? 4 : 64;

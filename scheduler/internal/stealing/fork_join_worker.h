@@ -75,8 +75,8 @@ class ForkJoinWorker {
   // must outlive `branch`.
   BranchContextPtr CaptureContext(Branch& branch) const;
 
-  // A Join that is nested deeper than this calls its branches in order.
-  using Deque = StealingDeque<Branch, 1024>;
+  // A Join calls its branches in order while this many are waiting for thieves.
+  using Deque = StealingDeque<Branch, 256>;
   using Place = Deque::Place;
 
   // Offers `branch` to thieves. Fails if the deque is full.

@@ -240,6 +240,27 @@ TEST(Coroutine, HoldsWhatAStolenBranchOfItsJoinHasStarted) {
   EXPECT_TRUE(task_ended);
 }
 
+// A backlog of tiny tasks has a worker stand aside. Now and then the other gets
+// one that cannot end until the next has run.
+TEST_P(EveryParallelPool, TaskRunsAlthoughTheQuickWorkerHasGotStuck) {
+  constexpr int kStretch = 2'000;
+  constexpr int kStretches = 20;
+  std::atomic<int> released = 0;
+  Rig rig(GetParam(), /*wanted_threads=*/2,
+          {.core_threads = 2, .queue_capacity = kStretches * (kStretch + 2)});
+  rig.pool->Pause();
+  for (int stretch = 0; stretch < kStretches; ++stretch) {
+    for (int i = 0; i < kStretch; ++i) ASSERT_OK(rig.executor.Execute(Nothing));
+    ASSERT_OK(rig.executor.Execute([&released, stretch] {
+      AwaitTrue([&] { return released > stretch; });
+    }));
+    ASSERT_OK(rig.executor.Execute([&] { ++released; }));
+  }
+  rig.pool->Resume();
+  EXPECT_OK(rig.pool->AwaitIdle());
+  EXPECT_EQ(released, kStretches);
+}
+
 TEST_P(EveryParallelPool, JobRunsAlthoughItsQuickWakerHasGotStuck) {
   Channel<int64_t> there(1);
   Channel<int64_t> back(1);

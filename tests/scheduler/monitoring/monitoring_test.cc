@@ -196,6 +196,16 @@ TEST(Snapshot, ShowsTheOuterOfNestedTasks) {
   EXPECT_EQ(pool.Submit(outer, {.name = "outer"}).Get().value(), "outer");
 }
 
+TEST(Snapshot, NeverShowsTheNameOfAnEarlierTask) {
+  FixedPool<> pool(1);
+  const auto look = [&] { return pool.Snapshot().at(0).name; };
+  for (const char* name : {"a name too long to be kept inline", "a", "a", ""}) {
+    EXPECT_EQ(pool.Submit(look, {.name = name}).Get().value(), name);
+  }
+  EXPECT_EQ(pool.Submit(look, {.name = "b"}).Get().value(), "b");
+  EXPECT_EQ(pool.Submit(look).Get().value(), "");
+}
+
 TEST(Stats, CountStolenTasksAndBranches) {
   WorkStealingPool<> pool(2);
   EXPECT_OK(pool.Submit([&] {
