@@ -37,8 +37,8 @@
 
 namespace drover {
 
-// An idle queue keeps a block, so large items get fewer to a block. Fewer still
-// would slow a pool down by a tenth.
+// An idle queue keeps a block, so large items get fewer to a block. Fewer than
+// 128 would slow a pool down by a tenth.
 template <class T, size_t kBlockSize = (sizeof(T) > 32 ? 128 : 256)>
 class LockFreeQueue {
  public:

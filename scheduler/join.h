@@ -24,8 +24,8 @@ namespace drover {
 //
 // On a worker of a WorkStealingPool, idle workers take branches at once. No
 // cutoff is needed, as one that nobody takes is called directly. Anywhere else,
-// and under 256 joins that nobody has stolen from, they run in order on this
-// thread.
+// and while 256 branches on this worker are already waiting to be stolen, they
+// run in order on this thread.
 //
 // If branches throw, all still run, and the leftmost exception propagates.
 //

@@ -208,28 +208,28 @@ TEST(Coroutine, StartsAtOnceBelowManyOthersWhileTheStackHasRoom) {
           .Get());
 }
 
+// Its move is a copy, so only a destructor lets go of the pointer.
+using Pinned = std::pair<const std::shared_ptr<int>, int>;
+
+struct alignas(64) Aligned {
+  int number;
+};
+
 template <class T>
 Future<T> Echo(T value) {
   co_return std::move(value);
 }
 
 TEST(Coroutine, ChildThatNeverSuspendsLeavesNoCopyOfItsValue) {
-  // Its move is a copy, so only a destructor lets go of the pointer.
-  struct Pinned {
-    const std::shared_ptr<int> pointer;
-  };
-  struct alignas(64) Aligned {
-    int number;
-  };
   const auto shared = std::make_shared<int>(1);
   const auto parent = [&]() -> Future<int> {
-    Future<Pinned> pinned = Echo(Pinned{shared});
+    Future<Pinned> pinned = Echo(Pinned{shared, 0});
     Future<std::unique_ptr<int>> unique = Echo(std::make_unique<int>(2));
     Future<Aligned> aligned = []() -> Future<Aligned> {
       co_return Aligned{4};
     }();
     EXPECT_FALSE(unique.Cancel());
-    int sum = *(co_await pinned)->pointer;
+    int sum = *(co_await pinned)->first;
     EXPECT_EQ(shared.use_count(), 1);
     sum += **co_await unique;
     sum += (co_await aligned)->number;

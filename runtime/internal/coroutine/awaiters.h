@@ -195,7 +195,7 @@ class PromiseBase {
     return InitialAwaiter(*core_);
   }
 
-  // The status is final only here, since destroying the locals may throw.
+  // The result is final only here, since destroying the locals may throw.
   DROVER_INLINE_WHOLE SuspendIf final_suspend() noexcept {
     if (core_->TryEndInRamp()) return {{}, false};
     core_->driver().Finish();
@@ -277,7 +277,8 @@ struct CoroutinePromise : PromiseBase<T> {
     this->core_->driver().SetError(std::move(result).status());
   }
 
-  // This takes only an rvalue of the very type, and converts nothing.
+  // This saves making a StatusOr. It takes only an rvalue of the very type, so
+  // that every conversion is StatusOr's.
   template <std::same_as<T> Value>
   DROVER_ALWAYS_INLINE void return_value(Value&& value) {
     if (this->core_->has_driver() && this->core_->driver().has_inner_errors())

@@ -148,7 +148,8 @@ class CoroutineState final : public WithValueStorage<CoroutineCore, T> {
   DROVER_FLATTEN ~CoroutineState() override = default;
 
   // Returns `future` as this type if it ended_in_ramp() and has no reference
-  // but the reader's. Otherwise returns null.
+  // but the reader's. Otherwise returns null, as it does for an over-aligned
+  // type, whose memory is not recycled.
   static CoroutineState* IfEndedInRamp(FutureCore& future) {
     return future.ended_in_ramp() && future.word().has_one_reference() &&
                    alignof(CoroutineState) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__

@@ -143,8 +143,9 @@ class FutureCore : public Recycled {
   bool read() const { return reader_ == this; }
   void MarkRead() { reader_ = this; }
 
-  // Whether this is the unread future of a coroutine that succeeded before its
-  // call returned. It then has a value and nothing else: see CoroutineState.
+  // True only for the unread future of a coroutine that succeeded before its
+  // call returned, and that has a value but no driver, sink, metadata or
+  // listener.
   bool ended_in_ramp() const { return reader_ == &word_; }
 
   // Called when the reader gives the future up without taking its result. The

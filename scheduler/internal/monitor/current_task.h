@@ -26,8 +26,9 @@ class CurrentTask {
     thread_id_ = thread_id;
   }
 
-  // Tasks in a row often have the same name, and then take no lock. The lock
-  // also keeps Look from pairing one task's name with another's start.
+  // Tasks in a row often have the same name, and then take no lock. A new name
+  // is set under the lock, after one task's End and before the next one's start
+  // is stored. So Look never pairs a name with another task's start.
   void Begin(absl::string_view name, Nanos start) {
     if (name != name_) Rename(name);
     start_.store(start, std::memory_order_relaxed);

@@ -10,48 +10,59 @@
 #include "drover/scheduler/internal/pool/worker.h"
 
 namespace drover::internal {
+namespace {
 
-ContentionBackoff::Reading ContentionBackoff::Reading::Of(
-    const PoolShared& pool) {
-  return {Now(), static_cast<int64_t>(pool.admission.released())};
-}
-
-void ContentionBackoff::Check(const Worker& self, const PoolShared& pool,
-                              int64_t streak) {
-  // Beside tasks that are longer, the trips of the cache lines matter little.
-  constexpr Nanos kLongestTask = 1'500;
-  constexpr int kMaxPenalty = 63;
-  const Reading now = Reading::Of(pool);
-  const Reading start = std::exchange(window_start_, now);
-  // The start of a streak's first window was not read.
-  if (streak == kWindow || --skips_ >= 0) return;
-  skips_ = 0;
-
-  const Nanos elapsed = now.time - start.time;
-  const int64_t finished = now.finished - start.finished;
-  const bool others_took_part = finished > kWindow + kWindow / 4;
-  if (!others_took_part || elapsed > kWindow * kLongestTask ||
-      (self.local != nullptr && !self.local->empty())) {
-    return;
+int64_t CountSharedPops(const PoolShared& pool) {
+  int64_t pops = 0;
+  for (const Worker* worker = pool.threads.workers(); worker;
+       worker = worker->next) {
+    pops += worker->shared_pops.value();
   }
-  const bool paid = StandAside(pool, elapsed / finished);
-  skips_ = penalty_ = paid ? 0 : std::min(2 * penalty_ + 1, kMaxPenalty);
+  return pops;
 }
 
-bool ContentionBackoff::StandAside(const PoolShared& pool, Nanos per_task) {
-  const Nanos start = window_start_.time;
+// Waits while the other workers take less than `per_task` for each entry of the
+// shared queue. Returns whether that lasted long enough to matter, or emptied
+// the queue.
+bool StandAside(const PoolShared& pool, Nanos per_task) {
+  const Nanos start = Now();
+  int64_t pops = CountSharedPops(pool);
   for (Nanos now = start; now - start < MigrationBackoff::kLongest;) {
-    const Reading before = window_start_;
-    MigrationBackoff::AwaitNextLook(now);
-    window_start_ = Reading::Of(pool);
-    now = window_start_.time;
+    const Nanos then = std::exchange(now, MigrationBackoff::AwaitNextLook(now));
     if (pool.run_queue.empty()) break;
-    const int64_t finished = window_start_.finished - before.finished;
-    if (finished * per_task < now - before.time) {
+    const int64_t before = std::exchange(pops, CountSharedPops(pool));
+    if ((pops - before) * per_task < now - then) {
       return now - start >= MigrationBackoff::kLongEnough;
     }
   }
   return true;
+}
+
+}  // namespace
+
+void ContentionBackoff::Check(const Worker& self, const PoolShared& pool,
+                              int64_t streak) {
+  // Contention matters little for tasks that take longer than this.
+  constexpr Nanos kLongestTask = 1'500;
+  constexpr int kMaxPenalty = 63;
+  const Window window = EndWindow(pool);
+  // The start of a streak's first window was not recorded.
+  if (streak == kWindow || --skips_ >= 0) return;
+  skips_ = 0;
+  const bool others_took_part = window.released > kWindow + kWindow / 4;
+  if (!others_took_part || window.time > kWindow * kLongestTask ||
+      (self.local != nullptr && !self.local->empty())) {
+    return;
+  }
+  const bool paid = StandAside(pool, window.time / window.released);
+  skips_ = penalty_ = paid ? 0 : std::min(2 * penalty_ + 1, kMaxPenalty);
+  EndWindow(pool);
+}
+
+ContentionBackoff::Window ContentionBackoff::EndWindow(const PoolShared& pool) {
+  const Window before = std::exchange(
+      totals_, {Now(), static_cast<int64_t>(pool.admission.released())});
+  return {totals_.time - before.time, totals_.released - before.released};
 }
 
 }  // namespace drover::internal

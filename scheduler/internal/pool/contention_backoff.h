@@ -7,7 +7,7 @@
 // backlog at least as quickly without it. It looks every few microseconds, so
 // it is soon back if they slow down.
 //
-// Each trial that fails doubles the time until the next.
+// Each trial that fails doubles the time until the next, up to a limit.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_CONTENTION_BACKOFF_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_CONTENTION_BACKOFF_H_
@@ -31,19 +31,18 @@ class ContentionBackoff {
   void Check(const Worker& self, const PoolShared& pool, int64_t streak);
 
  private:
-  // How many tasks the pool had finished at some time.
-  struct Reading {
-    static Reading Of(const PoolShared& pool);
-
+  struct Window {
     Nanos time = 0;
-    int64_t finished = 0;
+    // The tasks whose room the pool has freed. Unlike the workers' pops, that
+    // is one cache line to read. It includes tasks that were cancelled or run
+    // by a waiter, which only makes a trial harder to pass.
+    int64_t released = 0;
   };
 
-  // Waits while the others take less than `per_task` for each task. Returns
-  // whether that lasted long enough to matter, or emptied the queue.
-  bool StandAside(const PoolShared& pool, Nanos per_task);
+  // Returns what has passed since the previous call.
+  Window EndWindow(const PoolShared& pool);
 
-  Reading window_start_;
+  Window totals_;  // The clock and the pool's count at that call.
   // How many windows to ignore after the latest trial, and how many of those
   // are left.
   int penalty_ = 0;

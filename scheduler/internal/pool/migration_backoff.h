@@ -31,9 +31,9 @@ class MigrationBackoff {
  public:
   enum class Work : uint8_t { kFork, kResumption };
 
-  // A try has failed if the worker stood aside for less than the first. It
-  // never does so for longer than the second at a time.
+  // A try has failed if the worker stood aside for less than this.
   static constexpr Nanos kLongEnough = 100'000;
+  // A worker never stands aside for longer than this at a time.
   static constexpr Nanos kLongest = 4'000'000;
 
   // Spins from the look at time `previous` until the next, and returns its

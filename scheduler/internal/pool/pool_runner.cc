@@ -115,7 +115,9 @@ PoolRunner::PoolRunner(PoolShared& pool, const PoolMonitor& monitor,
 
 void PoolRunner::OnPopped(Worker& worker, const RunQueue& run_queue) {
   pool_.StopSearching(worker);
-  if (&run_queue != &pool_.run_queue && &run_queue != worker.local) {
+  if (&run_queue == &pool_.run_queue) {
+    worker.shared_pops.Add(1);
+  } else if (&run_queue != worker.local) {
     worker.steals.Add(1);
   }
 }
