@@ -27,7 +27,8 @@ namespace drover {
 // and while 256 branches on this worker are already waiting to be stolen, they
 // run in order on this thread.
 //
-// If branches throw, all still run, and the leftmost exception propagates.
+// If branches throw, all still run, and the leftmost exception propagates. The
+// others go to the error handler.
 //
 // Branches are part of the task that calls Join, and run in its context: a pool
 // never counts, refuses or hands them back. While it waits for one, the caller

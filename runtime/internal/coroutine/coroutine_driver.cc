@@ -12,6 +12,7 @@
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/coroutine/coroutine_core.h"
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/stack.h"
 #include "drover/runtime/internal/task/context.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/internal/task/task_metadata.h"
@@ -185,6 +186,13 @@ inline void CoroutineDriver::FinishLaunch() {
 
 DROVER_NOINLINE void CoroutineDriver::StartDeferred(FutureCore& future) {
   CoroutineDriver& self = Of(future);
+  // Callers that block in Get stay on the stack. From the pool's queue, a
+  // waiter can pass the coroutine to a spare thread.
+  ExecutorCore* const pool = self.executor_;
+  if (pool != nullptr && pool == this_thread.executor && !pool->serial() &&
+      StackIsHalfUsed()) {
+    return self.Wake();
+  }
   self.RunInOwnContext();
   self.Proceed(SubmitMode::kContinuation);
 }

@@ -8,7 +8,10 @@
 #include <utility>
 #include <variant>
 
+#include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/task/outcome.h"
+#include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/stealing/fork_join_worker.h"
 
 namespace drover::internal {
@@ -56,13 +59,21 @@ class JoinFrame final : public Branch {
   }
 
   // Exactly one of Take and Discard must follow Run, to destroy the outcome.
+  // The first rethrows an exception, and the second reports it.
   DROVER_NOINLINE Result Take() {
     Outcome outcome = std::move(outcome_);
-    Discard();
+    std::destroy_at(&outcome_);
     if (outcome.index() == 1) std::rethrow_exception(*std::get_if<1>(&outcome));
     return std::move(*std::get_if<0>(&outcome));
   }
-  void Discard() { std::destroy_at(&outcome_); }
+  DROVER_NOINLINE void Discard() {
+    const Outcome outcome = std::move(outcome_);
+    std::destroy_at(&outcome_);
+    if (outcome.index() == 0) return;
+    SinkFor(RunScope::CurrentExecutor(), RunScope::CurrentMetadata())
+        ->Report(CatchAsStatus(
+            [&] { std::rethrow_exception(*std::get_if<1>(&outcome)); }));
+  }
 
  private:
   using Outcome = std::variant<Result, std::exception_ptr>;

@@ -215,6 +215,17 @@ constexpr size_t kSmallStack = size_t{256} << 10;
 
 PoolOptions SmallStacks() { return {.thread = {.stack_size = kSmallStack}}; }
 
+Future<int> CountByGet(int depth) {
+  if (depth == 0) co_return 0;
+  co_return CountByGet(depth - 1).Get().value() + 1;
+}
+
+TEST_P(EveryParallelPool, CoroutinesThatBlockOnTheirChildrenTakeBoundedStack) {
+  Rig rig(GetParam(), /*wanted_threads=*/2, SmallStacks());
+  const auto count = [] { return CountByGet(Reps(kLinks)); };
+  EXPECT_EQ(rig.executor.Submit(count).Get().value(), Reps(kLinks));
+}
+
 int GetThroughAChain(const Executor& executor) {
   Future<int> last = executor.Submit([] { return 0; });
   for (int i = 0; i < Reps(kLinks); ++i) {

@@ -198,7 +198,8 @@ TEST(Memory, LockFreeQueueGivesBackABurst) {
 
 TEST(Memory, CancelledTimersGiveBackAll) {
   ScheduledPool<> pool(1);
-  ASSERT_OK(pool.Submit(Nothing).Get());
+  // The worker makes its cache of blocks when it first frees one.
+  ASSERT_OK(pool.Submit([] { return MakeReadyFuture(); }).Get());
   const int64_t before = LiveHeapBytes();
   // The blocks that a thread has cached go when it ends.
   std::thread([&] {

@@ -187,9 +187,21 @@ TEST_P(Joins, ExceptionWaitsForTheOtherBranch) {
       EXPECT_THROW(i % 2 == 0 ? Join(fail, finish) : Join(finish, fail),
                    std::range_error);
       EXPECT_TRUE(finished);
-      EXPECT_THROW(Join(fail, [] { throw 1; }), std::range_error);
     }
   });
+}
+
+TEST(Join, ReportsEveryExceptionButTheLeftmost) {
+  Errors errors;
+  WorkStealingPool<> pool(2, {.on_error = errors.Handler()});
+  const auto fail = [](const char* what) {
+    return [what] { throw std::range_error(what); };
+  };
+  Future<void> joined = pool.Submit(
+      [&] { Join(fail("one"), Nothing, fail("two"), fail("three")); });
+  EXPECT_THAT(MessageOf(joined.Get()), HasSubstr("one"));
+  EXPECT_THAT(errors.items(), ::testing::UnorderedElementsAre(
+                                  HasSubstr("two"), HasSubstr("three")));
 }
 
 TEST_P(Joins, ExceptionComesBackFromAThief) {
