@@ -243,7 +243,7 @@ TEST(Coroutine, HoldsWhatAStolenBranchOfItsJoinHasStarted) {
 // A backlog of tiny tasks has a worker stand aside. Now and then the other gets
 // one that cannot end until the next has run.
 TEST_P(EveryParallelPool, TaskRunsAlthoughTheQuickWorkerHasGotStuck) {
-  constexpr int kStretch = 2'000;
+  constexpr int64_t kStretch = 2'000;
   constexpr int kStretches = 20;
   std::atomic<int> released = 0;
   Rig rig(GetParam(), /*wanted_threads=*/2,
