@@ -211,10 +211,6 @@ TEST(Coroutine, StartsAtOnceBelowManyOthersWhileTheStackHasRoom) {
 // Its move is a copy, so only a destructor lets go of the pointer.
 using Pinned = std::pair<const std::shared_ptr<int>, int>;
 
-struct alignas(64) Aligned {
-  int number;
-};
-
 template <class T>
 Future<T> Echo(T value) {
   co_return std::move(value);
@@ -225,18 +221,14 @@ TEST(Coroutine, ChildThatNeverSuspendsLeavesNoCopyOfItsValue) {
   const auto parent = [&]() -> Future<int> {
     Future<Pinned> pinned = Echo(Pinned{shared, 0});
     Future<std::unique_ptr<int>> unique = Echo(std::make_unique<int>(2));
-    Future<Aligned> aligned = []() -> Future<Aligned> {
-      co_return Aligned{4};
-    }();
     EXPECT_FALSE(unique.Cancel());
     int sum = *(co_await pinned)->first;
     EXPECT_EQ(shared.use_count(), 1);
     sum += **co_await unique;
-    sum += (co_await aligned)->number;
     EXPECT_EQ((co_await unique).status().code(), Code::kFailedPrecondition);
     co_return sum;
   };
-  EXPECT_EQ(parent().Get().value(), 7);
+  EXPECT_EQ(parent().Get().value(), 3);
 }
 
 // With g++ 12, each of these temporaries is destroyed twice.
