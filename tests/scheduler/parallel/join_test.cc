@@ -187,6 +187,7 @@ TEST_P(Joins, ExceptionWaitsForTheOtherBranch) {
       EXPECT_THROW(i % 2 == 0 ? Join(fail, finish) : Join(finish, fail),
                    std::range_error);
       EXPECT_TRUE(finished);
+      EXPECT_THROW(Join(fail, [] { throw 1; }), std::range_error);
     }
   });
 }
