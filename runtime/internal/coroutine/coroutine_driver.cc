@@ -80,12 +80,13 @@ CoroutineDriver::Sinks& CoroutineDriver::sinks() {
 }
 
 void CoroutineDriver::SetError(absl::Status error) {
-  failed_ = true;
   core_.outcome().status = std::move(error);
 }
 
-void CoroutineDriver::ChooseSink() {
+void CoroutineDriver::Finish() {
+  ending_ = true;
   const absl::Status& status = core_.status();
+  if (status.ok() && !sinks_) return;
   if (!status.ok()) {
     if (AnswersShutdown(executor_, status)) return;
     core_.outcome().sink =

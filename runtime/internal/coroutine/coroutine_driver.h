@@ -65,10 +65,7 @@ class CoroutineDriver final : private Listener {
   void ResumeAfter(FutureCore& input) { awaited_ = &input; }
   void ResumeAfter(Ref<FutureCore> input, bool must_succeed);
   bool ResumeOn(ExecutorCore& executor);
-  void Finish() {
-    ending_ = true;
-    if (failed_ || sinks_) ChooseSink();
-  }
+  void Finish();
 
   // Records the error that Finish will end the coroutine with. It replaces an
   // earlier one.
@@ -137,7 +134,6 @@ class CoroutineDriver final : private Listener {
   TaskMetadata* metadata() const;
 
   Sinks& sinks();
-  void ChooseSink();
 
   void OnFirstSuspension(std::coroutine_handle<> frame, bool optimized);
   void AfterFirstRun();
@@ -190,7 +186,6 @@ class CoroutineDriver final : private Listener {
   Phase phase_ = Phase::kRunning;
   bool admitting_ = false;  // Whether `input_` holds an AdmissionTask task.
   bool ending_ = false;     // Whether the coroutine is to end with its outcome.
-  bool failed_ = false;     // Whether SetError has been called.
   bool unqueued_ = false;   // Whether this run has skipped the queue.
 
   std::unique_ptr<Sinks> sinks_;  // Null for most coroutines.

@@ -89,8 +89,7 @@ DROVER_NOINLINE AdmitDecision TaskIntake::TryAdmit(Limits limits) {
 DROVER_NOINLINE void TaskIntake::Prepare(Task& task, SubmitMode mode) {
   if (polled_ != nullptr) polled_->Poll();
   if (!pool_.executor.needs_metadata()) return;
-  if (TaskAccess::MetadataOf(task) == nullptr)
-    EnsureMetadata(task, pool_.executor);
+  EnsureMetadata(task, pool_.executor);
   TaskMetadata* const metadata = TaskAccess::MetadataOf(task);
   if (metadata == nullptr || !pool_.policies.should_shed) return;
   const bool sheddable = !metadata->continues && !IsContinuation(mode) &&

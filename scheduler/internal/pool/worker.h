@@ -84,8 +84,8 @@ struct Worker {
   // This worker's correction to Admission's count of unfinished tasks: mostly
   // the local tasks that it pushed, less those that it finished.
   SingleWriterCounter local_balance;
-  SingleWriterCounter
-      shared_pops;  // The entries that it has popped from the shared queue.
+  // How many entries it has popped from the shared queue.
+  SingleWriterCounter shared_pops;
   SingleWriterCounter steals;
   SingleWriterCounter parks;
   CurrentTask current_task;

@@ -61,14 +61,12 @@ class JoinFrame final : public Branch {
   // Exactly one of Take and Discard must follow Run, to destroy the outcome.
   // The first rethrows an exception, and the second reports it.
   DROVER_NOINLINE Result Take() {
-    Outcome outcome = std::move(outcome_);
-    std::destroy_at(&outcome_);
+    Outcome outcome = TakeOutcome();
     if (outcome.index() == 1) std::rethrow_exception(*std::get_if<1>(&outcome));
     return std::move(*std::get_if<0>(&outcome));
   }
   DROVER_NOINLINE void Discard() {
-    const Outcome outcome = std::move(outcome_);
-    std::destroy_at(&outcome_);
+    const Outcome outcome = TakeOutcome();
     if (outcome.index() == 0) return;
     SinkFor(RunScope::CurrentExecutor(), RunScope::CurrentMetadata())
         ->Report(CatchAsStatus(
@@ -77,6 +75,12 @@ class JoinFrame final : public Branch {
 
  private:
   using Outcome = std::variant<Result, std::exception_ptr>;
+
+  Outcome TakeOutcome() {
+    Outcome outcome = std::move(outcome_);
+    std::destroy_at(&outcome_);
+    return outcome;
+  }
 
   F& f_;
   union {
