@@ -198,6 +198,9 @@ inline void LightFence() {}
 // Relacy's allocator ignores wider alignments.
 inline constexpr size_t kCacheLine = 8;
 
+// Even a short program has its locks biased.
+inline constexpr int kBiasStreak = 1;
+
 }  // namespace drover::internal
 
 #endif  // DROVER_TESTS_MODEL_RELACY_SYNC_H_

@@ -152,6 +152,9 @@ inline void LightFence() {}
 
 inline constexpr size_t kCacheLine = 64;
 
+// Even a short program has its locks biased.
+inline constexpr int kBiasStreak = 2;
+
 }  // namespace drover::internal
 
 #endif  // DROVER_TESTS_SIM_SIMULATED_SYNC_H_

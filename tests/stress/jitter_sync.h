@@ -99,6 +99,9 @@ inline void LightFence() {
 
 inline constexpr size_t kCacheLine = 64;
 
+// Even a short program has its locks biased.
+inline constexpr int kBiasStreak = 2;
+
 }  // namespace drover::internal
 
 #endif  // DROVER_TESTS_STRESS_JITTER_SYNC_H_

@@ -205,6 +205,17 @@ class FutureWord {
     }
   }
 
+  // A quicker Dequeue for a future that has had InitListened and InitQueued,
+  // while other threads could reach it only through further references. Does
+  // nothing, and returns false, if there are any or it has changed since.
+  bool TryClaimUnshared() {
+    // Acquire: pairs with the DropRef of a thread that has had a reference.
+    const uint64_t bits = word_.load(std::memory_order_acquire);
+    if (bits != (kListened | kQueued | kReference)) return false;
+    Init(kListened | kClaimed | kLap | kReference);
+    return true;
+  }
+
   // Records that the executor has handed the task back to the user.
   void MarkHandedBack() {
     set_home(nullptr);

@@ -29,6 +29,9 @@ using MutexLock = std::lock_guard<Mutex>;
 
 inline constexpr size_t kCacheLine = 64;
 
+// How often in a row its owner must take a BiasedLock for it to become biased.
+inline constexpr int kBiasStreak = 64;
+
 // One step of a busy wait.
 inline void CpuRelax() { SpinHint(); }
 

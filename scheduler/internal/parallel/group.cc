@@ -123,7 +123,8 @@ DROVER_FLATTEN Group::Group(const Executor& executor,
       stop_(options.stop),
       maker_step_(CurrentStep()),
       maker_exceptions_(std::uncaught_exceptions()),
-      nested_in_(GroupTaskOf(maker_scope_)) {
+      nested_in_(GroupTaskOf(maker_scope_)),
+      unfinished_(AsOwnPool(*executor_) != nullptr ? this_fork_lock : nullptr) {
   if (max_in_flight_ < 1) {
     DieOfLimit(max_in_flight_);
   }
@@ -157,7 +158,7 @@ inline bool Group::TryAddLocally(GroupTask& task) {
   FutureWord& parent = branch != nullptr ? branch->word() : word();
   const bool is_fork =
       (branch != nullptr ? has_waiting_worker_.load(std::memory_order_relaxed)
-                         : IsForking()) &&
+                         : unfinished_.count().on_owner() && IsForking()) &&
       !TaskIntake::IsInResumedCoroutine(*this_worker);
   Ref<FutureCore> watched;
   {
@@ -560,7 +561,7 @@ void Group::RunForks() {
   }
   Worker& worker = *this_worker;
   constexpr int kMostRuns = 4'096;
-  for (int runs = 0; runs < kMostRuns && !unfinished_.count().IsSurelyZero() &&
+  for (int runs = 0; runs < kMostRuns && unfinished_.count().Peek() > 0 &&
                      !has_deadline_ &&
                      pool->runner().RunLatestFork(worker, *this);) {
     ++runs;

@@ -6,8 +6,8 @@
 // those below it, and stays busy while running only descendants.
 //
 // Spawning a task and ending one each take one spin lock: that of
-// `unfinished_`, or of a GroupBranch. Only errors, cancelling, deadlines,
-// WhenDone and max_in_flight need `mutex_`.
+// `unfinished_`, or of a GroupBranch (see ForkCount). Only errors, cancelling,
+// deadlines, WhenDone and max_in_flight need `mutex_`.
 //
 // Invariant: a task that is spawned while the group is cancelled never starts.
 // Spawn lists the task and then reads `cancelled_`, and cancelling sets the
@@ -90,6 +90,7 @@ class Group final : public FutureCore, public ListLink<Group> {
   }
 
  private:
+  friend class GroupBranch;
   friend class GroupTask;
 
   class DeadlineListener;

@@ -9,6 +9,7 @@
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync/locked_count.h"
+#include "drover/runtime/internal/task/thread_context.h"
 #include "drover/scheduler/internal/parallel/group.h"
 
 namespace drover::internal {
@@ -106,7 +107,7 @@ bool GroupTaskList::List(FutureCore::Dependencies& tasks, uint64_t& cursor,
   return task != nullptr;
 }
 
-GroupBranch::GroupBranch(Group& group) {
+GroupBranch::GroupBranch(Group& group) : executor_(group.executor_) {
   group_ = &group;
   word().Claim();
   GroupTaskList::Lock unfinished(unfinished_);

@@ -10,8 +10,10 @@
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/future_state.h"
+#include "drover/runtime/internal/sync/biased_lock.h"
 #include "drover/runtime/internal/sync/locked_count.h"
-#include "drover/runtime/internal/task/thread_context.h"
+#include "drover/runtime/internal/task/executor_ref.h"
+#include "drover/scheduler/internal/pool/fork_count.h"
 #include "drover/scheduler/internal/pool/future_kind.h"
 
 namespace drover::internal {
@@ -85,10 +87,10 @@ GroupTask& NewGroupTask(F&& f) {
 class GroupTaskList {
  public:
   // Holds the lock. Its `value` is the count.
-  class Lock : public LockedCount::Lock {
+  class Lock : public ForkCount::Lock {
    public:
     explicit Lock(GroupTaskList& list)
-        : LockedCount::Lock(list.count_), list_(list) {}
+        : ForkCount::Lock(list.count_), list_(list) {}
 
     // Lists `task`, which the caller counts.
     void Add(GroupTask& task) {
@@ -111,14 +113,17 @@ class GroupTaskList {
     GroupTaskList& list_;
   };
 
-  const LockedCount& count() const { return count_; }
+  // `lock` is as for a ForkCount.
+  explicit GroupTaskList(BiasedLock* lock) : count_(lock) {}
+
+  const ForkCount& count() const { return count_; }
 
   // Adds up to `limit` tasks that come after `cursor`, and advances `cursor`.
   // Returns whether there are more.
   bool List(FutureCore::Dependencies& tasks, uint64_t& cursor, size_t limit);
 
  private:
-  LockedCount count_;  // Its lock guards the rest.
+  ForkCount count_;  // Its lock guards the rest.
   IntrusiveList<GroupTask> tasks_;
   uint64_t last_sequence_ = 0;
   // Where the latest call of List stopped, which is near the next one's cursor.
@@ -136,7 +141,7 @@ class GroupBranch final : public GroupTask {
   // The new branch counts one task, that which has made it.
   explicit GroupBranch(Group& group);
 
-  bool belongs_to_this_thread() const { return thread_ == &this_thread; }
+  bool belongs_to_this_thread() const { return unfinished_.count().on_owner(); }
 
   // As in Group. `task` is null for the task that made the branch.
   void CountFinished(GroupTask* task);
@@ -149,8 +154,10 @@ class GroupBranch final : public GroupTask {
   friend class Group;
   friend class GroupTask;
 
-  const ThreadContext* const thread_ = &this_thread;
-  GroupTaskList unfinished_;
+  // A waiter may keep the branch for longer than the group lasts. This keeps
+  // the lock of `unfinished_`, which is a worker's, alive.
+  const ExecutorRef executor_;
+  GroupTaskList unfinished_{this_fork_lock};
 };
 
 }  // namespace drover::internal

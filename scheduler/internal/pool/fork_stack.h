@@ -3,7 +3,8 @@
 //
 // The worker takes the newest first, so a recursion goes depth-first and needs
 // memory in proportion to its depth. Thieves take the oldest, which is the
-// largest part of the recursion. Thread-safe.
+// largest part of the recursion. Only the worker may call TryPush, PopNewestIf,
+// PopNext and ReleaseSpare.
 
 #ifndef DROVER_SCHEDULER_INTERNAL_POOL_FORK_STACK_H_
 #define DROVER_SCHEDULER_INTERNAL_POOL_FORK_STACK_H_
@@ -11,16 +12,18 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "drover/runtime/internal/base/invoke.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/compiler.h"
-#include "drover/runtime/internal/sync/locked_count.h"
+#include "drover/runtime/internal/sync/biased_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/task_access.h"
 #include "drover/runtime/task.h"
+#include "drover/scheduler/internal/pool/fork_count.h"
 
 namespace drover::internal {
 
@@ -35,9 +38,20 @@ struct Fork {
     return task;
   }
 
+  // Passes the reference on, as Dequeued::Claim does.
+  Dequeued Claim(const ExecutorCore* home) const {
+    auto reference = Ref<FutureCore>::Adopt(future);
+    return claimed ? Dequeued{Dequeued::Kind::kClaimed, std::move(reference)}
+                   : Dequeued::Claim(std::move(reference), home);
+  }
+
   FutureCore* future = nullptr;
   const FutureCore* group = nullptr;  // As in FutureCore::forked_by.
   uint32_t tag = 0;                   // For the Sampler.
+  // Whether other threads can get a reference to the future only under the
+  // stack's lock. The worker may then claim the future as it pops it.
+  bool guarded = false;
+  bool claimed = false;
 };
 
 class alignas(kFalseSharingRange) ForkStack {
@@ -53,13 +67,17 @@ class alignas(kFalseSharingRange) ForkStack {
     while (const Fork fork = PopOldest()) fork.ToTask();
   }
 
-  // Sequentially consistent, as a queue's is, so that no wake-up is lost.
+  BiasedLock& lock() { return size_.lock(); }
+
+  // Sequentially consistent, as a queue's is, so that no wake-up is lost. For
+  // that, a stack whose lock is biased is never empty to other threads, which
+  // end the bias by trying to steal.
   bool empty() const { return size_.IsSurelyZero(); }
 
   // Fails if `is_closed()` under the lock, or if the stack is full.
   template <class Predicate>
   bool TryPush(Fork fork, Predicate is_closed) {
-    LockedCount::Lock size(size_);
+    ForkCount::Lock size(size_, /*is_owner=*/true);
     if (is_closed() || (size.value == capacity_ && !TryGrow())) {
       return false;
     }
@@ -69,31 +87,32 @@ class alignas(kFalseSharingRange) ForkStack {
 
   // The three ways to pop give an empty Fork if there is none.
   Fork PopOldest() {
-    LockedCount::Lock size(size_);
+    ForkCount::Lock size(size_);
     return size.value > 0 ? TakeOldest(size) : Fork();
   }
 
   // Pops the newest task if it is `wanted`, which is called under the lock.
   template <class Predicate>
   Fork PopNewestIf(Predicate wanted) {
-    LockedCount::Lock size(size_);
+    if (size_.Peek() == 0) return {};
+    ForkCount::Lock size(size_, /*is_owner=*/true);
     if (size.value == 0 || !wanted(At(size.value - 1))) return {};
-    return At(--size.value);
+    return TakeNewest(size);
   }
 
   // Pops the newest task, but now and then the oldest, so that an endless chain
   // of forks cannot starve it.
   Fork PopNext() {
-    LockedCount::Lock size(size_);
+    ForkCount::Lock size(size_, /*is_owner=*/true);
     if (size.value <= 1) patience_ = kTurnInterval;
     if (size.value == 0) return {};
     if (size.value > 1 && TakeTurnOfOldest(size.value)) return TakeOldest(size);
-    return At(--size.value);
+    return TakeNewest(size);
   }
 
   // Frees the memory of a wide fan, if the stack is empty.
   void ReleaseSpare() {
-    const LockedCount::Lock size(size_);
+    const ForkCount::Lock size(size_);
     if (size.value > 0 || ring_.size() <= kMostKept) return;
     ring_ = std::vector<Fork>();
     capacity_ = 0;
@@ -110,7 +129,13 @@ class alignas(kFalseSharingRange) ForkStack {
     return ring_[static_cast<size_t>((oldest_ + index) & (capacity_ - 1))];
   }
 
-  Fork TakeOldest(LockedCount::Lock& size) {
+  Fork TakeNewest(ForkCount::Lock& size) {
+    Fork fork = At(--size.value);
+    fork.claimed = fork.guarded && fork.future->word().TryClaimUnshared();
+    return fork;
+  }
+
+  Fork TakeOldest(ForkCount::Lock& size) {
     --size.value;
     ++oldest_;
     return At(-1);
@@ -149,9 +174,9 @@ class alignas(kFalseSharingRange) ForkStack {
     return true;
   }
 
-  LockedCount size_;        // Its lock guards the other members.
-  std::vector<Fork> ring_;  // Its size is a power of two.
-  int64_t capacity_ = 0;    // That size, which is quicker to read here.
+  ForkCount size_{nullptr};  // Its lock guards the other members.
+  std::vector<Fork> ring_;   // Its size is a power of two.
+  int64_t capacity_ = 0;     // That size, which is quicker to read here.
   int64_t oldest_ = 0;
   uint32_t pops_ = 0;
   Nanos last_turn_ = 0;

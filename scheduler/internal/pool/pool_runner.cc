@@ -128,8 +128,7 @@ DROVER_FLATTEN bool PoolRunner::RunFork(Worker& worker, RunQueue& run_queue,
   OnPopped(worker, run_queue);
   TaskRunner(Host(*this, worker, run_queue.sampler().Take(fork.tag),
                   Host::Caller::kLoop))
-      .Run(Dequeued::Claim(Ref<FutureCore>::Adopt(fork.future),
-                           &pool_.executor));
+      .Run(fork.Claim(&pool_.executor));
   return true;
 }
 
@@ -177,16 +176,13 @@ void PoolRunner::RunAwaited(FutureCore& future) {
 // way.
 DROVER_FLATTEN bool PoolRunner::RunLatestFork(Worker& worker,
                                               const FutureCore& group) {
-  if (worker.local == nullptr || worker.local->forks().empty()) return false;
+  if (worker.local == nullptr) return false;
   const Fork fork = worker.local->forks().PopNewestIf([&](const Fork& newest) {
     return newest.group == &group ||
            !newest.future->IsQueuedOn(&pool_.executor);
   });
   if (!fork) return false;
-  const auto claim = [&] {
-    return Dequeued::Claim(Ref<FutureCore>::Adopt(fork.future),
-                           &pool_.executor);
-  };
+  const auto claim = [&] { return fork.Claim(&pool_.executor); };
   // The two calls let the compiler drop the code for timing from the first.
   if (fork.tag == 0) [[likely]] {
     RunInsideWaiter(worker, claim(), {});

@@ -56,11 +56,11 @@ class RunQueue {
     return pushed;
   }
 
-  // Pushes to forks(), and takes over a reference to `future`. Fails if the
-  // queue is closed or has an order of its own, or there are too many forks.
-  bool TryPushFork(FutureCore& future, const FutureCore* group) {
+  // Pushes to forks(), and takes over the reference. Fails if the queue is
+  // closed or has an order of its own, or there are too many forks.
+  bool TryPushFork(Fork fork) {
     if (default_ == nullptr) return false;
-    const Fork fork = {&future, group, sampler_.NextTag()};
+    fork.tag = sampler_.NextTag();
     if (forks_.TryPush(fork, [this] { return default_->closed(); }))
       return true;
     sampler_.Take(fork.tag);

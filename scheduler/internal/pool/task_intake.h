@@ -45,7 +45,7 @@ class TaskIntake final : private CapacityLimit {
   // returns true, the caller marks its new task with InitQueued, and passes the
   // task's reference to the second. In between it may show the task to others.
   // The task must have no metadata. If it `is_fork`, a waiter for `group` may
-  // run it.
+  // run it, and others must find it only under the worker's fork lock.
   bool MaySubmitLocally(const Worker& worker) const {
     return worker.local != nullptr && !prepares_ && !pool_.forked() &&
            worker.over_bound < kOverBoundAllowance && !pool_.threads.halted();
@@ -210,7 +210,7 @@ inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
   FutureCore* const future = TaskAccess::FutureOf(task);
   if (future != nullptr) MarkQueued(*future, /*takes_room=*/false);
   if (IsFork(task, worker) &&
-      worker.local->TryPushFork(*future, future->forked_by())) {
+      worker.local->TryPushFork({future, future->forked_by()})) {
     TaskAccess::TakeFuture(task);
   } else if (!Push(task, *worker.local)) {
     return PushError(*worker.local);
@@ -222,7 +222,9 @@ inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
 inline void TaskIntake::SubmitLocally(Worker& worker, FutureCore& task,
                                       bool is_fork, const FutureCore* group) {
   ++worker.over_bound;
-  if (is_fork && worker.local->TryPushFork(task, group)) [[likely]] {
+  if (is_fork && worker.local->TryPushFork(
+                     {.future = &task, .group = group, .guarded = true}))
+      [[likely]] {
     return AnnounceOwn(worker);
   }
   SubmitToOwnQueue(worker, task);

@@ -13,6 +13,7 @@
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/runtime/unbounded.h"
+#include "drover/scheduler/internal/pool/fork_count.h"
 #include "drover/scheduler/internal/pool/run_queue.h"
 #include "drover/scheduler/internal/pool/task_queue.h"
 #include "drover/scheduler/internal/stealing/fork_join_worker.h"
@@ -36,6 +37,7 @@ struct StealingSource::StealingWorker final : Worker {
         run_queue(shared.executor, std::move(own), /*strict=*/false),
         fork_join(shared, shared.executor.parallelism()) {
     local = &run_queue;
+    run_queue.forks().lock().AllowBias(shared.executor.parallelism());
   }
 
   bool has_stealable_work() const {
@@ -65,11 +67,13 @@ std::unique_ptr<Worker> StealingSource::NewWorker() {
 void StealingSource::OnThreadStart(Worker& worker) {
   auto& self = static_cast<StealingWorker&>(worker);
   self.fork_join.AttachToThisThread();
+  this_fork_lock = &self.run_queue.forks().lock();
   Locate(self);
 }
 
 void StealingSource::OnThreadExit(Worker& worker) {
   static_cast<StealingWorker&>(worker).fork_join.DetachFromThisThread();
+  std::exchange(this_fork_lock, nullptr)->Unbias();
 }
 
 bool StealingSource::RunNext(Worker& worker) {
@@ -88,6 +92,8 @@ bool StealingSource::RunNext(Worker& worker) {
     }
     self.has_pushed = !self.run_queue.empty();
   }
+  // Other workers would take a biased lock for a sign of work.
+  this_fork_lock->Unbias();
   return runner_.RunFrom(self, pool_.run_queue) || StealFromAny(self);
 }
 

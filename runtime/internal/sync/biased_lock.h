@@ -1,0 +1,175 @@
+// A spin lock that one thread, its owner, can take with no atomic operation.
+//
+// It starts as a plain spin lock. When the owner has taken it many times in a
+// row, it becomes biased. From then on the owner only stores that it is inside,
+// and checks that the lock is still biased. Any other thread takes the lock as
+// usual, which ends the bias, and must then make sure that the owner is not
+// inside. An owner that is busy with the lock says so within nanoseconds.
+// Otherwise the other thread pays for a HeavyFence, after which either it sees
+// that the owner is inside, or the owner will see that the bias has ended.
+//
+// Invariant: `word_` is kFree only while no thread is inside, and the next
+// thread to enter then begins with a sequentially consistent exchange.
+
+#ifndef DROVER_RUNTIME_INTERNAL_SYNC_BIASED_LOCK_H_
+#define DROVER_RUNTIME_INTERNAL_SYNC_BIASED_LOCK_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <limits>
+
+#include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/fence.h"
+#include "drover/runtime/internal/sync/backoff.h"
+#include "drover/runtime/internal/sync/sync.h"
+
+namespace drover::internal {
+
+// In each member, `is_owner` must be false on any thread but the owner.
+class BiasedLock {
+ public:
+  class Guard {
+   public:
+    Guard(BiasedLock& lock, bool is_owner) : entered_(lock.Enter(is_owner)) {}
+    Guard(const Guard&) = delete;
+    Guard& operator=(const Guard&) = delete;
+
+    // Release: pairs with the exchange in TryLock, the loads in EndBias and
+    // the load in IsSettled. This stores kFree or kOutside.
+    ~Guard() { entered_.store(0, std::memory_order_release); }
+
+   private:
+    Atomic<uint32_t>& entered_;
+  };
+
+  // The lock is never biased unless this is called, before its first use. A
+  // HeavyFence interrupts all the `threads` that are running. So the more there
+  // are, the longer the lock stays plain after one.
+  void AllowBias(int threads) {
+    if (!EnableHeavyFence()) return;
+    streak_after_fence_ =
+        kBiasStreak * kBiasStreak * std::clamp(threads, 1, 1'024);
+  }
+
+  // Whether no other thread is inside or could enter without an atomic
+  // operation. If so, the caller sees all that was done under the lock, and
+  // whoever enters later sees what the caller has stored with seq_cst.
+  bool IsSettled(bool is_owner) const {
+    const uint32_t word = word_.load(std::memory_order_seq_cst);
+    return word == kFree || (is_owner && word == kBiased);
+  }
+
+  // Returns once the lock has been settled for a moment. The caller must not
+  // be inside.
+  DROVER_NOINLINE void Settle(bool is_owner) {
+    for (Backoff backoff; !IsSettled(is_owner); backoff.Wait()) {
+      if (is_owner) {
+        Unbias();
+      } else if (word_.load(std::memory_order_relaxed) == kBiased) {
+        const Guard end_bias(*this, /*is_owner=*/false);
+        return;
+      }
+    }
+  }
+
+  // The owner calls this when it will not be back soon, to spare the next
+  // thread a HeavyFence, and before another thread becomes the owner.
+  void Unbias() {
+    if (owner_state_.load(std::memory_order_relaxed) == kUnbiased) return;
+    // Release: pairs with the loads in EndBias.
+    owner_state_.store(kUnbiased, std::memory_order_release);
+    uint32_t biased = kBiased;
+    word_.compare_exchange_strong(biased, kFree, std::memory_order_seq_cst);
+  }
+
+ private:
+  // The values of `word_`.
+  static constexpr uint32_t kFree = 0;
+  static constexpr uint32_t kLocked = 1;
+  static constexpr uint32_t kBiased = 2;
+
+  // The values of `owner_state_`. After kUnbiased, the owner next enters by
+  // locking `word_`.
+  static constexpr uint32_t kOutside = 0;
+  static constexpr uint32_t kInside = 1;
+  static constexpr uint32_t kUnbiased = 2;
+
+  // Returns the field that the caller must set to zero to leave.
+  Atomic<uint32_t>& Enter(bool is_owner) {
+    if (is_owner) [[likely]] {
+      owner_state_.store(kInside, std::memory_order_relaxed);
+      LightFence();
+      // The order keeps the compiler from moving the section above this load.
+      if (word_.load(std::memory_order_acquire) == kBiased) [[likely]] {
+        return owner_state_;
+      }
+    }
+    return EnterByLocking(is_owner);
+  }
+
+  DROVER_NOINLINE Atomic<uint32_t>& EnterByLocking(bool is_owner) {
+    // Release: pairs with the loads in EndBias.
+    if (is_owner) owner_state_.store(kUnbiased, std::memory_order_release);
+    if (!TryLock()) LockSlowly();
+    if (!is_owner || streak_after_fence_ == 0) {
+      streak_left_ = std::max(streak_left_, kBiasStreak);
+      return word_;
+    }
+    if (--streak_left_ > 0) return word_;
+    streak_left_ = kBiasStreak;
+    owner_state_.store(kInside, std::memory_order_relaxed);
+    // Release: a thread whose exchange reads this finds no earlier kUnbiased.
+    word_.store(kBiased, std::memory_order_release);
+    return owner_state_;
+  }
+
+  bool TryLock() {
+    const uint32_t before = word_.exchange(kLocked, std::memory_order_seq_cst);
+    if (before == kBiased) EndBias();
+    return before != kLocked;
+  }
+
+  // Ending a bias always makes two threads meet, so with an owner a meeting is
+  // no sign of contention.
+  DROVER_NOINLINE void LockSlowly() {
+    if (streak_after_fence_ == 0) Backoff().Contended();
+    Backoff backoff;
+    while (word_.load(std::memory_order_relaxed) == kLocked || !TryLock()) {
+      backoff.Wait();
+    }
+  }
+
+  // Waits until the owner is outside, and cannot enter but by locking.
+  DROVER_NOINLINE void EndBias() {
+    const auto state = [this] {
+      return owner_state_.load(std::memory_order_acquire);
+    };
+    for (int polls = 0; polls < kBiasStreak; ++polls) {
+      if (state() == kUnbiased) return;
+      CpuRelax();
+    }
+    streak_left_ = streak_after_fence_;
+    // A filter on system calls may have been installed since the lock was made.
+    // No processor keeps a store to itself for as long as this then waits.
+    constexpr Nanos kLongestStoreDelay = 1'000'000;
+    if (!HeavyFence()) {
+      streak_left_ = std::numeric_limits<int>::max();
+      const Nanos until = Now() + kLongestStoreDelay;
+      while (state() != kUnbiased && Now() < until) YieldThread();
+    }
+    for (Backoff backoff; state() == kInside;) backoff.Wait();
+  }
+
+  Atomic<uint32_t> word_{kFree};
+  Atomic<uint32_t> owner_state_{kUnbiased};  // Only the owner writes it.
+
+  int streak_after_fence_ = 0;  // Zero for a lock that is never biased.
+  // How many more times the owner must lock `word_`, which guards this.
+  int streak_left_ = kBiasStreak;
+};
+
+}  // namespace drover::internal
+
+#endif  // DROVER_RUNTIME_INTERNAL_SYNC_BIASED_LOCK_H_
