@@ -68,19 +68,20 @@ BlockCache::BlockCache()
         delete &static_cast<BlockCache&>(hook);
       }} {
   AddThreadExitHook(*this);
+  this_free_lists.limit = kMostKept;
 }
 
 BlockCache::~BlockCache() {
   Clear();
-  this_block_cache = nullptr;
+  this_free_lists = {};
 }
 
 BlockCache* BlockCache::OfThisThread() {
   // A sanitizer could not see the use of a block that is free but cached.
   if (DROVER_HAS_SANITIZER) return nullptr;
-  if (this_block_cache == nullptr)
-    this_block_cache = new (std::nothrow) BlockCache;
-  return this_block_cache;
+  if (this_free_lists.cache == nullptr)
+    this_free_lists.cache = new (std::nothrow) BlockCache;
+  return this_free_lists.cache;
 }
 
 void* BlockCache::AllocateSlowly(size_t index) {
@@ -95,23 +96,23 @@ void* BlockCache::AllocateSlowly(size_t index) {
   for (size_t i = kBatch; i-- > 0;) {
     PrefetchAll(cache->blocks_[index][i], SizeOf(index));
   }
-  cache->counts_[index] = kBatch - 1;
+  this_free_lists.counts[index] = kBatch - 1;
   return cache->blocks_[index][kBatch - 1];
 }
 
 void BlockCache::FreeSlowly(void* block, size_t index) {
   BlockCache* const cache = is_worker ? OfThisThread() : nullptr;
-  if (cache == nullptr ||
-      (cache->counts_[index] == kMostKept && !cache->TryMakeRoom(index))) {
+  if (cache == nullptr || (this_free_lists.counts[index] == kMostKept &&
+                           !cache->TryMakeRoom(index))) {
     return ::operator delete(block);
   }
-  cache->blocks_[index][cache->counts_[index]++] = block;
+  cache->blocks_[index][this_free_lists.counts[index]++] = block;
 }
 
 bool BlockCache::TryMakeRoom(size_t index) {
   if (!depots_[index].TryPut(&blocks_[index][kBatch])) return false;
   if (!depots_in_use) depots_in_use = true;
-  counts_[index] = kBatch;
+  this_free_lists.counts[index] = kBatch;
   return true;
 }
 
@@ -123,7 +124,7 @@ void BlockCache::OnWorkerExit() {
 }
 
 void BlockCache::ReleaseAll() {
-  if (this_block_cache != nullptr) this_block_cache->Clear();
+  if (this_free_lists.cache != nullptr) this_free_lists.cache->Clear();
   if (!depots_in_use || !depots_in_use.exchange(false)) return;
   for (Depot& depot : depots_) {
     for (std::array<void*, kBatch> batch; depot.TryTake(batch.data());) {
@@ -135,8 +136,8 @@ void BlockCache::ReleaseAll() {
 
 void BlockCache::Clear() {
   for (size_t index = 0; index < kClasses; ++index) {
-    while (counts_[index] > 0)
-      ::operator delete(blocks_[index][--counts_[index]]);
+    while (this_free_lists.counts[index] > 0)
+      ::operator delete(blocks_[index][--this_free_lists.counts[index]]);
   }
 }
 

@@ -26,32 +26,43 @@
 
 namespace drover::internal {
 
-class BlockCache;
+// The blocks that a thread keeps, in a list for each class of sizes. They are
+// in thread-local storage so that an allocation need not follow a pointer.
+struct FreeLists {
+  static constexpr size_t kClasses = 64;
 
-// Null until the thread frees a block as a worker, or finds blocks in a depot.
-DROVER_VISIBLE inline constinit thread_local BlockCache* this_block_cache =
-    nullptr;
+  // How many blocks each list has, and may have. The limit is zero until the
+  // thread frees a block as a worker, or finds blocks in a depot.
+  std::array<uint8_t, kClasses> counts = {};
+  uint8_t limit = 0;
+  class BlockCache* cache = nullptr;  // It has the lists' entries.
+};
+
+DROVER_VISIBLE inline constinit thread_local FreeLists this_free_lists;
 
 class BlockCache : private ThreadExitHook {
  public:
   static void* Allocate(size_t size) {
     if (size > kLargest) return ::operator new(size);
-    BlockCache* const cache = this_block_cache;
     const size_t index = ClassOf(size);
-    if (cache == nullptr || cache->counts_[index] == 0)
+    const size_t count = this_free_lists.counts[index];
+    if (count == 0) [[unlikely]] {
       return AllocateSlowly(index);
-    return cache->blocks_[index][--cache->counts_[index]];
+    }
+    this_free_lists.counts[index] = static_cast<uint8_t>(count - 1);
+    return this_free_lists.cache->blocks_[index][count - 1];
   }
 
   // `size` must be what was given to Allocate.
   static void Free(void* block, size_t size) {
     if (size > kLargest) return ::operator delete(block);
-    BlockCache* const cache = this_block_cache;
     const size_t index = ClassOf(size);
-    if (cache == nullptr || cache->counts_[index] == kMostKept) [[unlikely]] {
+    const uint8_t count = this_free_lists.counts[index];
+    if (count == this_free_lists.limit) [[unlikely]] {
       return FreeSlowly(block, index);
     }
-    cache->blocks_[index][cache->counts_[index]++] = block;
+    this_free_lists.cache->blocks_[index][count] = block;
+    this_free_lists.counts[index] = static_cast<uint8_t>(count + 1);
   }
 
   // A worker calls these as it starts, before it sleeps and as it leaves.
@@ -64,7 +75,7 @@ class BlockCache : private ThreadExitHook {
 
   // Sizes that are multiples of 8 are kept as they are, since operator new
   // aligns a block by its size.
-  static constexpr size_t kClasses = 64;
+  static constexpr size_t kClasses = FreeLists::kClasses;
   static constexpr size_t ClassOf(size_t size) { return (size - 1) / 8; }
   static constexpr size_t SizeOf(size_t index) { return 8 * (index + 1); }
   static constexpr size_t kLargest = 8 * kClasses;
@@ -86,7 +97,6 @@ class BlockCache : private ThreadExitHook {
 
   static std::array<Depot, kClasses> depots_;
 
-  std::array<uint8_t, kClasses> counts_ = {};
   // Left uninitialised, so that only the classes in use take memory.
   std::array<std::array<void*, kMostKept>, kClasses> blocks_;
 };

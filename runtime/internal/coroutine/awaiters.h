@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <optional>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -96,18 +97,21 @@ class FutureAwaiter {
  public:
   DROVER_ALWAYS_INLINE FutureAwaiter(CoroutineCore& core, Future<T>&& future,
                                      SourceLine where)
-      : core_(core), future_(std::move(future)), where_(where) {}
+      : core_(core), future_(std::move(future)) {
+    FutureCore* const input = FutureAccess::Peek(future_);
+    ready_ = (input == nullptr || input->IsReady()) && !core.must_suspend();
+    if (!ready_) [[unlikely]] {
+      PrepareToSuspend(where);
+    }
+  }
   FutureAwaiter(FutureAwaiter&&) = default;
   DROVER_INLINE_WHOLE ~FutureAwaiter() = default;
 
-  DROVER_INLINE_WHOLE bool await_ready() const {
-    return future_.IsReady() && !core_.must_suspend();
-  }
+  DROVER_INLINE_WHOLE bool await_ready() const { return ready_; }
 
   DROVER_NOINLINE void await_suspend(
       std::coroutine_handle<> frame) const noexcept {
     CoroutineDriver& driver = core_.driver();
-    driver.NoteSuspension(where_);
     FutureCore* const input = FutureAccess::Peek(future_);
     if (input != nullptr && !input->read()) driver.ResumeAfter(*input);
     driver.OnSuspended(frame, DROVER_OPTIMIZED);
@@ -118,7 +122,8 @@ class FutureAwaiter {
     if (ready == nullptr) [[unlikely]] {
       return ResumeWithErrors();
     }
-    if (auto* const state = CoroutineState<T>::IfEndedInRamp(*ready)) {
+    if (auto* const state = CoroutineState<T>::IfEndedInRamp(*ready))
+        [[likely]] {
       return TakeValueAndFree(*state);
     }
     if (ready->read() || !ready->status().ok() || ready->sink() != nullptr)
@@ -129,6 +134,10 @@ class FutureAwaiter {
   }
 
  private:
+  DROVER_NOINLINE void PrepareToSuspend(SourceLine where) const {
+    core_.driver().NoteSuspension(where);
+  }
+
   DROVER_INLINE_WHOLE AwaitResultOf<T> TakeValueAndFree(
       CoroutineState<T>& state) {
     std::ignore = FutureAccess::Release(future_).release();
@@ -167,7 +176,7 @@ class FutureAwaiter {
 
   CoroutineCore& core_;
   Future<T> future_;
-  SourceLine where_;
+  bool ready_;
   std::optional<AwaitedOutcome> awaited_;  // Only if the result has a sink.
 };
 
@@ -182,7 +191,8 @@ class PromiseBase {
 
   DROVER_INLINE_WHOLE PromiseBase() = default;
   DROVER_INLINE_WHOLE ~PromiseBase() {
-    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES && core_->has_driver()) {
+    if (DROVER_COMPILER_COUNTS_FRAME_REFERENCES && core_->has_driver())
+        [[unlikely]] {
       core_->driver().ramp().OnPromiseDestroyed();
     }
   }
@@ -197,26 +207,28 @@ class PromiseBase {
 
   // The result is final only here, since destroying the locals may throw.
   DROVER_INLINE_WHOLE SuspendIf final_suspend() noexcept {
-    if (core_->TryEndInRamp()) return {{}, false};
-    core_->driver().Finish();
+    if (core_->TryEndInRamp()) [[likely]] {
+      return {{}, false};
+    }
+    FinishWithDriver();
     return {{}, true};
   }
 
-  void unhandled_exception() {
+  DROVER_NOINLINE void unhandled_exception() {
 #ifdef __cpp_exceptions
     core_->driver().SetError(CatchAsStatus([]() -> absl::Status { throw; }));
 #endif
   }
 
   template <class U>
-  FutureAwaiter<U> await_transform(Future<U>&& future,
-                                   SourceLine where = SourceLine::Current()) {
+  DROVER_ALWAYS_INLINE FutureAwaiter<U> await_transform(
+      Future<U>&& future, SourceLine where = SourceLine::Current()) {
     return {*core_, std::move(future), where};
   }
 
   template <class U>
-  FutureAwaiter<U> await_transform(Future<U>& future,
-                                   SourceLine where = SourceLine::Current()) {
+  DROVER_ALWAYS_INLINE FutureAwaiter<U> await_transform(
+      Future<U>& future, SourceLine where = SourceLine::Current()) {
     return {*core_, std::move(future), where};
   }
 
@@ -265,6 +277,17 @@ class PromiseBase {
 
  protected:
   CoroutineState<T>* const core_ = new CoroutineState<T>;
+
+ private:
+  DROVER_NOINLINE void FinishWithDriver() noexcept {
+    CoroutineDriver& driver = core_->driver();
+    if constexpr (!std::is_void_v<T>) {
+      if (driver.has_inner_errors() && core_->value_) {
+        driver.NoteReturned(ErrorsIn(*core_->value_));
+      }
+    }
+    driver.Finish();
+  }
 };
 
 template <class T>
@@ -281,10 +304,6 @@ struct CoroutinePromise : PromiseBase<T> {
   // that every conversion is StatusOr's.
   template <std::same_as<T> Value>
   DROVER_ALWAYS_INLINE void return_value(Value&& value) {
-    if (this->core_->has_driver() && this->core_->driver().has_inner_errors())
-        [[unlikely]] {
-      this->core_->driver().NoteReturned(ErrorsIn(value));
-    }
     this->core_->value_.emplace(std::forward<Value>(value));
   }
 

@@ -36,6 +36,8 @@ class CoroutineCore : public FutureCore {
     first_awaiter_ = first_awaiter;
     if (this_thread.nesting + 1 >= kMaxNesting && !StackIsMostlyFree())
         [[unlikely]] {
+      calling_job_ = nullptr;
+      runner_ = nullptr;
       return false;
     }
     calling_job_ = FindCallingJob();
@@ -50,7 +52,8 @@ class CoroutineCore : public FutureCore {
   // is more to do, for which the coroutine must tell its driver and suspend. A
   // body that has failed always has a driver.
   bool TryEndInRamp() {
-    if (has_driver() || !pending_.empty() || !word().TryMarkReadyUnshared()) {
+    if (has_driver() || !pending_.empty() ||
+        !word().TryMarkReadyUnshared(/*resumable=*/true)) [[unlikely]] {
       return false;
     }
     MarkEndedInRamp();
@@ -78,8 +81,11 @@ class CoroutineCore : public FutureCore {
   bool must_suspend() {
     if (calling_job_ == nullptr) return cancelled();
     const ExecutorCore* const executor = ramp_scope_.executor();
-    return executor != nullptr &&
-           (calling_job_->word().Load().cancelled() || executor->halted());
+    if (executor != nullptr && (calling_job_->word().Load().cancelled() ||
+                                executor->halted())) [[unlikely]] {
+      return true;
+    }
+    return false;
   }
 
   // Notes a future that the coroutine's code has made, on any thread.
@@ -105,7 +111,7 @@ class CoroutineCore : public FutureCore {
   // if that has called this coroutine, directly or through others. Otherwise
   // returns this.
   FutureCore* FindCallingJob() {
-    if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) {
+    if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) [[likely]] {
       auto* const caller =
           static_cast<CoroutineCore*>(this_thread.running->future());
       return caller->calling_job_ != nullptr ? caller->calling_job_ : caller;
@@ -124,14 +130,16 @@ class CoroutineCore : public FutureCore {
 
   // The futures that were made for the coroutine outside its body.
   PendingFutures pending_;
-  // The thread that is running the body, if any. Other threads read this only
-  // in branches of a Join that the body has called.
-  const ThreadContext* runner_ = nullptr;
-  // What FindCallingJob gave, or null once the coroutine has suspended.
-  FutureCore* calling_job_ = nullptr;
   Atomic<bool> has_driver_{false};
 
-  // The rest is left uninitialised until it is needed.
+  // The rest is left uninitialised until TryEnterFromRamp, or until it is
+  // needed.
+
+  // The thread that is running the body, if any. Other threads read this only
+  // in branches of a Join that the body has called.
+  const ThreadContext* runner_;
+  // What FindCallingJob gave, or null once the coroutine has suspended.
+  FutureCore* calling_job_;
   void* first_awaiter_;
   union {
     RunScope ramp_scope_;  // It lives while the ramp runs the body.
@@ -151,10 +159,12 @@ class CoroutineState final : public WithValueStorage<CoroutineCore, T> {
   // but the reader's. Otherwise returns null, as it does for an over-aligned
   // type, whose memory is not recycled.
   static CoroutineState* IfEndedInRamp(FutureCore& future) {
-    return future.ended_in_ramp() && future.word().has_one_reference() &&
-                   alignof(CoroutineState) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__
-               ? static_cast<CoroutineState*>(&future)
-               : nullptr;
+    if (alignof(CoroutineState) > __STDCPP_DEFAULT_NEW_ALIGNMENT__ ||
+        !future.ended_in_ramp() || !future.word().has_one_reference())
+        [[unlikely]] {
+      return nullptr;
+    }
+    return static_cast<CoroutineState*>(&future);
   }
 
   // A quicker DropRef for such a future, in which only the value needs to be

@@ -13,7 +13,9 @@ namespace drover::internal {
 class FrameMemory {
  public:
   static void* Allocate(size_t size) {
-    return ::new (BlockCache::Allocate(BlockSize(size))) Header{size} + 1;
+    auto* const header = ::new (BlockCache::Allocate(BlockSize(size))) Header;
+    header->frame_size = size;
+    return header + 1;
   }
 
   // `size` must be what was given to Allocate.

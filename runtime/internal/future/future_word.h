@@ -289,11 +289,12 @@ class FutureWord {
   // A quicker MarkReady, for a caller that has both of the first references to
   // a future that other threads could reach only through further ones. Does
   // nothing, and returns false, if there are any.
-  bool TryMarkReadyUnshared() {
+  bool TryMarkReadyUnshared(bool resumable) {
+    const uint64_t flags = kClaimed | (resumable ? kResumable : 0);
     // Acquire: pairs with the DropRef of a thread that has had a reference.
     const uint64_t bits = word_.load(std::memory_order_acquire);
-    if ((bits & ~kResumable) != (kClaimed | 2 * kReference)) return false;
-    Init((bits | kReady) - kReference);
+    if (bits != (flags | 2 * kReference)) return false;
+    Init(flags | kReady | kReference);
     return true;
   }
 

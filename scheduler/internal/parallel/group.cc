@@ -620,7 +620,9 @@ void Group::Close() {
   if (nested_in_ != nullptr) nested_in_->RemoveNested(*this);
   if (held_by_maker_) held_by_maker_->End();
   // A stop request can still reach the group, with no reference.
-  if (stop_.stop_possible() || !word().TryMarkReadyUnshared()) Publish();
+  if (stop_.stop_possible() ||
+      !word().TryMarkReadyUnshared(/*resumable=*/false))
+    Publish();
 }
 
 bool Group::CalledByMaker() const {
