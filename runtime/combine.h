@@ -49,7 +49,8 @@ auto WhenAll(std::vector<Future<T>> futures) {
     }
     return results;
   };
-  return internal::CombineAll<Results>(internal::TakeCores(futures), gather);
+  return internal::StartGathering<internal::WhenAllState, Results>(
+      internal::TakeCores(futures), gather);
 }
 
 // Like the WhenAll above, for futures of different types. The results are in a
@@ -63,7 +64,7 @@ auto WhenAll(Future<T>... futures) {
     auto next = internal::InTurn(inputs);
     return Results{internal::TakeInnerResult<T>(next(), unread)...};
   };
-  return internal::CombineAll<Results>(
+  return internal::StartGathering<internal::WhenAllState, Results>(
       internal::TakeCores(std::move(futures)...), gather);
 }
 
@@ -92,7 +93,8 @@ auto Collect(std::vector<Future<T>> futures) {
     }
     return values;
   };
-  return internal::CollectAll<Values>(internal::TakeCores(futures), gather);
+  return internal::StartGathering<internal::CollectState, Values>(
+      internal::TakeCores(futures), gather);
 }
 
 // Collect for futures of different types. The value is a std::tuple, with
@@ -111,7 +113,7 @@ auto Collect(Futures&&... futures) {
                                                                unread)...};
   };
   // NOLINTNEXTLINE(bugprone-move-forwarding-reference): see above.
-  return internal::CollectAll<Values>(
+  return internal::StartGathering<internal::CollectState, Values>(
       internal::TakeCores(std::move(futures)...), gather);
 }
 

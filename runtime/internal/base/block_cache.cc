@@ -120,12 +120,12 @@ void BlockCache::OnWorkerStart() { is_worker = true; }
 
 void BlockCache::OnWorkerExit() {
   is_worker = false;
-  ReleaseAll();
+  OnWorkerSleep(/*is_last=*/true);
 }
 
-void BlockCache::ReleaseAll() {
+void BlockCache::OnWorkerSleep(bool is_last) {
   if (this_free_lists.cache != nullptr) this_free_lists.cache->Clear();
-  if (!depots_in_use || !depots_in_use.exchange(false)) return;
+  if (!is_last || !depots_in_use || !depots_in_use.exchange(false)) return;
   for (Depot& depot : depots_) {
     for (std::array<void*, kBatch> batch; depot.TryTake(batch.data());) {
       for (void* const block : batch) ::operator delete(block);

@@ -5,8 +5,9 @@
 // is the slowest case for most allocators. So a worker passes what it cannot
 // keep to a depot, in batches, and other threads refill from there.
 //
-// A worker frees its own blocks and the depot's before it sleeps, and any
-// thread frees its own when it ends. Under a sanitizer nothing is kept.
+// A worker frees its own blocks before it sleeps, and the last of a pool's
+// frees the depot's too. Any thread frees its own when it ends. Under a
+// sanitizer nothing is kept.
 //
 // Invariant: every block comes from the global operator new, with the size of
 // its class. So any thread may free it, with or without a cache.
@@ -65,9 +66,10 @@ class BlockCache : private ThreadExitHook {
     this_free_lists.counts[index] = static_cast<uint8_t>(count + 1);
   }
 
-  // A worker calls these as it starts, before it sleeps and as it leaves.
+  // A worker calls these as it starts, before it sleeps and as it leaves. It
+  // `is_last` if no other worker of its pool is busy.
   static void OnWorkerStart();
-  static void ReleaseAll();
+  static void OnWorkerSleep(bool is_last);
   static void OnWorkerExit();
 
  private:

@@ -125,7 +125,6 @@ bool Combinator::ListDependencies(FutureCore::Dependencies& dependencies,
 // an input still counts in `users_`.
 Description Combinator::Describe() {
   Description description = {name_};
-  if (NeedFor(0) == Need::kRequired) return description;
   size_t unfinished = 0;
   for (InputListener& listener : inputs_) {
     const Ref<FutureCore> input = listener.slot.Peek();

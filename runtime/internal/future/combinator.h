@@ -1,4 +1,5 @@
-// The base of the futures that wait for several others.
+// The base of the futures that wait for several others, and may not need them
+// all. gather_core.h has those that do.
 
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATOR_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_COMBINATOR_H_
@@ -67,18 +68,13 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
  protected:
   // What an output does when it is cancelled.
   enum class OnCancel : uint8_t {
-    kGiveUp,      // It fails at once.
-    kMayWait,     // It waits for the inputs if the mode is kWaitForInputs.
-    kAlwaysWait,  // It is claimed from the start, like a running task's future.
+    kGiveUp,   // It fails at once.
+    kMayWait,  // It waits for the inputs if the mode is kWaitForInputs.
   };
 
   // `name` is for dumps of jobs. `size` is the number of inputs.
   Combinator(const char* name, OnCancel on_cancel, size_t size)
-      : name_(name),
-        on_cancel_(on_cancel),
-        inputs_(size),
-        users_(size + 1),
-        cancel_waits_(on_cancel == OnCancel::kAlwaysWait) {}
+      : name_(name), on_cancel_(on_cancel), inputs_(size), users_(size + 1) {}
 
   // Called once for each input when it is ready. Calls may be concurrent.
   virtual void OnInput(size_t index, Ref<FutureCore> input) = 0;
@@ -90,14 +86,6 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
   // such output is left to claim, or if it was cancelled.
   FutureCore* Claim(size_t output);
   FutureCore* ClaimNext();
-
-  // Takes the place of Claim under kAlwaysWait. It may be called once.
-  FutureCore& TakeOnlyOutput() {
-    return *Ref<FutureCore>::Share(outputs_.front()).release();
-  }
-
-  // Whether any output has been cancelled.
-  bool is_cancelled() const { return any_cancelled_; }
 
   void CancelInputs();
   void CancelInputsIfUnwanted();
@@ -145,7 +133,6 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
   Future<T> NewOutput(const Ref<FutureCore>& shared) {
     auto* const output = new Output<T>(*this, shared);
     if (on_cancel_ == OnCancel::kMayWait) output->word().InitWaiting();
-    if (on_cancel_ == OnCancel::kAlwaysWait) output->word().InitClaimed();
     outputs_.push_back(output);
     return FutureAccess::Adopt<T>(output);
   }
@@ -184,7 +171,7 @@ class Combinator : public RefCounted<Combinator>, public Recycled {
 
   Atomic<bool> any_cancelled_{false};
   // Whether any output was cancelled with kWaitForInputs.
-  Atomic<bool> cancel_waits_;
+  Atomic<bool> cancel_waits_{false};
   Atomic<bool> inputs_cancelled_{false};
 };
 

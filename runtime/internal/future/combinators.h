@@ -16,7 +16,9 @@
 #include "drover/runtime/future.h"
 #include "drover/runtime/internal/future/combinator.h"
 #include "drover/runtime/internal/future/future_core.h"
+#include "drover/runtime/internal/future/gather_core.h"
 #include "drover/runtime/internal/future/value_storage.h"
+#include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
 
@@ -98,44 +100,51 @@ void PublishResults(FutureCore& output, Make make) {
   output.Publish();
 }
 
-// Implements WhenAll. Once every input is ready, `gather(inputs, unread)` makes
-// the output's value, which is a `Results`.
+// PublishResults with the value that `gather(inputs, unread)` returns. What
+// that leaves of the inputs' results goes before `output` is ready.
+template <class T, class Gather>
+void PublishGathered(FutureCore& output, const FutureCore::Inputs& inputs,
+                     Gather& gather) {
+  PublishResults<T>(output, [&](InnerOutcomes& unread) {
+    const absl::Cleanup discard = [&] { DiscardResults(inputs); };
+    return gather(inputs, unread);
+  });
+}
+
+// Makes and starts a `State`, which is one of the two GatherCores below.
+template <template <class, class> class State, class T, class Gather>
+Future<T> StartGathering(FutureCore::Inputs inputs, Gather gather) {
+  auto* const state = new State<T, Gather>(std::move(inputs), gather);
+  state->Start();
+  return FutureAccess::AdoptStarted<T>(state);
+}
+
+// The future of WhenAll. Once every input is ready, `gather(inputs, unread)`
+// makes its value, which is a `Results`.
 template <class Results, class Gather>
-class AllCombinator final : public Combinator {
+class WhenAllState final : public WithValueStorage<GatherCore, Results> {
  public:
-  AllCombinator(size_t size, Gather gather)
-      : Combinator("WhenAll", OnCancel::kMayWait, size),
-        ready_(size),
-        pending_(size),
-        gather_(gather) {}
-
- private:
-  Need NeedFor(size_t /*input*/) const override { return Need::kRequired; }
-
-  void OnInput(size_t index, Ref<FutureCore> ready) override {
-    ready_[index] = std::move(ready);
-    if (--pending_ > 0) return;
-    const FutureCore::Inputs inputs = std::move(ready_);
-    // Claim makes a cancelled output ready. Report the inputs' errors first, so
-    // that whoever waits for the output finds them already reported.
-    if (is_cancelled()) DiscardResults(inputs);
-    if (FutureCore* const output = Claim(0)) {
-      PublishResults<Results>(
-          *output, [&](auto& unread) { return gather_(inputs, unread); });
-    }
-    DiscardResults(inputs);
+  WhenAllState(FutureCore::Inputs&& inputs, Gather gather)
+      : WithValueStorage<GatherCore, Results>(std::move(inputs)),
+        gather_(gather) {
+    this->word().InitWaiting();
   }
 
-  FutureCore::Inputs ready_;
-  Atomic<size_t> pending_;
-  Gather gather_;
-};
+  Description Describe() override { return {"WhenAll"}; }
 
-template <class Results, class Gather>
-Future<Results> CombineAll(FutureCore::Inputs inputs, Gather gather) {
-  return (new AllCombinator<Results, Gather>(inputs.size(), gather))
-      ->template Start<Results>(std::move(inputs));
-}
+ private:
+  void OnAllReady(const FutureCore::Inputs& inputs) override {
+    const FutureWord::Snapshot before = this->word().StopWaiting(true);
+    if (!before.cancelled()) {
+      return PublishGathered<Results>(*this, inputs, gather_);
+    }
+    // This comes first, so that whoever waits finds the errors reported.
+    DiscardResults(inputs);
+    before.claimed() ? this->DropRef() : this->Fail({CancelledBeforeStart()});
+  }
+
+  DROVER_NO_UNIQUE_ADDRESS Gather gather_;
+};
 
 // The value of a Future<T> inside the result of Collect.
 template <class T>
@@ -152,39 +161,32 @@ Collected<T> TakeInnerValue(FutureCore& input, InnerOutcomes& unread) {
   }
 }
 
-// Implements Collect. If every input succeeds, `gather(inputs, unread)` makes
-// the output's value, which is a `Values`. It is not called if that is void.
+// The future of Collect. If every input succeeds, `gather(inputs, unread)`
+// makes its value, which is a `Values`. It is not called if that is void.
+//
+// It is claimed from the start, like a running task's future, so cancelling it
+// cancels the inputs and still waits for them.
 template <class Values, class Gather>
-class CollectCombinator final : public Combinator {
+class CollectState final : public WithValueStorage<GatherCore, Values> {
  public:
-  CollectCombinator(size_t size, Gather gather)
-      : Combinator("Collect", OnCancel::kAlwaysWait, size),
-        ready_(size),
-        pending_(size),
-        gather_(gather) {}
+  CollectState(FutureCore::Inputs&& inputs, Gather gather)
+      : WithValueStorage<GatherCore, Values>(std::move(inputs)),
+        gather_(gather) {
+    this->word().InitClaimed();
+  }
+
+  Description Describe() override { return {"Collect"}; }
 
  private:
-  Need NeedFor(size_t /*input*/) const override { return Need::kRequired; }
+  void OnFailure(FutureCore& input) override {
+    if (failed_.exchange(true)) return;
+    first_error_ = input.TakeOutcome();
+    this->CancelInputs();
+  }
 
-  void OnInput(size_t index, Ref<FutureCore> ready) override {
-    FutureCore& input = *(ready_[index] = std::move(ready));
-    if (!input.status().ok() && !failed_.exchange(true)) {
-      first_error_ = input.TakeOutcome();
-      CancelInputs();
-    }
-    if (--pending_ > 0) return;
-
-    const FutureCore::Inputs inputs = std::move(ready_);
-    FutureCore& output = TakeOnlyOutput();
+  void OnAllReady(const FutureCore::Inputs& inputs) override {
     if constexpr (!std::is_void_v<Values>) {
-      if (!failed_) {
-        PublishResults<Values>(output, [&](auto& unread) {
-          // What the moves leave of the values goes before the output is ready.
-          const absl::Cleanup discard = [&] { DiscardResults(inputs); };
-          return gather_(inputs, unread);
-        });
-        return;
-      }
+      if (!failed_) return PublishGathered<Values>(*this, inputs, gather_);
     }
     for (const Ref<FutureCore>& each : inputs) {
       if (each->status().ok()) continue;
@@ -193,25 +195,17 @@ class CollectCombinator final : public Combinator {
       later_error.ReportUnread();
     }
     DiscardResults(inputs);
-    output.Settle(std::move(first_error_));
-    output.Publish();
+    this->Settle(std::move(first_error_));
+    this->Publish();
   }
 
-  FutureCore::Inputs ready_;
-  Atomic<size_t> pending_;
   Atomic<bool> failed_{false};
   Outcome first_error_;
-  Gather gather_;
+  DROVER_NO_UNIQUE_ADDRESS Gather gather_;
   // Hears of the later errors that have no executor of their own.
   const Ref<ExecutorCore> host_ =
       Ref<ExecutorCore>::Share(RunScope::CurrentExecutor());
 };
-
-template <class Values, class Gather>
-Future<Values> CollectAll(FutureCore::Inputs inputs, Gather gather) {
-  return (new CollectCombinator<Values, Gather>(inputs.size(), gather))
-      ->template Start<Values>(std::move(inputs));
-}
 
 template <class T>
 class AnyCombinator final : public Combinator {

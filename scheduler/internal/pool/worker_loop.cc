@@ -162,7 +162,7 @@ bool WorkerLoop::Park() {
     return std::min(NextExpiry(), chores);
   };
   if (worker_.local != nullptr) worker_.local->forks().ReleaseSpare();
-  BlockCache::ReleaseAll();
+  BlockCache::OnWorkerSleep(/*is_last=*/pool_.CountBusy() <= 0);
   worker_.cpu_meter.Sleep(now);
   pool_.quiescence.OnSleep();
   pool_.idle.Park(worker_.member, has_work, plan_sleep);
