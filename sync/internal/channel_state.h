@@ -48,8 +48,8 @@ class ChannelState {
   }
 
   Future<void> Send(T& item) {
-    if (TryPutQuickly(item)) return MakeReadyFuture();
-    Lock lock(locks_);
+    Lock lock = PutQuicklyOrLock(item);
+    if (!lock) return MakeReadyFuture();
     if (!send_error_.ok()) return MakeFailedFuture<void>(send_error_);
     if (TryPut(item, lock)) return MakeReadyFuture();
     auto* const sender = new Sender(Share(), item);
@@ -59,8 +59,8 @@ class ChannelState {
   }
 
   absl::Status TrySend(T& item) {
-    if (TryPutQuickly(item)) return absl::OkStatus();
-    Lock lock(locks_);
+    Lock lock = PutQuicklyOrLock(item);
+    if (!lock) return absl::OkStatus();
     if (!send_error_.ok()) return send_error_;
     return TryPut(item, lock) ? absl::OkStatus() : full_error_;
   }
@@ -72,16 +72,14 @@ class ChannelState {
       return extension::MakeLentFuture<T>(std::move(entry.item),
                                           std::move(loan));
     };
-    {
-      std::unique_lock lock(locks_.receiving);
-      loan->channel = Share();
-      if (CanTakeQuickly()) {
-        Entry entry = ring_.Pop();
-        lock.unlock();
-        return lend(entry);
-      }
+    std::unique_lock receiving(locks_.receiving);
+    loan->channel = Share();
+    if (CanTakeQuickly()) {
+      Entry entry = ring_.Pop();
+      receiving.unlock();
+      return lend(entry);
     }
-    Lock lock(locks_);
+    Lock lock = LockSendingToo(std::move(receiving));
     if (std::optional<Entry> entry = TryTake(lock)) return lend(*entry);
     if (!receive_error_.ok()) {
       return absl::IsOutOfRange(receive_error_)
@@ -95,10 +93,9 @@ class ChannelState {
   }
 
   absl::StatusOr<T> TryReceive() {
-    if (const std::lock_guard lock(locks_.receiving); CanTakeQuickly()) {
-      return ring_.Pop().item;
-    }
-    Lock lock(locks_);
+    std::unique_lock receiving(locks_.receiving);
+    if (CanTakeQuickly()) return ring_.Pop().item;
+    Lock lock = LockSendingToo(std::move(receiving));
     if (std::optional<Entry> entry = TryTake(lock)) {
       return std::move(entry->item);
     }
@@ -247,16 +244,29 @@ class ChannelState {
     }
   }
 
-  // Fails unless the ring alone decides the outcome.
-  bool TryPutQuickly(T& item) {
-    const std::lock_guard lock(locks_.sending);
+  // Sends `item` if the ring alone decides the outcome, and then returns no
+  // lock. Otherwise returns both.
+  Lock PutQuicklyOrLock(T& item) {
+    std::unique_lock sending(locks_.sending);
     if (!send_error_.ok() || !senders_.empty() || !receivers_.empty() ||
         !given_back_.empty() ||
         !ring_.HasRoom(static_cast<uint64_t>(capacity_))) {
-      return false;
+      locks_.receiving.lock();
+      sending.release();
+      return Lock(locks_, std::adopt_lock);
     }
     ring_.Push(std::move(item), locks_.next_ticket++);
-    return true;
+    return {};
+  }
+
+  // The order of the locks forbids waiting for `sending` with `receiving`.
+  Lock LockSendingToo(std::unique_lock<extension::SpinLock> receiving) {
+    if (!locks_.sending.try_lock()) {
+      receiving.unlock();
+      return Lock(locks_);
+    }
+    receiving.release();
+    return Lock(locks_, std::adopt_lock);
   }
 
   // Whether the ring alone decides what a receiver gets. It needs `receiving`.
