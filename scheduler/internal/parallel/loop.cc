@@ -56,6 +56,11 @@ void AdjustHeadStart(bool had_to_wait) {
                           2 * kHelpFromSpinner);
 }
 
+// The first chunk of a very short loop. Reading the clock takes as long as
+// hundreds of light items, so such a loop has one small chunk to check the
+// guess, and then a few large ones.
+uint64_t SmallChunk(uint64_t count) { return count / 256 + 1; }
+
 // Where to end a piece that should have about `size` items from `begin` on.
 // Large pieces end on round numbers, which keeps arrays aligned for vector
 // instructions and their cache lines to one thread.
@@ -92,12 +97,17 @@ void ChunkSizer::Record(uint64_t items) {
   const auto took = static_cast<uint64_t>(now - std::exchange(last_, now));
   size_ = std::clamp<uint64_t>(items * kTargetNanos / (took + 1), 1,
                                std::min(growth_ * size_, limit_));
-  if (items_ == 0) first_end_ = now;
-  items_ += items;
+  if (first_end_ == kNever) {
+    first_end_ = now;
+  } else {
+    timed_items_ += items;
+  }
 }
 
 struct Loop::Pass {
-  ChunkSizer NewSizer() const { return ChunkSizer(chunk_limit, growth); }
+  ChunkSizer NewSizer() const {
+    return ChunkSizer(chunk_limit, growth, first_chunk);
+  }
 
   void RecordCost(const ChunkSizer& sizer) const {
     if (cost != nullptr) sizer.AddTo(*cost, weight);
@@ -109,6 +119,7 @@ struct Loop::Pass {
   uint64_t weight;
   uint64_t chunk_limit = 1;
   uint64_t growth = 4;
+  uint64_t first_chunk = 1;
   uint64_t callers_lead = 0;  // How many more items its stripe has.
 };
 
@@ -170,6 +181,8 @@ void Loop::ForChunks(uint64_t count, Chunk chunk, ItemCost* cost,
   if (is_short) pass.growth = 32;
   if (is_short && predicted < kHelpFromSleeper) {
     // The steal of a Join's branch would take much of such a loop's time.
+    pass.first_chunk = SmallChunk(count);
+    pass.growth = 128;
     const Nanos lead = std::min(head_start, predicted / 2);
     pass.callers_lead = count * static_cast<uint64_t>(lead) /
                         static_cast<uint64_t>(predicted + 1);
@@ -187,12 +200,11 @@ void Loop::ForChunks(uint64_t count, Chunk chunk, ItemCost* cost,
 // Runs items on this thread until they have taken `limit`. Returns how many it
 // has run.
 uint64_t Loop::RunAlone(const Pass& pass, Nanos limit) {
-  // Reading the clock takes as long as hundreds of light items. So there is one
-  // small chunk, and then quarters, of which the last needs no timing.
+  // After the small chunk come quarters, of which the last needs no timing.
   const Nanos start = Now();
   Nanos elapsed = 0;
   uint64_t begin = 0;
-  for (uint64_t size = pass.count / 256 + 1; elapsed < limit && !ShouldStop();
+  for (uint64_t size = SmallChunk(pass.count); elapsed < limit && !ShouldStop();
        size = pass.count / 4 + 1) {
     const uint64_t end = pass.count - begin <= size + size / 8
                              ? pass.count

@@ -113,9 +113,11 @@ class ChunkSizer {
  public:
   static constexpr uint64_t kLargest = 1 << 16;
 
-  // Each chunk is at most `growth` times the size of the one before.
-  explicit ChunkSizer(uint64_t limit = kLargest, uint64_t growth = 4)
-      : limit_(limit), growth_(growth) {}
+  // Each chunk after the `first` is at most `growth` times the size of the one
+  // before.
+  explicit ChunkSizer(uint64_t limit = kLargest, uint64_t growth = 4,
+                      uint64_t first = 1)
+      : limit_(limit), growth_(growth), size_(first) {}
 
   uint64_t size() const { return size_; }
 
@@ -126,16 +128,17 @@ class ChunkSizer {
   // Tells `cost` about the chunks so far. The first is left out, since its time
   // may include waking other threads.
   void AddTo(ItemCost& cost, uint64_t weight) const {
-    if (items_ > 1) cost.Record(last_ - first_end_, (items_ - 1) * weight);
+    if (timed_items_ > 0)
+      cost.Record(last_ - first_end_, timed_items_ * weight);
   }
 
  private:
   const uint64_t limit_;
   const uint64_t growth_;
-  uint64_t size_ = 1;
-  uint64_t items_ = 0;
-  Nanos first_end_ = Now();
-  Nanos last_ = first_end_;
+  uint64_t size_;
+  uint64_t timed_items_ = 0;
+  Nanos first_end_ = kNever;
+  Nanos last_ = Now();
 };
 
 // One call of a parallel algorithm.
