@@ -98,16 +98,23 @@ Figure SortRow(const Config& config) {
                  expected);
 }
 
-inline constexpr int kShortCalls = 1'000;
+// How many calls to time, of a loop over `count` items that are `gap_nanos`
+// apart. The system may take some milliseconds to give a new thread a CPU of
+// its own, so a trial lasts much longer than that.
+inline int64_t CountCalls(const Config& config, int64_t count,
+                          double gap_nanos) {
+  return config.Scaled(count <= 100'000 && gap_nanos == 0 ? 10'000 : 1'000);
+}
 
 // The median time of a call of `loop`, in nanoseconds. Between two calls the
 // thread computes for `gap_nanos`.
 template <class Runtime, class Loop>
-double TimeCalls(const Config& config, double gap_nanos, Loop loop) {
+double TimeCalls(const Config& config, int64_t calls, double gap_nanos,
+                 Loop loop) {
   Runtime runtime(config.threads);
   std::vector<double> nanos;
   runtime.Run([&] {
-    for (int64_t call = 0; call < config.Scaled(kShortCalls); ++call) {
+    for (int64_t call = 0; call < calls; ++call) {
       if (gap_nanos > 0) Burn(gap_nanos);
       const Stopwatch watch;
       loop(runtime);
@@ -121,22 +128,23 @@ double TimeCalls(const Config& config, double gap_nanos, Loop loop) {
 template <class Runtime>
 Figure ShortForRow(const Config& config, int64_t count, double gap_nanos) {
   Keys items(static_cast<size_t>(count));
+  const int64_t calls = CountCalls(config, count, gap_nanos);
   const double nanos =
-      TimeCalls<Runtime>(config, gap_nanos, [&](Runtime& runtime) {
+      TimeCalls<Runtime>(config, calls, gap_nanos, [&](Runtime& runtime) {
         runtime.For(count, [data = items.data()](int64_t i) { data[i] += 1; });
       });
-  return Checked(nanos, std::ranges::count(items, config.Scaled(kShortCalls)),
-                 count);
+  return Checked(nanos, std::ranges::count(items, calls), count);
 }
 
 template <class Runtime>
 Figure ReduceRow(const Config& config, int64_t count) {
   const Keys items(static_cast<size_t>(count), 1);
   int64_t total = 0;
+  const int64_t calls = CountCalls(config, count, /*gap_nanos=*/0);
   const double nanos = TimeCalls<Runtime>(
-      config, /*gap_nanos=*/0,
+      config, calls, /*gap_nanos=*/0,
       [&](Runtime& runtime) { total += runtime.Sum(items); });
-  return Checked(nanos, total, count * config.Scaled(kShortCalls));
+  return Checked(nanos, total, count * calls);
 }
 
 template <class Runtime>
