@@ -148,7 +148,9 @@ class Future {
 
   // This is small enough to inline everywhere, and then vanishes after a move.
   DROVER_INLINE_WHOLE ~Future() {
-    if (core_) core_.release()->ReleaseReader();
+    if (core_) [[unlikely]] {
+      core_.release()->ReleaseReader();
+    }
   }
 
   // Waits for the result and moves it out. A second call is

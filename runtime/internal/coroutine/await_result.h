@@ -52,7 +52,9 @@ class UnseenError {
 
   bool unseen() const { return other_ != nullptr; }
   void MarkSeen() const {
-    if (unseen()) std::exchange(other_, nullptr)->other_ = nullptr;
+    if (unseen()) [[unlikely]] {
+      std::exchange(other_, nullptr)->other_ = nullptr;
+    }
   }
 
   // Returns the awaiter's end of the link. Call it on the result's end, and
@@ -130,7 +132,9 @@ class AwaitResult : public absl::StatusOr<T> {
   using Base::operator=;
 
   DROVER_INLINE_WHOLE ~AwaitResult() {
-    if (error_.unseen()) ReportUnseen();
+    if (error_.unseen()) [[unlikely]] {
+      ReportUnseen();
+    }
   }
 
   // ok() and status() mark only a failed result as seen, since an OK status

@@ -97,7 +97,7 @@ class FutureAwaiter {
  public:
   DROVER_ALWAYS_INLINE FutureAwaiter(CoroutineCore& core, Future<T>&& future,
                                      SourceLine where)
-      : core_(core), future_(std::move(future)) {
+      : future_(std::move(future)) {
     FutureCore* const input = FutureAccess::Peek(future_);
     ready_ = (input == nullptr || input->IsReady()) && !core.must_suspend();
     if (!ready_) [[unlikely]] {
@@ -111,7 +111,7 @@ class FutureAwaiter {
 
   DROVER_NOINLINE void await_suspend(
       std::coroutine_handle<> frame) const noexcept {
-    CoroutineDriver& driver = core_.driver();
+    CoroutineDriver& driver = CoroutineCore::Running().driver();
     FutureCore* const input = FutureAccess::Peek(future_);
     if (input != nullptr && !input->read()) driver.ResumeAfter(*input);
     driver.OnSuspended(frame, DROVER_OPTIMIZED);
@@ -135,7 +135,7 @@ class FutureAwaiter {
 
  private:
   DROVER_NOINLINE void PrepareToSuspend(SourceLine where) const {
-    core_.driver().NoteSuspension(where);
+    CoroutineCore::Running().driver().NoteSuspension(where);
   }
 
   DROVER_INLINE_WHOLE AwaitResultOf<T> TakeValueAndFree(
@@ -148,7 +148,8 @@ class FutureAwaiter {
   DROVER_INLINE_WHOLE AwaitResultOf<T> TakeValue(FutureCore& ready,
                                                  AwaitedOutcome* lent) {
     ready.MarkRead();
-    if (core_.has_driver()) core_.driver().held().OnAwaited(ready);
+    CoroutineCore& core = CoroutineCore::Running();
+    if (core.has_driver()) core.driver().held().OnAwaited(ready);
     return MakeAwaitValue<T>(ready, lent);
   }
 
@@ -167,14 +168,14 @@ class FutureAwaiter {
     if (!outcome.sink) return MakeAwaitResult<T>(std::move(result), nullptr);
     awaited_->errors = ErrorsIn(result);
     if (!result.ok()) {
-      core_.driver().NoteError(outcome);
+      CoroutineCore::Running().driver().NoteError(outcome);
     } else {
-      core_.driver().NoteInnerErrors(outcome.sink, awaited_->errors);
+      CoroutineCore::Running().driver().NoteInnerErrors(outcome.sink,
+                                                        awaited_->errors);
     }
     return MakeAwaitResult<T>(std::move(result), &*awaited_);
   }
 
-  CoroutineCore& core_;
   Future<T> future_;
   bool ready_;
   std::optional<AwaitedOutcome> awaited_;  // Only if the result has a sink.

@@ -18,8 +18,7 @@ CoroutineDriver::CoroutineDriver(CoroutineCore& core, ExecutorCore* executor)
 
 DROVER_NOINLINE DROVER_FLATTEN void NoteStartedByCoroutine(FutureCore& future,
                                                            Sharing sharing) {
-  static_cast<CoroutineCore*>(this_thread.running->future())
-      ->AddHeld(future, sharing);
+  CoroutineCore::Running().AddHeld(future, sharing);
 }
 
 void CoroutineCore::AddHeld(FutureCore& future, Sharing sharing) {

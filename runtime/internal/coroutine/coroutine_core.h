@@ -29,6 +29,11 @@ namespace drover::internal {
 
 class CoroutineCore : public FutureCore {
  public:
+  // The coroutine whose body is the innermost code on this thread.
+  static CoroutineCore& Running() {
+    return *static_cast<CoroutineCore*>(this_thread.running->future());
+  }
+
   // Prepares for the ramp to go on into the body. Returns false if the stack is
   // too deep for that, in which case the coroutine must suspend.
   // `first_awaiter` is for RampGuard::Engage.
@@ -78,7 +83,7 @@ class CoroutineCore : public FutureCore {
   // Nobody can cancel a coroutine that is in its ramp, since its future has not
   // been returned. So it suspends if the job that has called it is cancelled,
   // or its pool is stopped, and the cancellation then finds it.
-  bool must_suspend() {
+  DROVER_INLINE_WHOLE bool must_suspend() {
     if (calling_job_ == nullptr) return cancelled();
     const ExecutorCore* const executor = ramp_scope_.executor();
     if (executor != nullptr && (calling_job_->word().Load().cancelled() ||
@@ -112,9 +117,8 @@ class CoroutineCore : public FutureCore {
   // returns this.
   FutureCore* FindCallingJob() {
     if (RunScope::InnermostIs(RunScope::Kind::kCoroutine)) [[likely]] {
-      auto* const caller =
-          static_cast<CoroutineCore*>(this_thread.running->future());
-      return caller->calling_job_ != nullptr ? caller->calling_job_ : caller;
+      CoroutineCore& caller = Running();
+      return caller.calling_job_ != nullptr ? caller.calling_job_ : &caller;
     }
     return RunScope::InnermostIs(RunScope::Kind::kJob)
                ? this_thread.running->future()
