@@ -185,7 +185,7 @@ inline bool Group::TryAddLocally(GroupTask& task) {
 }
 
 // Returns null unless the caller is one of the group's tasks.
-DROVER_NOINLINE GroupBranch* Group::BranchOfCaller() {
+inline GroupBranch* Group::BranchOfCaller() {
   // A stolen branch of a Join has the scope of its caller, on another thread.
   if (this_worker->helping.value() > 0) return nullptr;
   GroupTask* const caller = GroupTaskOf(this_thread.running);
@@ -193,17 +193,21 @@ DROVER_NOINLINE GroupBranch* Group::BranchOfCaller() {
   if (caller->branch_ != nullptr && caller->branch_->belongs_to_this_thread()) {
     return caller->branch_;
   }
-  if (caller->own_branch_ == nullptr) {
-    if (!TryAllocate([&] { caller->own_branch_ = new GroupBranch(*this); }))
-      return nullptr;
-    {
-      GroupTaskList::Lock unfinished(unfinished_);
-      ++unfinished.value;
-      unfinished.Add(*caller->own_branch_);
-    }
-    word().NotifyChanged();
-  }
+  if (caller->own_branch_ == nullptr) caller->own_branch_ = NewBranch();
   return caller->own_branch_;
+}
+
+// Returns null if there is no memory for one.
+DROVER_NOINLINE GroupBranch* Group::NewBranch() {
+  GroupBranch* branch = nullptr;
+  if (!TryAllocate([&] { branch = new GroupBranch(*this); })) return nullptr;
+  {
+    GroupTaskList::Lock unfinished(unfinished_);
+    ++unfinished.value;
+    unfinished.Add(*branch);
+  }
+  word().NotifyChanged();
+  return branch;
 }
 
 DROVER_NOINLINE absl::Status Group::Add(GroupTask& task, TaskOptions* options) {

@@ -108,6 +108,7 @@ class Group final : public FutureCore, public ListLink<Group> {
 
   bool TryAddLocally(GroupTask& task);
   GroupBranch* BranchOfCaller();
+  GroupBranch* NewBranch();
   void AddMetadata(GroupTask& task, TaskOptions* options);
   absl::Status AddLimited(GroupTask& task);
   absl::Status Refuse(GroupTask& task);

@@ -74,6 +74,10 @@ class alignas(kFalseSharingRange) ForkStack {
   // end the bias by trying to steal.
   bool empty() const { return size_.IsSurelyZero(); }
 
+  // A quicker empty() for the worker. It misses no task, since no other thread
+  // pushes.
+  bool has_forks() const { return size_.Peek() > 0; }
+
   // Fails if `is_closed()` under the lock, or if the stack is full.
   template <class Predicate>
   bool TryPush(Fork fork, Predicate is_closed) {
@@ -94,7 +98,7 @@ class alignas(kFalseSharingRange) ForkStack {
   // Pops the newest task if it is `wanted`, which is called under the lock.
   template <class Predicate>
   Fork PopNewestIf(Predicate wanted) {
-    if (size_.Peek() == 0) return {};
+    if (!has_forks()) return {};
     ForkCount::Lock size(size_, /*is_owner=*/true);
     if (size.value == 0 || !wanted(At(size.value - 1))) return {};
     return TakeNewest(size);
@@ -106,7 +110,9 @@ class alignas(kFalseSharingRange) ForkStack {
     ForkCount::Lock size(size_, /*is_owner=*/true);
     if (size.value <= 1) patience_ = kTurnInterval;
     if (size.value == 0) return {};
-    if (size.value > 1 && TakeTurnOfOldest(size.value)) return TakeOldest(size);
+    if (size.value > 1 && ++pops_ % kPopsPerClockRead == 0 &&
+        TakeTurnOfOldest(size.value))
+      return TakeOldest(size);
     return TakeNewest(size);
   }
 
@@ -130,9 +136,10 @@ class alignas(kFalseSharingRange) ForkStack {
   }
 
   Fork TakeNewest(ForkCount::Lock& size) {
-    Fork fork = At(--size.value);
-    fork.claimed = fork.guarded && fork.future->word().TryClaimUnshared();
-    return fork;
+    const Fork& fork = At(--size.value);
+    return {.future = fork.future,
+            .tag = fork.tag,
+            .claimed = fork.guarded && fork.future->word().TryClaimUnshared()};
   }
 
   Fork TakeOldest(ForkCount::Lock& size) {
@@ -161,8 +168,7 @@ class alignas(kFalseSharingRange) ForkStack {
   // while the stack is higher than at the previous turn, each turn takes twice
   // as long to come, and memory grows only with the logarithm of the running
   // time.
-  bool TakeTurnOfOldest(int64_t size) {
-    if (++pops_ % kPopsPerClockRead != 0) return false;
+  DROVER_NOINLINE bool TakeTurnOfOldest(int64_t size) {
     const bool has_grown = size > size_at_turn_;
     const Nanos now = CoarseNow();
     if (now - last_turn_ < (has_grown ? patience_ : kTurnInterval)) {

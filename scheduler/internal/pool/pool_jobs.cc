@@ -94,7 +94,7 @@ void PoolJobs::Resume(FutureCore& job, bool last) {
   // A worker prefers its own queue both to its forks and to the shared queue.
   const bool local = own && this_worker->local != nullptr &&
                      (!last || (pool_.run_queue.empty() &&
-                                this_worker->local->forks().empty()));
+                                !this_worker->local->forks().has_forks()));
   if (local) this_worker->has_pushed = true;
   (local ? *this_worker->local : pool_.run_queue).PushResumption(entry);
   pool_.Announce();

@@ -132,6 +132,10 @@ DROVER_FLATTEN bool PoolRunner::RunFork(Worker& worker, RunQueue& run_queue,
   return true;
 }
 
+DROVER_FLATTEN bool PoolRunner::RunNextFork(Worker& worker) {
+  return RunFork(worker, *worker.local, worker.local->forks().PopNext());
+}
+
 DROVER_FLATTEN bool PoolRunner::RunFrom(Worker& worker, RunQueue& run_queue) {
   std::optional<Task> task = run_queue.Pop();
   if (!task) return false;
@@ -251,7 +255,7 @@ bool PoolRunner::TrySkipYield() {
   Worker& worker = *this_worker;
   if (worker.running.value() > 0 || worker.helping.value() != 1 ||
       worker.timed_since != kNever ||
-      (worker.local != nullptr && !worker.local->forks().empty()) ||
+      (worker.local != nullptr && worker.local->forks().has_forks()) ||
       !TryTakeStep(worker)) {
     return false;
   }

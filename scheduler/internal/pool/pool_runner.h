@@ -35,6 +35,9 @@ class PoolRunner {
   // Returns whether it did.
   bool RunFork(Worker& worker, RunQueue& run_queue, Fork fork);
 
+  // RunFork for the next of the worker's own.
+  bool RunNextFork(Worker& worker);
+
   // Runs the task that `worker` has forked last, if that is still queued and
   // its forked_by() is `group`. Returns whether it is worth calling again.
   bool RunLatestFork(Worker& worker, const FutureCore& group);

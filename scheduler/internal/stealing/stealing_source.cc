@@ -86,8 +86,9 @@ bool StealingSource::RunNext(Worker& worker) {
   }
   if (IsTurnOfStuck(step) && StealFromStuck(self)) return true;
   if (self.has_pushed) {
-    if (self.run_queue.forks().empty() ? runner_.RunFrom(self, self.run_queue)
-                                       : RunOwnWithForks(self, step)) {
+    if (self.run_queue.forks().has_forks()
+            ? RunOwnWithForks(self, step)
+            : runner_.RunFrom(self, self.run_queue)) {
       return true;
     }
     self.has_pushed = !self.run_queue.empty();
@@ -99,13 +100,12 @@ bool StealingSource::RunNext(Worker& worker) {
 
 // The queue mostly goes first, since it has the resumptions that free a
 // recursion's memory.
-bool StealingSource::RunOwnWithForks(StealingWorker& self, int64_t step) {
+inline bool StealingSource::RunOwnWithForks(StealingWorker& self,
+                                            int64_t step) {
   if (!IsTurnOfForks(step) && self.run_queue.has_queued() &&
       runner_.RunFrom(self, self.run_queue))
     return true;
-  return runner_.RunFork(self, self.run_queue,
-                         self.run_queue.forks().PopNext()) ||
-         runner_.RunFrom(self, self.run_queue);
+  return runner_.RunNextFork(self) || runner_.RunFrom(self, self.run_queue);
 }
 
 // Only with lanes can the two queues be compared, and then the less urgent
@@ -231,7 +231,7 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
 bool StealingSource::HasWorkFor(const Worker& worker) const {
   const int64_t step = worker.steps.value() + 1;
   return worker.local == nullptr || worker.local->has_queued() ||
-         (IsTurnOfForks(step) && !worker.local->forks().empty()) ||
+         (IsTurnOfForks(step) && worker.local->forks().has_forks()) ||
          IsTurnOfStuck(step);
 }
 
