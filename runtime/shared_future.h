@@ -26,6 +26,7 @@
 #include "absl/time/time.h"
 #include "drover/runtime/combine.h"
 #include "drover/runtime/future.h"
+#include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/coroutine/foreign_coroutine.h"
 #include "drover/runtime/internal/future/shared_state.h"
@@ -50,7 +51,7 @@ class SharedFuture {
   SharedFuture() = default;
 
   explicit SharedFuture(Future<T> future)
-      : state_(internal::SharedState::Make(TakeCore(std::move(future)))) {}
+      : state_(internal::SharedState::Make<T>(TakeCore(std::move(future)))) {}
 
   SharedFuture(const SharedFuture& other) : state_(other.state_) {
     // This succeeds, since `other` is a reader.
@@ -70,11 +71,11 @@ class SharedFuture {
   // Waits as Future::Get does, and returns a copy of the result.
   Result Get() const { return GetFuture().Get(); }
 
-  bool IsReady() const { return !state_ || state_->has_result(); }
+  bool IsReady() const { return !state_ || state_->IsReady(); }
 
   // Waits at most `timeout`, running nothing, and returns IsReady().
   bool WaitFor(absl::Duration timeout) const {
-    return !state_ || state_->WaitForResult(timeout);
+    return !state_ || state_->WaitUntil(internal::DeadlineIn(timeout));
   }
 
   // Starts a new wait. This is the way to call Then or OnReady.

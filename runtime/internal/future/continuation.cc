@@ -48,6 +48,7 @@ void* Continuation::argument() {
 // without running it. Consumes the producer's reference.
 void Continuation::Advance(FutureCore& input, SubmitMode mode) {
   const Ref<ExecutorCore> executor = std::move(executor_);
+  PrefetchListener();
   const bool handles = Handles(input);
   const FutureWord::Snapshot before = word().StopWaiting(/*claim=*/!handles);
   if (before.claimed()) {

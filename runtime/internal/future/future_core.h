@@ -33,6 +33,7 @@
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/os/processor.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/executor_core.h"
 #include "drover/runtime/internal/task/outcome.h"
@@ -274,6 +275,15 @@ class FutureCore : public Recycled {
 
   void Settle(Outcome&& outcome);
   void Publish();
+
+  // Starts to fetch the listener, if there is one, for a Publish that is soon
+  // to follow. In a graph of futures another core has made the listener, and
+  // fetching one after the other takes longer than all that they do.
+  DROVER_ALWAYS_INLINE void PrefetchListener() const {
+    if (!word_.Load().has_listener()) return;
+    // Most listeners are futures too, with this base right after FutureCore.
+    PrefetchAround(reader_, /*reach=*/sizeof(FutureCore));
+  }
 
  protected:
   FutureCore() = default;

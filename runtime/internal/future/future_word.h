@@ -141,6 +141,9 @@ class FutureWord {
   // atomic change. The last two drop the reader's reference, since the future
   // is its own listener or has no reader at all.
   void InitClaimed() { Init(kClaimed | 2 * kReference); }
+  void InitClaimedWithNoReader() {
+    Init(kClaimed | kAbandoned | 2 * kReference);
+  }
   void InitResumable() { Init(kClaimed | kResumable | 2 * kReference); }
   void InitWaiting() { Init(kWaiting | 2 * kReference); }
   void InitReady() { Init(kClaimed | kReady | kReference); }

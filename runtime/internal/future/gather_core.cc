@@ -38,6 +38,7 @@ void GatherCore::CountReady(size_t count) {
       pending_.fetch_sub(count, std::memory_order_acq_rel) != count) {
     return;
   }
+  PrefetchListener();
   std::unique_lock lock(lock_);
   const Inputs inputs = std::move(inputs_);
   inputs_.clear();

@@ -1,7 +1,6 @@
 #include "drover/runtime/internal/future/shared_state.h"
 
-#include <cstddef>
-#include <cstdint>
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -13,71 +12,53 @@
 
 namespace drover::internal {
 
-// The sink of every copy of the result. It counts the copies that nobody reads.
-// Only if that is all of them has the source's own result gone unread, and it
-// is then reported or given back once, when the last copy and the state are
-// gone.
-class SharedState::Tally final : public ErrorSink, public Recycled {
+// The sink of one copy of the result. It only notes whether the copy is read.
+// The state's own result has gone unread if every copy has, and is reported or
+// given back once, when the last copy and the state are gone.
+class SharedState::CopySink final : public ErrorSink, public Recycled {
  public:
-  explicit Tally(Ref<FutureCore> source) : source_(std::move(source)) {}
+  explicit CopySink(SharedState& state)
+      : state_(Ref<SharedState>::Share(&state)),
+        has_errors_(state.sink()->has_errors()),
+        name_(state.sink()->name()) {}
 
-  ~Tally() override {
-    Outcome outcome = source_->TakeOutcome();
-    if (unreported_ <= 0) outcome.ReportUnread();
-    if (unreturned_ <= 0) source_->set_sink(outcome.sink);
-    source_->DiscardResultSilently();
-    // The source's sink may be the tally of another shared future, and so on.
-    // CallNested keeps dropping it from overflowing the stack.
-    source_->set_sink(std::move(outcome.sink));
-    const auto drop_sink = [](FutureCore& source) {
-      Ref<FutureCore>::Adopt(&source)->TakeSink();
-    };
-    CallNested(drop_sink, *source_.release());
+  ~CopySink() override {
+    if (!reported_) state_->copy_was_read_ = true;
+    if (!given_back_) state_->copy_was_kept_ = true;
+    // The state's sink may be that of a copy from another shared future, and so
+    // on. CallNested keeps dropping them from overflowing the stack.
+    CallNested([](FutureCore& state) { state.DropRef(); }, *state_.release());
   }
 
-  void CountCopy() {
-    // These are copied, since asking a long chain of tallies would recurse.
-    has_errors_ = source_->sink()->has_errors();
-    const absl::string_view name = source_->sink()->name();
-    name_data_ = name.data();
-    name_size_ = name.size();
-    ++unreported_;
-    ++unreturned_;
-  }
-
-  void Report(const absl::Status& /*error*/) override { --unreported_; }
-  void GiveBack(void* /*value*/) override { --unreturned_; }
+  void Report(const absl::Status& /*error*/) override { reported_ = true; }
+  void GiveBack(void* /*value*/) override { given_back_ = true; }
   bool has_errors() const override { return has_errors_; }
   bool takes_back() const override { return true; }
-  absl::string_view name() const override { return {name_data_, name_size_}; }
+  absl::string_view name() const override { return name_; }
 
  private:
-  Ref<FutureCore> source_;
-  Atomic<bool> has_errors_{false};
-  Atomic<const char*> name_data_{nullptr};
-  Atomic<size_t> name_size_{0};
-  Atomic<int64_t> unreported_{0};
-  Atomic<int64_t> unreturned_{0};
+  Ref<SharedState> state_;
+  // These are copied, since asking a long chain of sinks would recurse.
+  const bool has_errors_;
+  const absl::string_view name_;
+  Atomic<bool> reported_{false};
+  Atomic<bool> given_back_{false};
 };
 
-SharedState::SharedState(Ref<FutureCore> source) : source_(std::move(source)) {
-  word().InitClaimed();
-}
-
-SharedState::~SharedState() {
-  if (tally_) return;
-  if (source_->sink() == nullptr) {
-    source_->DiscardResult();
-  } else {
-    const Tally of_no_copies(source_);  // Its destructor does the work.
-  }
+void SharedState::DiscardIfUnread() {
+  const Outcome outcome = TakeOutcome();
+  if (!copy_was_read_) outcome.ReportUnread();
+  DestroyValue(copy_was_kept_ ? nullptr : outcome.sink.get());
 }
 
 // The producer's reference is held on behalf of `source` until that is ready.
-Ref<SharedState> SharedState::Make(Ref<FutureCore> source) {
-  auto* const state = new SharedState(std::move(source));
-  if (!state->source_->Listen(*state, ListenerRef::kKept)) state->DropRef();
-  return Ref<SharedState>::Adopt(state);
+void SharedState::Follow(Ref<FutureCore> source) {
+  FutureCore& awaited = *source;
+  // Release is enough, since no other thread knows of this state.
+  source_.Set(std::move(source), std::memory_order_release);
+  if (awaited.IsReady() || !awaited.Listen(*this, ListenerRef::kKept)) {
+    OnReady(awaited);
+  }
 }
 
 bool SharedState::TryAddReader() {
@@ -91,36 +72,34 @@ void SharedState::DropReader(bool cancelled) {
   {
     const std::lock_guard lock(lock_);
     any_cancelled_ |= cancelled;
-    if (--readers_ > 0 || !any_cancelled_ || has_result()) return;
+    if (--readers_ > 0 || !any_cancelled_ || IsReady()) return;
     source_cancelled_ = true;
   }
   // The source may be waiting for another shared future, and so on.
   const auto cancel = [](FutureCore& source) {
     Ref<FutureCore>::Adopt(&source)->Cancel();
   };
-  CallNested(cancel, *Ref<FutureCore>(source_).release());
+  if (Ref<FutureCore> source = source_.Peek()) {
+    CallNested(cancel, *source.release());
+  }
 }
 
 Outcome SharedState::CopyOutcome() {
-  if (source_->sink() == nullptr) return {source_->status()};
-  {
-    const std::lock_guard lock(lock_);
+  Outcome copy = {status()};
+  if (sink() != nullptr && !TryAllocate([&] {
+        copy.sink = Ref<ErrorSink>::Adopt(new CopySink(*this));
+      })) {
     // The error has no message, since that would need memory too.
-    if (!tally_ && !TryAllocate([this] {
-          tally_ = Ref<Tally>::Adopt(new Tally(source_));
-        })) {
-      return {absl::Status(absl::StatusCode::kResourceExhausted, {})};
-    }
+    return {absl::Status(absl::StatusCode::kResourceExhausted, {})};
   }
-  tally_->CountCopy();
-  return {source_->status(), Ref<ErrorSink>::Share(tally_.get())};
+  return copy;
 }
 
 void SharedState::Enqueue(Wait& wait) {
   {
     const std::lock_guard lock(lock_);
-    // If the source is not ready now, OnReady has yet to take this lock.
-    if (!has_result()) {
+    // If the state is not ready now, OnReady has yet to take this lock.
+    if (!IsReady()) {
       ++readers_;
       return waits_.PushBack(wait);
     }
@@ -131,7 +110,9 @@ void SharedState::Enqueue(Wait& wait) {
 
 void SharedState::OnReady(FutureCore& /*source*/) {
   this_thread.completing = nullptr;
-  // No wait joins the list once the source is ready.
+  outcome() = TakeResultOf(*source_.Take());
+  word().MarkReady();
+  // No wait joins the list once the state is ready.
   for (bool more = true; more;) {
     std::unique_lock lock(lock_);
     auto* const wait = static_cast<Wait*>(waits_.ClaimFront());
@@ -144,6 +125,7 @@ void SharedState::OnReady(FutureCore& /*source*/) {
 
 // This leaves the count of readers, which no longer matters.
 void SharedState::Wait::Finish() {
+  PrefetchListener();
   CopyFrom(static_cast<SharedState&>(*state_.Take()));
   Publish();
 }

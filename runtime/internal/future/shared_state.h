@@ -1,9 +1,9 @@
 // The state behind a SharedFuture.
 //
-// It is the reader of the source future, and copies the result to a new future
-// for each wait. It is itself a future that is never ready, and that all of
-// those depend on. So a waiting worker that comes to the source by one of them
-// still needs it if that one is cancelled.
+// It is a future that takes over the result of its source, so that the source's
+// memory is freed as soon as it is ready, and copies the result to a new future
+// for each wait. All of those depend on it. So a waiting worker that comes to
+// the source by one of them still needs it if that one is cancelled.
 
 #ifndef DROVER_RUNTIME_INTERNAL_FUTURE_SHARED_STATE_H_
 #define DROVER_RUNTIME_INTERNAL_FUTURE_SHARED_STATE_H_
@@ -13,22 +13,22 @@
 #include <type_traits>
 #include <utility>
 
-#include "absl/time/time.h"
 #include "drover/runtime/future.h"
-#include "drover/runtime/internal/base/deadline.h"
 #include "drover/runtime/internal/base/ref.h"
 #include "drover/runtime/internal/future/future_core.h"
 #include "drover/runtime/internal/future/input_slot.h"
 #include "drover/runtime/internal/future/value_storage.h"
 #include "drover/runtime/internal/future/waiter_core.h"
 #include "drover/runtime/internal/sync/spin_lock.h"
+#include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/internal/task/outcome.h"
 
 namespace drover::internal {
 
-class SharedState final : public FutureCore, private Listener {
+class SharedState : public FutureCore, private Listener {
  public:
-  // The new state has one reader.
+  // The new state has one reader. `source` is the future of a `T`.
+  template <class T>
   static Ref<SharedState> Make(Ref<FutureCore> source);
 
   // Returns false instead if the readers have cancelled the source.
@@ -37,16 +37,10 @@ class SharedState final : public FutureCore, private Listener {
   // Cancels the source if this was the last reader, and any was `cancelled`.
   void DropReader(bool cancelled);
 
-  bool has_result() const { return source_->IsReady(); }
-
-  bool WaitForResult(absl::Duration timeout) {
-    return source_->WaitUntil(DeadlineIn(timeout));
-  }
-
   // Returns a future for a copy of the result. The caller must be a reader.
   template <class T>
   Future<T> Read() {
-    if (!has_result()) {
+    if (!IsReady()) {
       auto* const wait = new TypedWait<T>(*this);
       Enqueue(*wait);
       return FutureAccess::AdoptStarted<T>(wait);
@@ -59,14 +53,20 @@ class SharedState final : public FutureCore, private Listener {
 
   bool ListDependencies(Dependencies& dependencies,
                         uint64_t& /*cursor*/) override {
-    dependencies.push_back({source_});
+    source_.AddTo(dependencies);
     return false;
   }
 
   Description Describe() override { return {}; }
 
+ protected:
+  SharedState() { word().InitClaimedWithNoReader(); }
+
+  // Reports or gives back the result if no copy of it has been read.
+  void DiscardIfUnread();
+
  private:
-  class Tally;
+  class CopySink;
 
   // A future that is waiting for the result. It counts as a reader.
   class Wait : public WaiterCore {
@@ -102,8 +102,8 @@ class SharedState final : public FutureCore, private Listener {
     void CopyFrom(SharedState& state) override { state.CopyResultTo<T>(*this); }
   };
 
-  explicit SharedState(Ref<FutureCore> source);
-  ~SharedState() override;
+  // Returns the outcome of `source`, and moves its value here.
+  virtual Outcome TakeResultOf(FutureCore& source) = 0;
 
   template <class T>
   void CopyResultTo(FutureCore& copy) {
@@ -112,7 +112,7 @@ class SharedState final : public FutureCore, private Listener {
       if (outcome.status.ok()) {
         outcome = StoreOrCatch(
             [&] {
-              ValueIn<T>(copy).emplace(std::as_const(*ValueIn<T>(*source_)));
+              ValueIn<T>(copy).emplace(std::as_const(*ValueIn<T>(*this)));
             },
             std::move(outcome));
       }
@@ -120,19 +120,47 @@ class SharedState final : public FutureCore, private Listener {
     copy.Settle(std::move(outcome));
   }
 
+  void Follow(Ref<FutureCore> source);
   Outcome CopyOutcome();
   void Enqueue(Wait& wait);
   void OnReady(FutureCore& source) override;
 
-  const Ref<FutureCore> source_;
+  InputSlot source_;  // Empty once the source is ready.
 
-  SpinLock lock_;     // It guards the rest.
-  Ref<Tally> tally_;  // Null until a result that has a sink is copied.
-  WaiterList waits_;
-  int64_t readers_ = 1;
+  // Whether a copy of the result has been read, and whether one has been kept
+  // instead of given back.
+  Atomic<bool> copy_was_read_{false};
+  Atomic<bool> copy_was_kept_{false};
+
+  SpinLock lock_;  // It guards the rest.
   bool any_cancelled_ = false;
   bool source_cancelled_ = false;
+  int64_t readers_ = 1;
+  WaiterList waits_;
 };
+
+template <class T>
+class TypedSharedState final : public WithValueStorage<SharedState, T> {
+ public:
+  TypedSharedState() = default;
+  ~TypedSharedState() override {
+    if (this->sink() != nullptr) this->DiscardIfUnread();
+  }
+
+ private:
+  Outcome TakeResultOf(FutureCore& source) override {
+    Outcome outcome = MoveResult<T>(source, *this);
+    source.DiscardResult();
+    return outcome;
+  }
+};
+
+template <class T>
+Ref<SharedState> SharedState::Make(Ref<FutureCore> source) {
+  SharedState* const state = new TypedSharedState<T>;
+  state->Follow(std::move(source));
+  return Ref<SharedState>::Adopt(state);
+}
 
 }  // namespace drover::internal
 

@@ -77,6 +77,7 @@ class WaiterList {
   // Removes and claims the first waiter that is not withdrawn, or returns null.
   WaiterCore* ClaimFront() {
     while (WaiterCore* const waiter = waiters_.front()) {
+      PrefetchAll(waiter, sizeof(WaiterCore));
       Remove(*waiter);
       if (waiter->ClaimUnlisted()) return waiter;
     }

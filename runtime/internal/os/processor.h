@@ -68,6 +68,16 @@ DROVER_ALWAYS_INLINE void PrefetchAll(const void* object, size_t size) {
   Prefetch(bytes + size - 1);
 }
 
+// Prefetch for the lines within `reach` bytes of `address`, which need not all
+// be in one object.
+DROVER_ALWAYS_INLINE void PrefetchAround(const void* address, size_t reach) {
+  const uintptr_t first = reinterpret_cast<uintptr_t>(address) - reach;
+  for (size_t offset = 0; offset <= 2 * reach; offset += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    Prefetch(reinterpret_cast<const void*>(first + offset));
+  }
+}
+
 // The same as Prefetch, for a line that will only be read.
 DROVER_ALWAYS_INLINE void PrefetchToRead(const void* address) {
 #if defined(__GNUC__) || defined(__clang__)
