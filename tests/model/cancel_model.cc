@@ -85,33 +85,36 @@ struct CancelledContinuation : Model<CancelledContinuation, 4> {
   Future* then = new Continuation(*pool, *input);
 };
 
-// As the output of WhenAll, with its Combinator.
+// As the future of WhenAll, with a mutex for GatherCore's spin lock.
 class AllOfTwo final : public Future {
  public:
   explicit AllOfTwo(std::array<Future*, 2> inputs) : inputs_(inputs) {
     if (!Mutated(Fault::kSkip, "mark as waiting")) word.StartWaiting();
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      slots_.at(i).Set(*inputs.at(i));
-      RL_ASSERT(inputs.at(i)->Listen(*this));
+    for (Future* const input : inputs) {
+      RL_ASSERT(input->Listen(*this, ListenerRef::kKept));
     }
   }
 
-  Future* PeekInput(size_t index) override { return slots_.at(index).Peek(); }
+  Future* PeekInput(size_t index) override {
+    const internal::MutexLock lock(mutex_);
+    Future* const input = inputs_.at(index);
+    return input != nullptr && !input->IsReady() ? input->Share() : nullptr;
+  }
 
  private:
-  void OnReady(Future& input) override {
-    slots_.at(&input == inputs_[0] ? 0 : 1).Take()->DropRef();
-    if (pending_.fetch_sub(1, kSeqCst) > 1) return;
+  void OnReady(Future& /*input*/) override {
+    if (pending_.load(std::memory_order_acquire) != 1 &&
+        pending_.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+      return;
+    }
+    mutex_.lock();
+    const std::array<Future*, 2> inputs = std::exchange(inputs_, {});
+    mutex_.unlock();
     all_ready_ = true;
     const FutureWord::Snapshot before = word.StopWaiting(/*claim=*/true);
-    if (!before.claimed()) {
-      Share()->Finish(before.cancelled() ? kError : kValue);
-    }
-    for (Future* const each : inputs_) {
-      each->TakeResult();
-      each->DropRef();
-    }
-    DropRef();
+    for (Future* const each : inputs) each->TakeResult();
+    before.claimed() ? DropRef() : Finish(before.cancelled() ? kError : kValue);
+    for (Future* const each : inputs) each->DropRef();
   }
 
   void Unlink() override {
@@ -119,8 +122,8 @@ class AllOfTwo final : public Future {
     RL_ASSERT(prevented == (result() == kError));
   }
 
-  const std::array<Future*, 2> inputs_;
-  std::array<InputSlot, 2> slots_;
+  internal::Mutex mutex_;
+  std::array<Future*, 2> inputs_;
   Atomic<int> pending_{2};
   bool all_ready_ = false;
 };
@@ -326,7 +329,8 @@ void CheckAll() {
                                 {Fault::kSkip, "look for the listener"}});
   Check<CancelledCombinator>("a combinator",
                              {{Fault::kSkipCompare, "rmw", "Update"},
-                              {Fault::kSkip, "mark as waiting"}});
+                              {Fault::kSkip, "mark as waiting"},
+                              {Fault::kRelax, "load", "OnReady"}});
   Check<CancelledCoroutine>("a coroutine",
                             {{Fault::kSkip, "look while resuming"},
                              {Fault::kSkip, "look for a canceller"},

@@ -2,7 +2,7 @@
 // join it. Those two need Abseil, so a change to the order of their steps must
 // be made here too.
 //
-// A new wait looks at the source again under the lock, and the source becomes
+// A new wait looks at the state again under the lock, and the state becomes
 // ready and then empties the queue. So one of the two finishes the wait. A wait
 // that neither finishes shows as a deadlock.
 
@@ -22,28 +22,27 @@ using internal::MutexLock;
 class Shared final : public Future {
  public:
   // Takes the reader's reference to `source`, which must not be ready.
-  explicit Shared(Future& source) : source_(source) {
-    RL_ASSERT(source_.Listen(*this));
+  explicit Shared(Future& source) {
+    RL_ASSERT(source.Listen(*this, internal::ListenerRef::kKept));
   }
 
   // Returns a future for a copy of the result.
   Future* Read() {
-    if (source_.IsReady()) {
+    if (IsReady()) {
       auto* const copy = new Future;
-      copy->Set(source_.result());
+      copy->Set(result());
       return copy;
     }
     auto* const wait = new Wait(*this);
     {
       const MutexLock lock(mutex_);
-      if (Mutated(Fault::kSkip, "second look at the source") ||
-          !source_.IsReady()) {
+      if (Mutated(Fault::kSkip, "second look at the state") || !IsReady()) {
         waits_.push_back(wait);
         return wait;
       }
     }
     RL_ASSERT(wait->Claim());
-    wait->Finish(source_.result());
+    wait->Finish(result());
     return wait;
   }
 
@@ -82,21 +81,15 @@ class Shared final : public Future {
     Cell taken_;
   };
 
-  ~Shared() override {
-    RL_ASSERT(waits_.empty());
-    source_.TakeResult();
-    source_.DropRef();
-  }
+  ~Shared() override { RL_ASSERT(waits_.empty()); }
 
-  // The real state is never ready, but a Future of the model must end with a
-  // result. Setting one uses up the producer's reference.
-  void OnReady(Future& /*source*/) override {
-    FinishWaits();
-    Set(kValue);
-  }
-
-  void FinishWaits() {
-    while (Wait* const wait = ClaimFront()) wait->Finish(source_.result());
+  // Set uses up a reference, where the real state keeps the producer's.
+  void OnReady(Future& source) override {
+    const int value = source.TakeResult();
+    source.DropRef();
+    Share()->Set(value);
+    while (Wait* const wait = ClaimFront()) wait->Finish(result());
+    DropRef();
   }
 
   Wait* ClaimFront() {
@@ -109,7 +102,6 @@ class Shared final : public Future {
     return nullptr;
   }
 
-  Future& source_;
   internal::Mutex mutex_;
   std::vector<Wait*> waits_;
 };
@@ -135,7 +127,7 @@ struct Readers : Model<Readers, 3> {
 void CheckAll() {
   Check<Readers>("readers", {{Fault::kRelax, "rmw", "Update"},
                              {Fault::kRelax, "load", "Load"},
-                             {Fault::kSkip, "second look at the source"},
+                             {Fault::kSkip, "second look at the state"},
                              {Fault::kSkip, "check for a canceller"},
                              {Fault::kSkip, "removal from the queue"},
                              {Fault::kSkip, "drop of the queue's reference"}});

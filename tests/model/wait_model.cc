@@ -8,19 +8,20 @@
 
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/future/watchers.h"
-#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/scheduler/internal/pool/admission.h"
+#include "drover/scheduler/internal/pool/fork_count.h"
 #include "drover/scheduler/internal/pool/idle_set.h"
 #include "tests/model/engine.h"
+#include "tests/model/fork_lock.h"
 #include "tests/model/model.h"
 
 namespace drover::model {
 namespace {
 
 using internal::Admission;
+using internal::ForkCount;
 using internal::IdleSet;
 using internal::kNever;
-using internal::LockedCount;
 using internal::Nanos;
 using internal::PoolCounts;
 using internal::SleepUntilReady;
@@ -206,7 +207,7 @@ class Group final : public Future {
     RL_ASSERT(task->Listen(*this));
     task->DropRef();  // It has no reader.
     {
-      LockedCount::Lock count(count_);
+      ForkCount::Lock count(lock_.Use(count_));
       ++count.value;
       ++unfinished_;
       tasks_.at(index) = task;
@@ -233,14 +234,14 @@ class Group final : public Future {
 
   void Wait(bool on_worker) {
     std::make_unique<Waiter>(on_worker ? &pool_ : nullptr)->Run(*this, [this] {
-      return count_.Load() == 0;
+      return lock_.Use(count_).Load() == 0;
     });
     RL_ASSERT(unfinished_ == 0);
     borrowed_.Set(0);
   }
 
   Future* PeekInput(size_t index) override {
-    const LockedCount::Lock count(count_);
+    const ForkCount::Lock count(lock_.Use(count_));
     list_.Get();
     Future* const task = tasks_.at(index);
     return task != nullptr ? task->Share() : nullptr;
@@ -271,7 +272,7 @@ class Group final : public Future {
   void OnReady(Future& task) override {
     task.TakeResult();
     {
-      LockedCount::Lock count(count_);
+      ForkCount::Lock count(lock_.Use(count_));
       Remove(task);
       if (--count.value > 0 || !word.Load().watched() ||
           Mutated(Fault::kSkip, "news of the last end")) {
@@ -284,7 +285,7 @@ class Group final : public Future {
   }
 
   bool TryFinishUnshared(Future& task) {
-    LockedCount::Lock count(count_);
+    ForkCount::Lock count(lock_.Use(count_));
     if ((!task.word.has_one_reference() &&
          !Mutated(Fault::kSkip, "look for other references")) ||
         (count.value == 1 && word.Load().watched())) {
@@ -303,7 +304,8 @@ class Group final : public Future {
   }
 
   Executor& pool_;
-  LockedCount count_;
+  ForkLock lock_;
+  ForkCount count_{lock_.get()};
   Atomic<bool> cancelled_{false};
   std::array<Future*, 2> tasks_ = {};
   Cell list_;      // Stands for `tasks_` in the memory model.

@@ -19,7 +19,6 @@
 #include <cstdint>
 #include <limits>
 
-#include "drover/runtime/internal/os/clock.h"
 #include "drover/runtime/internal/os/compiler.h"
 #include "drover/runtime/internal/os/fence.h"
 #include "drover/runtime/internal/sync/backoff.h"
@@ -151,13 +150,12 @@ class BiasedLock {
       CpuRelax();
     }
     streak_left_ = streak_after_fence_;
-    // A filter on system calls may have been installed since the lock was made.
-    // No processor keeps a store to itself for as long as this then waits.
-    constexpr Nanos kLongestStoreDelay = 1'000'000;
     if (!HeavyFence()) {
+      // A filter on system calls has been installed since AllowBias. This loop
+      // takes about a millisecond, and no processor keeps a store to itself for
+      // that long.
+      for (int i = 0; i < 10'000 && state() != kUnbiased; ++i) YieldThread();
       streak_left_ = std::numeric_limits<int>::max();
-      const Nanos until = Now() + kLongestStoreDelay;
-      while (state() != kUnbiased && Now() < until) YieldThread();
     }
     for (Backoff backoff; state() == kInside;) backoff.Wait();
   }
