@@ -8,6 +8,7 @@
 
 #include "drover/runtime/internal/future/future_word.h"
 #include "drover/runtime/internal/future/watchers.h"
+#include "drover/runtime/internal/sync/locked_count.h"
 #include "drover/scheduler/internal/pool/admission.h"
 #include "drover/scheduler/internal/pool/fork_count.h"
 #include "drover/scheduler/internal/pool/idle_set.h"
@@ -359,6 +360,24 @@ struct OutsidersGroupWait : Model<OutsidersGroupWait, 2> {
   Group* group = new Group(*pool);
 };
 
+// Two threads add to a list under a LockedCount, as to a JobList. A third reads
+// the list once the count says that they have.
+struct CountedList : Model<CountedList, 3> {
+  void thread(unsigned index) {
+    if (index == 0) {
+      while (count.Load() < 2) internal::YieldThread();
+      RL_ASSERT(items.Get() == 2);
+      return;
+    }
+    internal::LockedCount::Lock length(count);
+    items.Set(items.Get() + 1);
+    ++length.value;
+  }
+
+  internal::LockedCount count;
+  Cell items;
+};
+
 // A job comes to a pool from outside and ends there, while the pool is shut
 // down. The last thread stays for a job that was accepted, and no longer.
 struct LastHold : Model<LastHold, 3> {
@@ -434,8 +453,10 @@ void CheckAll() {
                                {Fault::kSkip, "news of a task"},
                                {Fault::kSkip, "news of the last end"},
                                {Fault::kSkip, "look for other references"},
-                               {Fault::kRelax, "rmw", "Acquire"},
-                               {Fault::kRelax, "store", "~Lock"}});
+                               {Fault::kRelax, "rmw", "TryLock"},
+                               {Fault::kRelax, "store", "~Guard"}});
+  Check<CountedList>("a counted list", {{Fault::kRelax, "rmw", "Acquire"},
+                                        {Fault::kRelax, "store", "~Lock"}});
   Check<OutsidersGroupWait>("a group from outside",
                             {{Fault::kRelax, "load", "Load"},
                              {Fault::kSkip, "news of the last end"}});

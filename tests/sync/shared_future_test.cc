@@ -73,6 +73,18 @@ TEST_F(SharedFutureTest, ErrorIsReportedOnceAndOnlyIfNoReaderReadsIt) {
               ElementsAre(HasSubstr("no readers"), HasSubstr("unread")));
 }
 
+TEST_F(SharedFutureTest, ErrorIsNotReportedIfTheOnlyCopyThatIsReadComesLast) {
+  {
+    SharedFuture<int> shared = After(1, Error("late")).Share();
+    Advance(1);
+    shared.GetFuture();
+    Future<int> copy = shared.GetFuture();
+    shared = {};
+    EXPECT_EQ(copy.Get().status(), Error("late"));
+  }
+  EXPECT_THAT(errors_.items(), ::testing::IsEmpty());
+}
+
 TEST_F(SharedFutureTest, LongChainTakesBoundedStack) {
   for (const bool cancel : {false, true}) {
     Promise<int> promise;

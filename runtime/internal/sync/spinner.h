@@ -5,6 +5,7 @@
 
 #include "drover/runtime/internal/os/affinity.h"
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/skip_counter.h"
 #include "drover/runtime/internal/sync/sync.h"
 
 namespace drover::internal {
@@ -25,22 +26,16 @@ class Spinner {
   // Returns whether `done()` came true.
   template <class Predicate>
   bool SpinUntil(Predicate done, Nanos limit = kLimit) {
-    if (skips_ > 0) {
-      --skips_;
-      return false;
-    }
+    if (skips_.Skip()) return false;
     // On one CPU, spinning only delays the thread that is being waited for.
-    if ((penalty_ == 0 || AffinityCount() > 1) && Spin(done, limit)) {
-      penalty_ = 0;
-      return true;
-    }
-    skips_ = penalty_ = std::min(2 * penalty_ + 1, kMaxPenalty);
-    return false;
+    const bool came_true =
+        (skips_.succeeded() || AffinityCount() > 1) && Spin(done, limit);
+    skips_.RecordTrial(came_true);
+    return came_true;
   }
 
  private:
   static constexpr int kPollsPerClockRead = 32;
-  static constexpr int kMaxPenalty = 127;
 
   template <class Predicate>
   static bool Spin(Predicate& done, Nanos limit) {
@@ -55,8 +50,7 @@ class Spinner {
     }
   }
 
-  int penalty_ = 1;
-  int skips_ = 0;
+  SkipCounter<127> skips_;
 };
 
 }  // namespace drover::internal

@@ -1,6 +1,5 @@
 #include "drover/scheduler/internal/pool/contention_backoff.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -44,18 +43,15 @@ void ContentionBackoff::Check(const Worker& self, const PoolShared& pool,
                               int64_t streak) {
   // Contention matters little for tasks that take longer than this.
   constexpr Nanos kLongestTask = 1'500;
-  constexpr int kMaxPenalty = 63;
   const Window window = EndWindow(pool);
   // The start of a streak's first window was not recorded.
-  if (streak == kWindow || --skips_ >= 0) return;
-  skips_ = 0;
+  if (streak == kWindow || skips_.Skip()) return;
   const bool others_took_part = window.released > kWindow + kWindow / 4;
   if (!others_took_part || window.time > kWindow * kLongestTask ||
       (self.local != nullptr && !self.local->empty())) {
     return;
   }
-  const bool paid = StandAside(pool, window.time / window.released);
-  skips_ = penalty_ = paid ? 0 : std::min(2 * penalty_ + 1, kMaxPenalty);
+  skips_.RecordTrial(StandAside(pool, window.time / window.released));
   EndWindow(pool);
 }
 

@@ -15,6 +15,7 @@
 #include <cstdint>
 
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/skip_counter.h"
 
 namespace drover::internal {
 
@@ -42,11 +43,8 @@ class ContentionBackoff {
   // Returns what has passed since the previous call.
   Window EndWindow(const PoolShared& pool);
 
-  Window totals_;  // The clock and the pool's count at that call.
-  // How many windows to ignore after the latest trial, and how many of those
-  // are left.
-  int penalty_ = 0;
-  int skips_ = 0;
+  Window totals_;          // The clock and the pool's count at that call.
+  SkipCounter<63> skips_;  // It counts windows.
 };
 
 }  // namespace drover::internal

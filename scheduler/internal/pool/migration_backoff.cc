@@ -53,7 +53,6 @@ Nanos MigrationBackoff::AwaitNextLook(Nanos previous) {
 }
 
 void MigrationBackoff::StandAside(Worker& self, PoolShared& pool) {
-  constexpr int kMaxPenalty = 255;
   const Worker& origin = *std::exchange(origin_, nullptr);
   const Nanos limit = ChooseLimit();
   if (limit == 0 || (self.local != nullptr && !self.local->empty())) return;
@@ -62,7 +61,7 @@ void MigrationBackoff::StandAside(Worker& self, PoolShared& pool) {
     pool.idle.StartSearching(self.member);
     paid = Watch(origin, pool, limit);
   }
-  skips_ = penalty_ = paid ? 0 : std::min(2 * penalty_ + 1, kMaxPenalty);
+  skips_.RecordTrial(paid);
 }
 
 // Returns for how long to stand aside at most. A worker that is busy with tiny

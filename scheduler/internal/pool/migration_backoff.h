@@ -20,6 +20,7 @@
 #include <cstdint>
 
 #include "drover/runtime/internal/os/clock.h"
+#include "drover/runtime/internal/sync/skip_counter.h"
 
 namespace drover::internal {
 
@@ -42,8 +43,7 @@ class MigrationBackoff {
 
   // Called before the worker runs `work` that `origin`, another worker, queued.
   void OnTaken(const Worker& origin, Work work) {
-    if (--skips_ >= 0) return;
-    skips_ = 0;
+    if (skips_.Skip()) return;
     origin_ = &origin;
     work_ = work;
     if (work == Work::kFork) taken_at_ = Now();
@@ -61,11 +61,8 @@ class MigrationBackoff {
   const Worker* origin_ = nullptr;
   Work work_ = Work::kFork;
   Nanos taken_at_ = 0;
-  int tiny_forks_ = 0;  // How many of the latest forks in a row were tiny.
-  // How many moves to ignore after the latest try, and how many of those are
-  // left.
-  int penalty_ = 0;
-  int skips_ = 0;
+  int tiny_forks_ = 0;      // How many of the latest forks in a row were tiny.
+  SkipCounter<255> skips_;  // It counts moves.
 };
 
 }  // namespace drover::internal

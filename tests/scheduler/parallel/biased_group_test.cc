@@ -22,14 +22,7 @@ void BiasTheLock(TaskGroup& group) {
 
 // A pool of two, of which one is kept from stealing until `release` opens.
 struct OneWorkerHeld {
-  OneWorkerHeld() {
-    Gate held;
-    EXPECT_OK(pool.Execute([&] {
-      held.Open();
-      release.Wait();
-    }));
-    held.Wait();
-  }
+  OneWorkerHeld() { Occupy(pool, release, 1); }
   ~OneWorkerHeld() { release.Open(); }
 
   Gate release;
@@ -44,7 +37,7 @@ TEST(BiasedGroup, ThiefTakesTheTaskOfAWorkerThatIsBlocked) {
     BiasTheLock(group);
     group.Spawn([&] { stolen.Open(); });
     two.release.Open();
-    stolen.Wait();
+    stolen.Pass();
     return group.Wait();
   };
   EXPECT_OK(two.pool.Submit(spawn_and_block).Get());
@@ -95,10 +88,10 @@ TEST(BiasedGroup, ShutdownNowTakesTheForksOfAWorkerThatIsBlocked) {
     BiasTheLock(group);
     group.Spawn([] { ADD_FAILURE() << "a task has run after ShutdownNow"; });
     spawned.Open();
-    stopped.Wait();
+    stopped.Pass();
     return group.Wait();
   });
-  spawned.Wait();
+  spawned.Pass();
   EXPECT_EQ(pool.ShutdownNow().size(), 1U);
   stopped.Open();
   EXPECT_EQ(result.Get().code(), absl::StatusCode::kCancelled);
