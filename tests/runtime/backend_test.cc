@@ -175,6 +175,15 @@ TEST_F(Backend, WaitOnItsThreadFailsOrRunsTheTasksAndNeverHangs) {
   EXPECT_TRUE(job.Get().value());
 }
 
+TEST(BackendThreads, CoroutineAwaitsAReadyFutureInsideAThreadScope) {
+  const Executor executor = MakeExecutor(std::make_shared<EventLoop>(1));
+  const auto await = [&]() -> Future<int> {
+    const BackendThreadScope scope(executor);
+    co_return *co_await MakeReadyFuture(1);
+  };
+  EXPECT_EQ(await().Get().value(), 1);
+}
+
 TEST(BackendThreads, EveryThreadMayWaitForMoreTasks) {
   const Executor executor = MakeExecutor(std::make_shared<EventLoop>(2));
   std::latch both(2);

@@ -29,9 +29,13 @@ namespace drover::internal {
 
 class CoroutineCore : public FutureCore {
  public:
-  // The coroutine whose body is the innermost code on this thread.
+  // The innermost coroutine on this thread's stack. There must be one. Its
+  // scope may not be the innermost, since its body may have a
+  // BackendThreadScope.
   static CoroutineCore& Running() {
-    return *static_cast<CoroutineCore*>(this_thread.running->future());
+    const RunScope* scope = this_thread.running;
+    while (scope->kind() != RunScope::Kind::kCoroutine) scope = scope->outer();
+    return *static_cast<CoroutineCore*>(scope->future());
   }
 
   // Prepares for the ramp to go on into the body. Returns false if the stack is

@@ -279,6 +279,10 @@ class FutureCore : public Recycled {
   // Starts to fetch the listener, if there is one, for a Publish that is soon
   // to follow. In a graph of futures another core has made the listener, and
   // fetching one after the other takes longer than all that they do.
+  //
+  // It reads `reader_`, so the future must be claimed by the caller, or be
+  // waiting for the caller. Only a coroutine writes that field after listening,
+  // and its cancellation leaves a waiting future unready.
   DROVER_ALWAYS_INLINE void PrefetchListener() const {
     if (!word_.Load().has_listener()) return;
     // Most listeners are futures too, with this base right after FutureCore.

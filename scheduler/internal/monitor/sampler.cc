@@ -42,14 +42,14 @@ DROVER_NOINLINE uint32_t Sampler::Stamp() {
 
 uint32_t Sampler::Store(Sample sample) {
   const uint32_t stamped = stamped_.load(kRelaxed);
-  for (uint32_t i = 0; i < slots_.size(); ++i) {
-    const auto index = static_cast<uint32_t>((stamped + i) % slots_.size());
-    Slot& slot = slots_[index];
+  for (uint32_t i = 0; i < enqueued_.size(); ++i) {
+    const auto index = static_cast<uint32_t>((stamped + i) % enqueued_.size());
+    Atomic<Nanos>& slot = enqueued_[index];
     // Acquire: pairs with the release in TakeTagged.
-    if (Nanos free = 0; slot.enqueued.load(kRelaxed) == 0 &&
-                        slot.enqueued.compare_exchange_strong(
+    if (Nanos free = 0; slot.load(kRelaxed) == 0 &&
+                        slot.compare_exchange_strong(
                             free, sample.enqueued, std::memory_order_acquire)) {
-      slot.weight = sample.weight;
+      weights_[index] = static_cast<int32_t>(sample.weight);
       stamped_.fetch_add(1, kRelaxed);
       return index + 1;
     }
@@ -58,18 +58,18 @@ uint32_t Sampler::Store(Sample sample) {
 }
 
 DROVER_NOINLINE Sample Sampler::TakeTagged(uint32_t tag) {
-  Slot& slot = slots_[tag - 1];
-  const Sample sample = {slot.enqueued.load(std::memory_order_relaxed),
-                         slot.weight};
-  slot.enqueued.store(0, std::memory_order_release);
+  Atomic<Nanos>& slot = enqueued_[tag - 1];
+  const Sample sample = {slot.load(std::memory_order_relaxed),
+                         weights_[tag - 1]};
+  slot.store(0, std::memory_order_release);
   taken_.fetch_add(1, std::memory_order_relaxed);
   return sample;
 }
 
 Nanos Sampler::OldestSample() const {
   Nanos oldest = kNever;
-  for (const Slot& slot : slots_) {
-    const Nanos enqueued = slot.enqueued.load(kRelaxed);
+  for (const Atomic<Nanos>& slot : enqueued_) {
+    const Nanos enqueued = slot.load(kRelaxed);
     if (enqueued != 0) oldest = std::min(oldest, enqueued);
   }
   return oldest;

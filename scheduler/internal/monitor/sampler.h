@@ -86,11 +86,6 @@ class Sampler {
   Nanos latest_sample() const { return last_.load(std::memory_order_relaxed); }
 
  private:
-  struct Slot {
-    Atomic<Nanos> enqueued{0};  // Zero while it is free.
-    int64_t weight = 0;
-  };
-
   // These two return a tag, or zero if no slot is free.
   uint32_t Stamp();
   uint32_t Store(Sample sample);
@@ -107,7 +102,9 @@ class Sampler {
   Atomic<Nanos> last_{0};
   Atomic<uint32_t> stamped_{0};
   alignas(kFalseSharingRange) Atomic<uint32_t> taken_{0};
-  std::array<Slot, TaskAccess::kMaxTag> slots_;
+  // A slot for each tag. Its time is zero while it is free.
+  std::array<Atomic<Nanos>, TaskAccess::kMaxTag> enqueued_ = {};
+  std::array<int32_t, TaskAccess::kMaxTag> weights_ = {};
 };
 
 // Estimates how long the oldest task in a pool's run queues has waited.

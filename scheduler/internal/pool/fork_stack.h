@@ -74,8 +74,8 @@ class alignas(kFalseSharingRange) ForkStack {
   // end the bias by trying to steal.
   bool empty() const { return size_.IsSurelyZero(); }
 
-  // A quicker empty() for the worker. It misses no task, since no other thread
-  // pushes.
+  // Looks at the size alone. It misses no task if the caller is the worker, or
+  // the worker is asleep, since no other thread pushes.
   bool has_forks() const { return size_.Peek() > 0; }
 
   // Fails if `is_closed()` under the lock, or if the stack is full.
@@ -116,10 +116,12 @@ class alignas(kFalseSharingRange) ForkStack {
     return TakeNewest(size);
   }
 
-  // Frees the memory of a wide fan, if the stack is empty.
+  // Frees the memory of a wide fan, if the stack is empty. The worker is about
+  // to sleep, so it does not lock as the owner, which could bias the lock.
   void ReleaseSpare() {
-    const ForkCount::Lock size(size_);
-    if (size.value > 0 || ring_.size() <= kMostKept) return;
+    if (ring_.size() <= kMostKept) return;
+    const ForkCount::Lock size(size_, /*is_owner=*/false);
+    if (size.value > 0) return;
     ring_ = std::vector<Fork>();
     capacity_ = 0;
   }

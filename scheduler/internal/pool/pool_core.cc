@@ -143,7 +143,7 @@ absl::Status PoolCore::AwaitIdle(absl::Duration timeout) {
   const auto no_work = [this] {
     return shared_.pause.paused() ||
            (jobs_.CountHolds() == 0 &&
-            (shared_.threads.count() == 0 || !shared_.HasWork()) &&
+            (shared_.threads.count() == 0 || !shared_.HasWorkWhileAsleep()) &&
             shared_.CountUnfinished() == 0);
   };
   if (shared_.quiescence.Await(no_work, DeadlineIn(timeout))) {

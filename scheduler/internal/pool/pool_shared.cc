@@ -48,6 +48,11 @@ bool PoolShared::HasWork() const {
          std::ranges::any_of(sources, &WorkSource::HasWork);
 }
 
+bool PoolShared::HasWorkWhileAsleep() const {
+  return !run_queue.empty() ||
+         std::ranges::any_of(sources, &WorkSource::HasWorkWhileAsleep);
+}
+
 bool PoolShared::NeedsWorker() const {
   return !run_queue.empty() ||
          std::ranges::any_of(sources, &WorkSource::NeedsWorker);

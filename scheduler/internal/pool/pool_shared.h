@@ -78,6 +78,7 @@ struct PoolShared {
 
   // As in WorkSource, for the shared queue and all the sources together.
   bool HasWork() const;
+  bool HasWorkWhileAsleep() const;
   bool NeedsWorker() const;
 
   // Sees to it that a worker will find the work that the caller has published.

@@ -96,6 +96,13 @@ class RunQueue {
            forks_.empty() && !listed_.load(std::memory_order_seq_cst);
   }
 
+  // Like empty(), for while the worker sleeps. It is not put off by a thread
+  // that has the lock of the forks only to use a group.
+  bool empty_while_asleep() const {
+    return queue_->empty() && !forks_.has_forks() &&
+           !listed_.load(std::memory_order_seq_cst);
+  }
+
   // Whether Pop may find something. It is only a hint.
   bool has_queued() const {
     return !(default_ != nullptr ? default_->empty() : queue_->empty()) ||

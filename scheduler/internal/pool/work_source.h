@@ -29,6 +29,10 @@ class WorkSource {
   // Whether RunNext would find something. Sequentially consistent.
   virtual bool HasWork() const = 0;
 
+  // Like HasWork, which may say yes when in doubt, but exact. Every worker must
+  // be asleep.
+  virtual bool HasWorkWhileAsleep() const { return HasWork(); }
+
   // At least how many more workers it could keep busy now.
   virtual int64_t CountWanted() const { return 0; }
 

@@ -76,7 +76,7 @@ class ForkJoinWorker {
   BranchContextPtr CaptureContext(Branch& branch) const;
 
   // A Join calls its branches in order while this many are waiting for thieves.
-  using Deque = StealingDeque<Branch, 256>;
+  using Deque = StealingDeque<Branch, 128>;
   using Place = Deque::Place;
 
   // Offers `branch` to thieves. Fails if the deque is full.

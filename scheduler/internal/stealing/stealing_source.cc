@@ -257,6 +257,14 @@ int64_t StealingSource::CountWanted() const {
   return victims;
 }
 
+bool StealingSource::HasWorkWhileAsleep() const {
+  for (const Worker* worker = pool_.threads.workers(); worker;
+       worker = worker->next) {
+    if (!worker->local->empty_while_asleep()) return true;
+  }
+  return false;
+}
+
 bool StealingSource::HasWork() const {
   for (const Worker* worker = pool_.threads.workers(); worker;
        worker = worker->next) {

@@ -23,6 +23,7 @@ class StealingSource final : public WorkSource {
 
   bool RunNext(Worker& worker) override;
   bool HasWork() const override;
+  bool HasWorkWhileAsleep() const override;
   int64_t CountWanted() const override;
   bool HasWorkBesides(const Worker& other) const override;
   bool HasWorkFor(const Worker& worker) const override;

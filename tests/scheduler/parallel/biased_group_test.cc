@@ -2,6 +2,7 @@
 // its lock is biased. In each test, another thread then comes to that lock.
 
 #include <atomic>
+#include <optional>
 #include <stop_token>
 #include <thread>
 
@@ -77,6 +78,37 @@ TEST(BiasedGroup, OutsiderSpawnsAndWaitsWhileTheWorkerDoes) {
     EXPECT_EQ(ran, kRounds * (kTasks + 1));
   };
   EXPECT_OK(pool.Submit(run).Get());
+}
+
+TEST(BiasedGroup, PoolIsIdleHoweverOftenItsWorkerHasTakenTheLock) {
+  WorkStealingPool<> pool(1);
+  for (int round = 0; round < 200; ++round) {
+    // A fan that is wide enough makes the worker free its memory under the
+    // lock.
+    const auto run = [&] {
+      TaskGroup group(pool);
+      for (int i = 0; i < round; ++i) group.Spawn([] {});
+      return group.Wait();
+    };
+    ASSERT_OK(pool.Submit(run).Get());
+    ASSERT_OK(pool.AwaitIdle());
+  }
+}
+
+TEST(BiasedGroup, PoolIsIdleWhileAnOutsiderHasItsWorkersLock) {
+  WorkStealingPool<> pool(1);
+  std::optional<TaskGroup> group;
+  ASSERT_OK(pool.Submit([&] { group.emplace(pool); }).Get());
+  std::atomic<bool> done = false;
+  std::thread outsider([&] {
+    while (!done) {
+      group->Cancel();
+      group->Wait().IgnoreError();
+    }
+  });
+  for (int i = 0; i < Reps(100'000); ++i) EXPECT_OK(pool.AwaitIdle());
+  done = true;
+  outsider.join();
 }
 
 TEST(BiasedGroup, ShutdownNowTakesTheForksOfAWorkerThatIsBlocked) {
