@@ -1,7 +1,8 @@
-// Parts for the bare prototypes, which show how fast a row could be at best.
+// Parts for the bare prototypes of coroutines, which show how fast a row could
+// be at best.
 //
 // A prototype allocates the objects that Drover's interface implies, and makes
-// one atomic change wherever another thread may cancel, steal, wait for or list
+// one atomic change wherever another thread may cancel, wait for or list
 // them. It has nothing else: no errors, statistics, options, wake-ups or real
 // stealing. It runs on one thread, and where the row's work can be shared, its
 // time is divided by the number of workers, as if sharing cost nothing.
@@ -94,8 +95,6 @@ class Future : public Recycled {
 // The futures that a canceller must be able to find.
 class List {
  public:
-  bool empty() const { return last_ == nullptr; }
-
   void Add(Future& future) {
     Locked(lock_, [&] {
       future.previous_ = std::exchange(last_, &future);
@@ -115,28 +114,22 @@ class List {
   Future* last_ = nullptr;
 };
 
-// The tasks that a thief could take. The owner runs the newest.
+// The tasks that a thief could take. The owner runs the newest. While no thief
+// comes, a biased lock needs no atomic change.
 class Tasks {
  public:
-  // The store is sequentially consistent, or a thief could fall asleep.
-  void Push(Future& task) {
-    const size_t size = size_.load(std::memory_order_relaxed);
-    tasks_[size] = &task;
-    size_.store(size + 1);
-  }
+  void Push(Future& task) { tasks_[size_++] = &task; }
 
   bool RunNewest() {
-    const size_t size = size_.load(std::memory_order_relaxed);
-    if (size == 0) return false;
-    size_.store(size - 1);  // This races with a thief.
-    Future& task = *tasks_[size - 1];
+    if (size_ == 0) return false;
+    Future& task = *tasks_[--size_];
     task.Change();  // This claims it.
     task.Run();
     return true;
   }
 
  private:
-  std::atomic<size_t> size_{0};
+  size_t size_ = 0;
   std::array<Future*, 4'096> tasks_ = {};
 };
 
