@@ -198,8 +198,7 @@ inline void LightFence() {}
 // Relacy's allocator ignores wider alignments.
 inline constexpr size_t kCacheLine = 8;
 
-// Even a short program has its locks biased.
-inline constexpr int kBiasStreak = 1;
+constexpr int Threshold(int /*steps*/) { return 1; }
 
 }  // namespace drover::internal
 

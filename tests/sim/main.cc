@@ -163,6 +163,7 @@ bool CheckFaults() {
 }  // namespace drover::sim
 
 int main(int argc, char** argv) {
+  drover::internal::low_thresholds = true;
   absl::SetProgramUsageMessage("runs random programs under seeded schedules");
   absl::ParseCommandLine(argc, argv);
   const bool passed = absl::GetFlag(FLAGS_check_faults)

@@ -152,8 +152,9 @@ inline void LightFence() {}
 
 inline constexpr size_t kCacheLine = 64;
 
-// Even a short program has its locks biased.
-inline constexpr int kBiasStreak = 2;
+// The tests set this. The model of many cores keeps the shipped thresholds.
+inline bool low_thresholds = false;
+inline int Threshold(int steps) { return low_thresholds ? 2 : steps; }
 
 }  // namespace drover::internal
 

@@ -99,8 +99,7 @@ inline void LightFence() {
 
 inline constexpr size_t kCacheLine = 64;
 
-// Even a short program has its locks biased.
-inline constexpr int kBiasStreak = 2;
+constexpr int Threshold(int /*steps*/) { return 2; }
 
 }  // namespace drover::internal
 

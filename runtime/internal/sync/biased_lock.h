@@ -48,8 +48,7 @@ class BiasedLock {
   // are, the longer the lock stays plain after one.
   void AllowBias(int threads) {
     if (!EnableHeavyFence()) return;
-    streak_after_fence_ =
-        kBiasStreak * kBiasStreak * std::clamp(threads, 1, 1'024);
+    streak_after_fence_ = Streak() * Streak() * std::clamp(threads, 1, 1'024);
   }
 
   // Whether no other thread is inside or could enter without an atomic
@@ -60,13 +59,18 @@ class BiasedLock {
     return word == kFree || (is_owner && word == kBiased);
   }
 
+  // It is only a hint.
+  bool is_biased() const {
+    return word_.load(std::memory_order_relaxed) == kBiased;
+  }
+
   // Returns once the lock has been settled for a moment. The caller must not
   // be inside.
   DROVER_NOINLINE void Settle(bool is_owner) {
     for (Backoff backoff; !IsSettled(is_owner); backoff.Wait()) {
       if (is_owner) {
         Unbias();
-      } else if (word_.load(std::memory_order_relaxed) == kBiased) {
+      } else if (is_biased()) {
         const Guard end_bias(*this, /*is_owner=*/false);
         return;
       }
@@ -84,16 +88,22 @@ class BiasedLock {
   }
 
  private:
-  // The values of `word_`.
+  // The values of `word_`. The last two say who has tried to lock it last.
   static constexpr uint32_t kFree = 0;
-  static constexpr uint32_t kLocked = 1;
-  static constexpr uint32_t kBiased = 2;
+  static constexpr uint32_t kBiased = 1;
+  static constexpr uint32_t kLocked = 2;
+  static constexpr uint32_t kLockedByOwner = 3;
+  static bool IsLocked(uint32_t word) { return word >= kLocked; }
 
   // The values of `owner_state_`. After kUnbiased, the owner next enters by
   // locking `word_`.
   static constexpr uint32_t kOutside = 0;
   static constexpr uint32_t kInside = 1;
   static constexpr uint32_t kUnbiased = 2;
+
+  // How often in a row the owner must take the lock for it to become biased.
+  // Another thread polls as many times for the owner's answer.
+  static int Streak() { return Threshold(64); }
 
   // Returns the field that the caller must set to zero to leave.
   Atomic<uint32_t>& Enter(bool is_owner) {
@@ -111,32 +121,36 @@ class BiasedLock {
   DROVER_NOINLINE Atomic<uint32_t>& EnterByLocking(bool is_owner) {
     // Release: pairs with the loads in EndBias.
     if (is_owner) owner_state_.store(kUnbiased, std::memory_order_release);
-    if (!TryLock()) LockSlowly();
+    if (const uint32_t seen = TryLock(is_owner); IsLocked(seen)) {
+      LockSlowly(is_owner, seen);
+    }
     if (!is_owner || streak_after_fence_ == 0) {
-      streak_left_ = std::max(streak_left_, kBiasStreak);
+      streak_left_ = std::max(streak_left_, Streak());
       return word_;
     }
     if (--streak_left_ > 0) return word_;
-    streak_left_ = kBiasStreak;
+    streak_left_ = Streak();
     owner_state_.store(kInside, std::memory_order_relaxed);
     // Release: a thread whose exchange reads this finds no earlier kUnbiased.
     word_.store(kBiased, std::memory_order_release);
     return owner_state_;
   }
 
-  bool TryLock() {
-    const uint32_t before = word_.exchange(kLocked, std::memory_order_seq_cst);
+  // Returns what `word_` was. The caller has the lock unless that IsLocked.
+  uint32_t TryLock(bool is_owner) {
+    const uint32_t before = word_.exchange(is_owner ? kLockedByOwner : kLocked,
+                                           std::memory_order_seq_cst);
     if (before == kBiased) EndBias();
-    return before != kLocked;
+    return before;
   }
 
-  // Ending a bias always makes two threads meet, so with an owner a meeting is
-  // no sign of contention.
-  DROVER_NOINLINE void LockSlowly() {
-    if (streak_after_fence_ == 0) Backoff().Contended();
-    Backoff backoff;
-    while (word_.load(std::memory_order_relaxed) == kLocked || !TryLock()) {
-      backoff.Wait();
+  // `seen` is what TryLock has returned. Ending a bias always makes a thread
+  // meet the owner, so only meeting a third thread is a sign of contention.
+  DROVER_NOINLINE void LockSlowly(bool is_owner, uint32_t seen) {
+    for (Backoff contention; IsLocked(seen); seen = TryLock(is_owner)) {
+      if (!is_owner && seen == kLocked) contention.Contended();
+      Backoff backoff;
+      while (IsLocked(word_.load(std::memory_order_relaxed))) backoff.Wait();
     }
   }
 
@@ -145,7 +159,7 @@ class BiasedLock {
     const auto state = [this] {
       return owner_state_.load(std::memory_order_acquire);
     };
-    for (int polls = 0; polls < kBiasStreak; ++polls) {
+    for (int polls = 0; polls < Streak(); ++polls) {
       if (state() == kUnbiased) return;
       CpuRelax();
     }
@@ -165,7 +179,7 @@ class BiasedLock {
 
   int streak_after_fence_ = 0;  // Zero for a lock that is never biased.
   // How many more times the owner must lock `word_`, which guards this.
-  int streak_left_ = kBiasStreak;
+  int streak_left_ = Streak();
 };
 
 }  // namespace drover::internal

@@ -29,8 +29,9 @@ using MutexLock = std::lock_guard<Mutex>;
 
 inline constexpr size_t kCacheLine = 64;
 
-// How often in a row its owner must take a BiasedLock for it to become biased.
-inline constexpr int kBiasStreak = 64;
+// A number of steps after which a protocol changes its mode. Tests lower it, so
+// that short programs get there.
+constexpr int Threshold(int steps) { return steps; }
 
 // One step of a busy wait.
 inline void CpuRelax() { SpinHint(); }

@@ -161,6 +161,7 @@ inline bool Group::TryAddLocally(GroupTask& task) {
                          : unfinished_.count().on_owner() && IsForking()) &&
       !TaskIntake::IsInResumedCoroutine(*this_worker);
   Ref<FutureCore> watched;
+  bool pushed = false;
   {
     GroupTaskList::Lock unfinished(branch != nullptr ? branch->unfinished_
                                                      : unfinished_);
@@ -173,13 +174,17 @@ inline bool Group::TryAddLocally(GroupTask& task) {
     task.branch_ = branch;
     task.word().InitQueued(pool);
     unfinished.Add(task);
+    // The list of a fork has the lock of this worker's forks.
+    pushed = is_fork && this_worker->local->TryPushFork(
+                            {.future = &task, .group = this, .guarded = true},
+                            unfinished.guard());
     if (state.watched()) {
       watched = Ref<FutureCore>::Share(
           branch != nullptr ? static_cast<FutureCore*>(branch) : this);
     }
   }
   // As in Launch, the group may be gone from here on.
-  pool->intake().SubmitLocally(*this_worker, task, is_fork, /*group=*/this);
+  pool->intake().SubmitLocally(*this_worker, task, pushed);
   if (watched) watched->word().NotifyChanged();
   return true;
 }

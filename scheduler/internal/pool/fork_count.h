@@ -42,6 +42,8 @@ class ForkCount {
     // Release: pairs with the acquire in Peek.
     ~Lock() { count_.store(value, std::memory_order_release); }
 
+    const BiasedLock::Guard& guard() const { return guard_; }
+
     int64_t value;
   };
 
@@ -70,6 +72,11 @@ class ForkCount {
     const bool is_owner = on_owner();
     return lock_.IsSettled(is_owner) && Peek() == 0 &&
            lock_.IsSettled(is_owner);
+  }
+
+  // Changes the count for a caller that holds the lock in some other way.
+  void Set(int64_t count, const BiasedLock::Guard& /*held*/) {
+    count_.store(count, std::memory_order_release);
   }
 
   // The count, with neither promise.

@@ -78,14 +78,19 @@ class alignas(kFalseSharingRange) ForkStack {
   // the worker is asleep, since no other thread pushes.
   bool has_forks() const { return size_.Peek() > 0; }
 
-  // Fails if `is_closed()` under the lock, or if the stack is full.
-  template <class Predicate>
-  bool TryPush(Fork fork, Predicate is_closed) {
-    ForkCount::Lock size(size_, /*is_owner=*/true);
-    if (is_closed() || (size.value == capacity_ && !TryGrow())) {
-      return false;
-    }
-    At(size.value++) = fork;
+  // Whether a thief should call PopOldest. Unlike empty(), this does not send
+  // it to a lock that is busy with a group.
+  bool is_worth_a_try() const {
+    return has_forks() || size_.lock().is_biased();
+  }
+
+  // Fails if the stack is full. The caller holds the lock, so that listing a
+  // task in its group and pushing it take the lock once.
+  bool TryPush(Fork fork, const BiasedLock::Guard& held) {
+    const int64_t size = size_.Peek();
+    if (size == capacity_ && !TryGrow()) return false;
+    At(size) = fork;
+    size_.Set(size + 1, held);
     return true;
   }
 

@@ -48,7 +48,8 @@ DROVER_FLATTEN bool PoolCore::TrySubmitNew(FutureCore& task) {
   task.word().InitQueued(this);
   const bool is_fork = RunScope::InnermostIs(RunScope::Kind::kCoroutine) &&
                        !TaskIntake::IsInResumedCoroutine(worker);
-  intake_.SubmitLocally(worker, task, is_fork, /*group=*/nullptr);
+  intake_.SubmitLocally(worker, task,
+                        is_fork && worker.local->TryPushFork({&task}));
   return true;
 }
 

@@ -27,6 +27,7 @@
 #include "absl/functional/function_ref.h"
 #include "drover/queues/lock_free_queue.h"
 #include "drover/runtime/internal/os/compiler.h"
+#include "drover/runtime/internal/sync/biased_lock.h"
 #include "drover/runtime/internal/sync/sync.h"
 #include "drover/runtime/task.h"
 #include "drover/scheduler/internal/monitor/sampler.h"
@@ -59,10 +60,16 @@ class RunQueue {
   // Pushes to forks(), and takes over the reference. Fails if the queue is
   // closed or has an order of its own, or there are too many forks.
   bool TryPushFork(Fork fork) {
-    if (default_ == nullptr) return false;
+    const BiasedLock::Guard held(forks_.lock(), /*is_owner=*/true);
+    return TryPushFork(fork, held);
+  }
+
+  // The same, for a caller that holds the lock of forks(). ShutdownNow closes
+  // the queue and then takes that lock, so it finds every fork that is pushed.
+  bool TryPushFork(Fork fork, const BiasedLock::Guard& held) {
+    if (default_ == nullptr || default_->closed()) return false;
     fork.tag = sampler_.NextTag();
-    if (forks_.TryPush(fork, [this] { return default_->closed(); }))
-      return true;
+    if (forks_.TryPush(fork, held)) return true;
     sampler_.Take(fork.tag);
     return false;
   }

@@ -44,14 +44,13 @@ class TaskIntake final : private CapacityLimit {
   // A quicker Submit for a worker of this pool, in two steps. If the first
   // returns true, the caller marks its new task with InitQueued, and passes the
   // task's reference to the second. In between it may show the task to others.
-  // The task must have no metadata. If it `is_fork`, a waiter for `group` may
-  // run it, and others must find it only under the worker's fork lock.
+  // It may also push the task to the worker's forks, and must say so. The task
+  // must have no metadata.
   bool MaySubmitLocally(const Worker& worker) const {
     return worker.local != nullptr && !prepares_ && !pool_.forked() &&
            worker.over_bound < kOverBoundAllowance && !pool_.threads.halted();
   }
-  void SubmitLocally(Worker& worker, FutureCore& task, bool is_fork,
-                     const FutureCore* group);
+  void SubmitLocally(Worker& worker, FutureCore& task, bool pushed_as_fork);
 
   // A coroutine that has resumed may be a server's loop, whose tasks must keep
   // their order. So none of them is a fork.
@@ -220,14 +219,9 @@ inline absl::Status TaskIntake::EnqueueLocally(Worker& worker, Task& task) {
 }
 
 inline void TaskIntake::SubmitLocally(Worker& worker, FutureCore& task,
-                                      bool is_fork, const FutureCore* group) {
+                                      bool pushed_as_fork) {
   ++worker.over_bound;
-  if (is_fork && worker.local->TryPushFork(
-                     {.future = &task, .group = group, .guarded = true}))
-      [[likely]] {
-    return AnnounceOwn(worker);
-  }
-  SubmitToOwnQueue(worker, task);
+  pushed_as_fork ? AnnounceOwn(worker) : SubmitToOwnQueue(worker, task);
 }
 
 // Counts a task that `worker` has pushed to its own run queue.

@@ -193,7 +193,7 @@ bool StealingSource::StealTasks(StealingWorker& self, StealingWorker& victim) {
   pool_.room_freed.NotifyLine();  // The victim may be waiting for this.
   // The forks and the queue take turns, since the victim may keep both full.
   ForkStack& forks = victim.run_queue.forks();
-  if (!forks.empty() &&
+  if (forks.is_worth_a_try() &&
       (self.steals.value() % 2 == 0 || victim.run_queue.queue().empty())) {
     if (const Fork fork = forks.PopOldest()) {
       self.migration_backoff.OnTaken(victim, MigrationBackoff::Work::kFork);
