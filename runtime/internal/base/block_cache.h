@@ -27,8 +27,8 @@
 
 namespace drover::internal {
 
-// The blocks that a thread keeps, in a list for each class of sizes. They are
-// in thread-local storage so that an allocation need not follow a pointer.
+// The blocks that a thread keeps, in a list for each class of sizes. The counts
+// are in thread-local storage, so that no call has to test for a null cache.
 struct FreeLists {
   static constexpr size_t kClasses = 64;
 

@@ -180,9 +180,9 @@ void Loop::ForChunks(uint64_t count, Chunk chunk, ItemCost* cost,
       count / ((is_short ? 2 : 32) * threads), 1, ChunkSizer::kLargest);
   if (is_short) pass.growth = 32;
   if (is_short && predicted < kHelpFromSleeper) {
-    // The steal of a Join's branch would take much of such a loop's time.
     pass.first_chunk = SmallChunk(count);
     pass.growth = 128;
+    // The steal of a Join's branch would take much of such a loop's time.
     const Nanos lead = std::min(head_start, predicted / 2);
     pass.callers_lead = count * static_cast<uint64_t>(lead) /
                         static_cast<uint64_t>(predicted + 1);
